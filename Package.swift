@@ -1,0 +1,95 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+// Async functions stay on their caller's executor, so the daemon never starts Swift's thread pool.
+let settings: [SwiftSetting] = [.enableUpcomingFeature("NonisolatedNonsendingByDefault")]
+
+func module(_ name: String, _ dependencies: [Target.Dependency], path: String? = nil) -> Target {
+  .target(name: name, dependencies: dependencies, path: path, swiftSettings: settings)
+}
+
+func tests(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
+  .testTarget(name: name, dependencies: dependencies, swiftSettings: settings)
+}
+
+/// An installed program: it carries Swift's runtime, so that it runs where there is no Swift.
+func program(_ name: String, _ dependencies: [Target.Dependency], path: String? = nil) -> Target {
+  .executableTarget(
+    name: name, dependencies: dependencies, path: path, swiftSettings: settings,
+    linkerSettings: [.unsafeFlags(["-static-stdlib", "-use-ld=lld", "-Xlinker", "-znow", "-Xlinker", "--as-needed"])])
+}
+
+let package = Package(
+  name: "Whorl",
+  products: [
+    .library(name: "pam_whorl", type: .dynamic, targets: ["PAMModule"]),
+    .executable(name: "whorl", targets: ["whorl-main"]),
+    .library(name: "Whorl", targets: ["Whorl"]),
+    .library(name: "LocalAuthentication", targets: ["LocalAuthentication"]),
+    .library(name: "Security", targets: ["Security"]),
+    .library(name: "WhorlTesting", targets: ["WhorlTesting"]),
+  ],
+  targets: [
+    .target(name: "CSystem"),
+    .systemLibrary(name: "CPAM"),
+    .systemLibrary(name: "CGLib", pkgConfig: "gio-unix-2.0"),
+    .systemLibrary(name: "CFprint", pkgConfig: "libfprint-2"),
+    .systemLibrary(name: "CGUsb", pkgConfig: "gusb"),
+    .systemLibrary(name: "CSystemd"),
+    .systemLibrary(name: "CVault"),
+    .systemLibrary(name: "CTSS"),
+    .systemLibrary(name: "CQRencode"),
+
+    module("WhorlWire", ["CSystem"]),
+    module("WhorlSystem", ["WhorlWire"]),
+    module("WhorlCore", ["WhorlSystem"]),
+    module("WhorlSocket", ["WhorlCore"]),
+    module("WhorlGLib", ["WhorlSystem", "CGLib"]),
+    module("WhorlFingerprint", ["WhorlCore", "WhorlGLib", "CFprint", "CGUsb"]),
+    module("WhorlPasscode", ["WhorlCore"]),
+    module("WhorlPresence", ["WhorlCore", "WhorlGLib"]),
+    module("WhorlStorage", ["WhorlCore"]),
+    module("WhorlVault", ["WhorlCore", "CVault", "CTSS"]),
+    module("WhorlFprintd", ["WhorlCore", "WhorlGLib"]),
+    program(
+      "whorld",
+      [
+        "WhorlSocket", "WhorlFprintd", "WhorlFingerprint", "WhorlPasscode", "WhorlPresence", "WhorlStorage",
+        "WhorlVault", "CSystemd",
+      ]),
+    program("whorl-passcode", ["WhorlSystem", "CPAM"]),
+    module("WhorlClient", ["WhorlSystem"]),
+    module("Whorl", ["WhorlClient"]),
+    module("WhorlCLI", ["Whorl", "CQRencode"]),
+    program("whorl-main", ["WhorlCLI"]),
+    module("WhorlTesting", ["Whorl", "WhorlSocket"]),
+    module("PAMApplication", ["WhorlWire", "CPAM"]),
+    .executableTarget(name: "whorl-demo", dependencies: ["WhorlSystem", "PAMApplication"], swiftSettings: settings),
+    module("WhorlApple", ["Whorl"]),
+    module("LocalAuthentication", ["WhorlApple"]),
+    module("Security", ["WhorlApple"]),
+
+    .target(
+      name: "Rig", dependencies: ["WhorlGLib"], path: "Tests/Rig", exclude: ["sandbox", "unpack-packages"],
+      swiftSettings: settings),
+    program("whorl-test-host", ["WhorlClient", "PAMApplication"], path: "Tests/Host"),
+    .executableTarget(
+      name: "whorl-test-reader", dependencies: ["WhorlFingerprint"], path: "Tests/Reader", swiftSettings: settings),
+    tests(
+      "UnitTests", ["WhorlTesting", "WhorlStorage", "WhorlVault", "WhorlFingerprint", "WhorlCLI", "Security", "Rig"]),
+    tests("SystemTests", ["Rig", "WhorlClient"]),
+
+    .target(
+      name: "PAMModule", dependencies: ["CSystem", "CPAM"], exclude: ["exports.map"],
+      swiftSettings: [
+        .enableExperimentalFeature("Embedded"), .unsafeFlags(["-wmo", "-Xfrontend", "-function-sections"]),
+      ],
+      linkerSettings: [
+        .unsafeFlags([
+          "-use-ld=lld", "-Xlinker", "--version-script=\(Context.packageDirectory)/Sources/PAMModule/exports.map",
+          "-Xlinker", "-znow", "-Xlinker", "--gc-sections", "-Xlinker", "--as-needed",
+        ]),
+        .unsafeFlags(["-Xlinker", "-zdefs"], .when(configuration: .release)),
+      ]),
+  ]
+)

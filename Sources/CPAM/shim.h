@@ -1,0 +1,5 @@
+#pragma once
+#include <stddef.h>
+#include <security/pam_appl.h>
+#include <security/pam_ext.h>
+#include <security/pam_modules.h>

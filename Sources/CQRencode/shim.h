@@ -1,0 +1,3 @@
+#pragma once
+#include <liboath/oath.h>
+#include <qrencode.h>

@@ -1,0 +1,103 @@
+import CPAM
+import CSystem
+
+/// One call of `pam_sm_authenticate`.
+struct Attempt {
+  let host: Host
+  let options: ModuleOptions
+  let daemon: DaemonLink
+  let started = Deadline(in: 0)
+  /// By then a host that has no prompt of its own yet must be inviting a touch, or asking for the password.
+  let promptDue = Deadline(in: Limits.answerTime + 50)
+
+  /// Nil when the module has nothing to say or ask.
+  init?(host: Host, options: ModuleOptions) {
+    guard options.mode != .off, !host.service.hasSameBytes(as: passcodeService), let origin = host.origin else {
+      return nil
+    }
+    (self.host, self.options) = (host, options)
+    do {
+      daemon = try DaemonLink(at: options.socket, as: origin)
+    } catch {
+      host.log(error.message, isError: error.cause != .unknownUser)
+      return nil
+    }
+    if options.debug {
+      host.log("mode " + mode.name + "; " + (daemon.plan.obstacle?.message ?? "a finger is possible"))
+    }
+    guard daemon.plan.concernsUser else { return nil }
+  }
+
+  private var mode: Mode {
+    let mode = options.mode == .auto ? daemon.plan.mode : options.mode
+    // Where one line has required a finger, the shared stack after it is there for the password.
+    if mode != .fingerOnly, mode != .off, host.has(.matchedOnFingerOnlyLine) { return .passwordOnly }
+    return mode == .together && !host.canPromptInChild ? .askFirst : mode
+  }
+
+  func run() -> Int32 {
+    switch mode {
+    case .auto, .off: return PAM_AUTHINFO_UNAVAIL
+    case .passwordOnly: return leaveToPassword(after: nil)
+    case .together: return together()
+    case .askFirst: return askFirst()
+    case .fingerFirst:
+      guard let refusal = scanAlone(timeout: 30, waits: false, readyBy: promptDue) else { return matched() }
+      return leaveToPassword(after: refusal)
+    case .fingerOnly:
+      guard let refusal = scanAlone(timeout: 0, waits: true, readyBy: nil) else {
+        host.set(.matchedOnFingerOnlyLine)
+        return matched()
+      }
+      return Self.status(for: refusal)
+    }
+  }
+
+  /// A locker has its answer before it calls PAM, so an empty one must end here: pam_unix would count it as wrong.
+  private func askFirst() -> Int32 {
+    let prompt = daemon.plan.obstacle == nil ? tr("Password (or Enter alone for a fingerprint):") + " " : nil
+    guard let answer = host.askForPassword(prompt: prompt) else { return PAM_CONV_ERR }
+    guard answer.isEmpty else { return typed(answer) }
+    host.setPassword(nil)
+    return scanAlone(timeout: 10, waits: false, readyBy: nil) == nil ? matched() : PAM_CONV_ERR
+  }
+
+  func matched() -> Int32 {
+    host.set(.matched)
+    // KDE reads any result within 50 ms, even this one, as "no reader".
+    if host.service.hasSameBytes(as: "kde-fingerprint") { _ = waitForInput(on: [], until: started.adding(100)) }
+    return PAM_SUCCESS
+  }
+
+  /// The module asks for the password only if the daemon wants to see it. Otherwise the stack asks, as it always did.
+  func leaveToPassword(after refusal: Refusal?) -> Int32 {
+    guard daemon.wantsPassword else { return refusal.map(Self.status) ?? PAM_AUTHINFO_UNAVAIL }
+    return host.askForPassword().map(typed) ?? PAM_CONV_ERR
+  }
+
+  /// The module never judges a password. The modules after it do.
+  func typed(_ password: SecretBytes) -> Int32 {
+    host.setPassword(password)
+    if daemon.wantsPassword, !password.isEmpty { Relay.hold(password, for: daemon, in: host) }
+    return PAM_AUTHINFO_UNAVAIL
+  }
+
+  func scanOptions(timeout: Int, waits: Bool) -> ScanOptions {
+    var scan = ScanOptions()
+    let seconds = options.timeout ?? timeout
+    (scan.tries, scan.waits, scan.timeout) = (options.tries, waits, seconds == 0 ? nil : seconds * 1000)
+    return scan
+  }
+
+  func withReason(_ invitation: String) -> String {
+    options.reason.isEmpty ? invitation : tr("%1: %2", options.reason, invitation)
+  }
+
+  private static func status(for refusal: Refusal) -> Int32 {
+    switch refusal.outcome {
+    case .failed, .lockout: PAM_MAXTRIES
+    case .success, .notEnrolled, .notAvailable, .passcodeNotSet, .userCancel, .userFallback, .systemCancel, .appCancel:
+      PAM_AUTHINFO_UNAVAIL
+    }
+  }
+}

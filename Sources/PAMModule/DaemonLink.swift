@@ -1,0 +1,69 @@
+import CSystem
+
+/// The module's connection to the daemon, and what it has learnt there about wanting the password.
+final class DaemonLink {
+  let origin: Origin
+  let path: String
+  let plan: Plan
+  private var channel: Channel?
+  private var sawMiss = false
+  private(set) var isScanning = false
+
+  enum News {
+    case progress(Progress)
+    case verdict(Verdict)
+    case alive
+  }
+
+  /// Gives up on a daemon that is absent, or that has not answered within `Limits.answerTime`.
+  init(at path: String, as origin: Origin) throws(Refusal) {
+    let channel = try Channel(toDaemonAt: path, as: origin)
+    channel.send(Request.job(.plan))
+    switch try channel.receive(until: Deadline(in: Limits.answerTime)) as Reply? {
+    case .plan(let plan): (self.plan, self.channel, self.origin, self.path) = (plan, channel, origin, path)
+    case .refused(let refusal): throw refusal
+    default: throw Refusal(.daemonNotAnswering)
+    }
+  }
+
+  var wantsPassword: Bool { plan.acceptsRelay && (plan.wantsPassword || sawMiss) }
+
+  /// What to poll while a scan runs.
+  var descriptor: Int32 { isScanning ? channel?.socket.number ?? -1 : -1 }
+
+  /// Connects anew if it has to: a prompt can outlive a daemon.
+  func startScan(_ options: ScanOptions) throws(Refusal) {
+    if let old = channel, !waitForInput(on: [old.socket.number], until: Deadline(in: 0)).isEmpty { channel = nil }
+    if channel == nil { channel = try Channel(toDaemonAt: path, as: origin) }
+    channel?.send(Request.scan(options))
+    isScanning = true
+  }
+
+  /// Hanging up ends the scan, and makes sure that its verdict is never read as a later scan's.
+  func stopScan() { (channel, isScanning) = (nil, false) }
+
+  func beat(_ heartbeat: inout Heartbeat) throws(Refusal) { if let channel { try heartbeat.beat(on: channel) } }
+
+  /// What has arrived, one piece at a time. Whatever goes wrong is a verdict of refusal.
+  func news() -> News? {
+    guard isScanning, let channel else { return nil }
+    var verdict = Verdict.refused(Refusal(.badMessage))
+    do {
+      switch try channel.receive() as Reply? {
+      case nil: return nil
+      case .pong: return .alive
+      case .progress(let progress):
+        if case .miss = progress { sawMiss = true }
+        return .progress(progress)
+      case .verdict(let given): verdict = given
+      case .refused(let refusal): verdict = .refused(refusal)
+      default: break
+      }
+    } catch {
+      verdict = .refused(error)
+    }
+    if case .refused(let refusal) = verdict, refusal.outcome == .lockout { sawMiss = true }
+    stopScan()
+    return .verdict(verdict)
+  }
+}

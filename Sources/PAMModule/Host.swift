@@ -1,0 +1,99 @@
+import CPAM
+import CSystem
+
+/// The program that is running the PAM stack, seen through its handle.
+struct Host {
+  let handle: OpaquePointer
+
+  var service: String { text(PAM_SERVICE) }
+
+  /// Nil if the host cannot name a user.
+  var origin: Origin? {
+    var name: UnsafePointer<CChar>?
+    guard pam_get_user(handle, &name, nil) == PAM_SUCCESS, let name, name.pointee != 0, strlen(name) <= 255 else {
+      return nil
+    }
+    var origin = Origin(user: String(cString: name))
+    origin.service = service
+    let remoteHost = text(PAM_RHOST)
+    origin.looksRemote = startedOverSSH() || !(remoteHost.isEmpty || remoteHost.hasSameBytes(as: "localhost"))
+    origin.seat = pam_getenv(handle, "XDG_SEAT").map { String(cString: $0) } ?? ""
+    if isPolkit, getuid() == 0 { origin.agent = Peer(ofSocket: STDIN_FILENO).flatMap { $0.pid > 0 ? $0 : nil } }
+    return origin
+  }
+
+  var isPolkit: Bool { service.hasSameBytes(as: "polkit-1") }
+
+  /// Whether the host's conversation is known to survive being run in a child process. The service's name proves nothing:
+  /// any program can borrow `su`.
+  var canPromptInChild: Bool {
+    let name = Array((linkTarget("/proc/self/exe") ?? "").utf8).split(separator: UInt8(ascii: "/")).last ?? []
+    let known = ["sudo", "sudo.ws", "sudo-rs", "su", "su-rs", "login", "doas", "polkit-agent-helper-1"]
+    return geteuid() == 0 && known.contains { $0.utf8.elementsEqual(name) }
+      && procNumber("/proc/self/status", "Threads:") == 1
+  }
+
+  // MARK: The conversation
+
+  /// Asks with the host's usual prompt unless an earlier module has, and leaves the answer for the modules that follow.
+  func askForPassword(prompt: String? = nil) -> SecretBytes? {
+    var answer: UnsafePointer<CChar>?
+    guard pam_get_authtok(handle, PAM_AUTHTOK, &answer, prompt) == PAM_SUCCESS, let answer else { return nil }
+    return SecretBytes(UnsafeRawBufferPointer(start: answer, count: strlen(answer)))
+  }
+
+  var hasPassword: Bool { item(PAM_AUTHTOK) != nil }
+
+  func setPassword(_ password: SecretBytes?) {
+    guard let password else { return _ = pam_set_item(handle, PAM_AUTHTOK, nil) }
+    _ = password.withPointer { pam_set_item(handle, PAM_AUTHTOK, $0) }
+  }
+
+  func tell(_ text: String, isError: Bool = false) {
+    guard let conversation = item(PAM_CONV)?.load(as: pam_conv.self), let converse = conversation.conv else { return }
+    var responses: UnsafeMutablePointer<pam_response>?
+    text.withCString { text in
+      withUnsafePointer(to: pam_message(msg_style: isError ? PAM_ERROR_MSG : PAM_TEXT_INFO, msg: text)) {
+        var message: UnsafePointer<pam_message>? = $0
+        if converse(1, &message, &responses, conversation.appdata_ptr) != PAM_SUCCESS { responses = nil }
+      }
+    }
+    free(responses?.pointee.resp)
+    free(responses)
+  }
+
+  func log(_ message: String, isError: Bool = false) {
+    whorl_syslog(isError ? 3 : 7, "pam_whorl(" + service.printable(limit: 64) + ":auth): " + message)
+  }
+
+  // MARK: What lasts as long as the handle
+
+  enum Mark {
+    case matched, matchedOnFingerOnlyLine
+
+    fileprivate var key: String { self == .matched ? "whorl.matched" : "whorl.matched-finger-only" }
+  }
+
+  func set(_ mark: Mark) { pam_set_data(handle, mark.key, UnsafeMutableRawPointer(handle), nil) }
+
+  func has(_ mark: Mark) -> Bool {
+    var data: UnsafeRawPointer?
+    return pam_get_data(handle, mark.key, &data) == PAM_SUCCESS
+  }
+
+  func item(_ kind: Int32) -> UnsafeRawPointer? {
+    var item: UnsafeRawPointer?
+    return pam_get_item(handle, kind, &item) == PAM_SUCCESS ? item : nil
+  }
+
+  private func text(_ kind: Int32) -> String {
+    item(kind).map { String(cString: $0.assumingMemoryBound(to: CChar.self)) } ?? ""
+  }
+}
+
+/// The number on the line of a /proc file that begins with `label`.
+func procNumber(_ path: String, _ label: String) -> Int? {
+  let lines = (try? Descriptor(open: path, O_RDONLY).readAll(limit: 1 << 20))?.split(separator: 0x0A)
+  let digits = lines?.first { $0.starts(with: label.utf8) }?.filter { (0x30...0x39).contains($0) }
+  return digits?.reduce(0) { $0 &* 10 &+ Int($1 - 0x30) }
+}

@@ -1,0 +1,44 @@
+import Synchronization
+import WhorlClient
+import WhorlWire
+
+/// Remembers what the person has proven, so that one touch can serve several requests.
+///
+/// The daemon keeps the proof, for this process alone. It passes only requests that the proven factors satisfy, and ends
+/// with a lockout, a screen lock, a failed request or ``invalidate()``.
+public final class AuthenticationContext: Sendable {
+  private struct State {
+    var isValid = true
+    /// The connection that holds the proofs, while no request is using it.
+    var connection: DaemonClient?
+    var request: PendingRequest?
+  }
+
+  private let state = Mutex(State())
+
+  /// Makes a context in which nothing has been proven.
+  public init() {}
+
+  /// Forgets the proofs. A running request fails with `appCancel`, and later ones with `invalidContext`.
+  public func invalidate() {
+    state.withLock {
+      $0.request?.abort(.appCancel)
+      $0 = State(isValid: false)
+    }
+  }
+
+  package var isValid: Bool { state.withLock { $0.isValid } }
+
+  /// A newer request takes the place of one that is still running.
+  func begin(_ request: PendingRequest) -> Result<DaemonClient?, Refusal> {
+    state.withLock {
+      guard $0.isValid else { return .failure(Refusal(.invalidContext)) }
+      exchange(&$0.request, with: request)?.abort(.superseded)
+      return .success($0.connection.take())
+    }
+  }
+
+  func end(_ request: PendingRequest, keeping connection: DaemonClient?) {
+    state.withLock { if $0.request === request { ($0.request, $0.connection) = (nil, connection) } }
+  }
+}

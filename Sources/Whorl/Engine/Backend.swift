@@ -1,0 +1,25 @@
+import Synchronization
+import WhorlClient
+import WhorlSystem
+import WhorlWire
+
+/// Where the library finds the daemon, its prompts and the program's stored choices. WhorlTesting replaces all three.
+package struct Backend: Sendable {
+  /// Empty for the caller's own user. Only the CLI names another.
+  package var user = ""
+  package var connect: @Sendable (Origin) throws(Refusal) -> DaemonClient = { origin throws(Refusal) in
+    try DaemonClient(as: origin)
+  }
+  package var makePrompt: @Sendable () -> (any AuthenticationPrompt)? = { TerminalPrompt() ?? PinentryPrompt() }
+  package var choices: any ChoiceStore = ChoiceFiles()
+
+  package init() {}
+
+  @TaskLocal package static var forTask: Backend?
+  package static let forProcess = Mutex<Backend?>(nil)
+
+  package static var current: Backend { forTask ?? forProcess.withLock { $0 } ?? Backend() }
+}
+
+/// The name under which this program appears in prompts.
+package let programName = executablePath.lastPathComponent.printable(limit: 64)

@@ -1,0 +1,92 @@
+import WhorlSystem
+import WhorlWire
+
+/// Asks once whether the person wants to use a finger in this program, and remembers the answer.
+///
+/// The answer is a preference, kept in the user's own files. It proves nothing.
+public struct FingerprintOptIn: Sendable {
+  /// What the person has said.
+  public enum Choice: String, Sendable {
+    /// They have not been asked, or could not be.
+    case undecided
+    /// They want to use a finger.
+    case accepted
+    /// They do not.
+    case declined
+  }
+
+  private let key: String
+  private let authenticator: Authenticator
+
+  /// - Parameters:
+  ///   - programID: Tells this program's choice from others', such as `org.example.Notes`. By default, the program's name.
+  ///   - authenticator: Shows the question.
+  public init(programID: String? = nil, authenticator: Authenticator = Authenticator()) {
+    // As a file's name, whatever the id holds.
+    let escaped = (programID ?? programName).utf8.map { byte in
+      let scalar = Unicode.Scalar(byte)
+      return scalar.isASCII
+        && (Character(scalar).isLetter || Character(scalar).isNumber || "-._".unicodeScalars.contains(scalar))
+        ? String(scalar) : "%" + [byte].hexadecimal
+    }
+    (key, self.authenticator) = (escaped.joined() + ".choice", authenticator)
+  }
+
+  /// The remembered answer.
+  public var choice: Choice { authenticator.backend.choices.value(for: key).flatMap(Choice.init) ?? .undecided }
+
+  /// Changes the answer, for a switch in the program's settings. `undecided` makes it ask again.
+  public func remember(_ choice: Choice) throws(AuthenticationError) {
+    do { try authenticator.backend.choices.set(choice.rawValue, for: key) } catch { throw AuthenticationError(error) }
+  }
+
+  /// Asks, unless there is an answer already or no finger can be used now. A touch accepts, and cancelling declines.
+  @discardableResult public func askIfUndecided(reason: String? = nil) async throws(AuthenticationError) -> Choice {
+    var asking = authenticator
+    (asking.fallbackTitle, asking.cancelTitle, asking.context, asking.reuseDuration) = (
+      "", tr("No, thanks"), nil, .zero
+    )
+    return try await askIfUndecided { [asking] in
+      do throws(AuthenticationError) {
+        try await asking.authenticate(
+          reason: reason ?? tr("Use your fingerprint in %1 from now on?", programName), level: .finger)
+        return .accepted
+      } catch {
+        return error.code == .userCancel ? .declined : .undecided
+      }
+    }
+  }
+
+  /// The same, with a question of the program's own.
+  @discardableResult public func askIfUndecided(using ask: () async -> Choice) async throws(AuthenticationError)
+    -> Choice
+  {
+    guard choice == .undecided, await authenticator.availability().canUseFinger else { return choice }
+    let answer = await ask()
+    if answer != .undecided { try remember(answer) }
+    return answer
+  }
+}
+
+package protocol ChoiceStore: Sendable {
+  func value(for key: String) -> String?
+  func set(_ value: String, for key: String) throws(Refusal)
+}
+
+/// `$XDG_CONFIG_HOME/whorl/opt-in/KEY`.
+struct ChoiceFiles: ChoiceStore {
+  func value(for key: String) -> String? {
+    (try? Files.read(path(key))).flatMap { StateRecord(kind: "opt-in", bytes: $0) }?["choice"]
+  }
+
+  func set(_ value: String, for key: String) throws(Refusal) {
+    do { try Files.write(StateRecord(kind: "opt-in", ["choice": value]).bytes, to: path(key)) } catch {
+      throw error.refusal
+    }
+  }
+
+  private func path(_ key: String) -> String {
+    (environmentValue("XDG_CONFIG_HOME") ?? (environmentValue("HOME") ?? "/nonexistent") + "/.config")
+      + "/whorl/opt-in/" + key
+  }
+}

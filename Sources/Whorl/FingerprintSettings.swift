@@ -1,0 +1,24 @@
+import WhorlSystem
+import WhorlWire
+
+/// Sends the person to where fingers are enrolled.
+public enum FingerprintSettings {
+  /// What became of the attempt.
+  public enum Result: Sendable, Equatable {
+    /// The desktop's settings have been started.
+    case opened
+    /// There are none to open. Show this text, which names `whorl enroll`.
+    case instructions(String)
+  }
+
+  /// Opens GNOME's or KDE's user settings.
+  @discardableResult public static func open() -> Result {
+    let panels = ["GNOME": ["gnome-control-center", "user-accounts"], "KDE": ["systemsettings", "kcm_users"]]
+    for desktop in environmentValue("XDG_CURRENT_DESKTOP")?.split(separator: ":") ?? [] {
+      guard let command = panels[String(desktop)], let child = try? Subprocess(command) else { continue }
+      startThread { child.wait() }
+      return .opened
+    }
+    return .instructions(tr("To add a finger, run this in a terminal: whorl enroll"))
+  }
+}

@@ -1,0 +1,120 @@
+import WhorlClient
+import WhorlWire
+
+/// What has to be proven before the daemon releases an item.
+public typealias AccessRule = WhorlWire.AccessRule
+
+/// Secrets that the daemon keeps for this user, and releases only by each one's rule.
+///
+///     let keychain = Keychain(service: "org.example.Notes")
+///     try await keychain.set(key, for: "database", access: .biometryCurrentSet)
+///     let key = try await keychain.value(for: "database", reason: "Open your notes")
+///
+/// Services keep names apart; they do not keep programs apart. Any program of the user's can ask for any item.
+public struct Keychain: Sendable {
+  /// An item, without its value.
+  public struct Item: Sendable, Equatable {
+    /// Its name within the service.
+    public let account: String
+    /// Its rule.
+    public let access: AccessRule
+    /// It can never be read again, because the fingers have changed.
+    public let isVoid: Bool
+    /// Its file has been damaged.
+    public let isDamaged: Bool
+  }
+
+  /// The name that this program's items go under.
+  public let service: String
+  private let authenticator: Authenticator
+
+  /// Give the authenticator a context to read several items with one touch.
+  public init(service: String, authenticator: Authenticator = Authenticator()) {
+    (self.service, self.authenticator) = (service, authenticator)
+  }
+
+  /// Stores up to 64 KiB, in place of any item of that name. It shows no prompt.
+  public func set(_ value: some Collection<UInt8>, for account: String, access: AccessRule = .userPresence)
+    async throws(KeychainError)
+  {
+    let (info, value) = (ItemInfo(name: name(account), rule: access), SecretBytes(value.prefix(Limits.itemBytes + 1)))
+    try await perform { (request) throws(Refusal) in try request.add(info, value, replacing: true) }
+  }
+
+  /// Prompts for what the item's rule asks, and returns the value.
+  public func value(for account: String, reason: String? = nil) async throws(KeychainError) -> [UInt8] {
+    try await perform { (request) throws(Refusal) in Array(try request.read(name(account), reason: reason).value) }
+  }
+
+  /// Gives an item another rule, after a prompt for the one that it has.
+  public func setAccess(_ access: AccessRule, for account: String, reason: String? = nil) async throws(KeychainError) {
+    try await perform { (request) throws(Refusal) in
+      try request.update(name(account), value: nil, reason: reason) { $0.rule = access }
+    }
+  }
+
+  /// Deletes an item. It shows no prompt.
+  public func remove(_ account: String) async throws(KeychainError) {
+    try await perform { (request) throws(Refusal) in try request.remove(name(account)) }
+  }
+
+  /// This service's items, in order of account. It shows no prompt.
+  public func items() async throws(KeychainError) -> [Item] {
+    try await perform { (request) throws(Refusal) in try request.daemon().items() }.filter {
+      $0.name.service == service
+    }.map {
+      Item(account: $0.name.account, access: $0.rule, isVoid: $0.alternatives.isEmpty, isDamaged: $0.state == .damaged)
+    }
+  }
+
+  private func name(_ account: String) -> ItemName { ItemName(service: service, account: account) }
+
+  private func perform<Value: Sendable>(
+    _ work: @escaping @Sendable (PendingRequest) throws(Refusal) -> Value
+  ) async throws(KeychainError) -> Value {
+    do { return try await authenticator.perform(work) } catch { throw KeychainError(refusal: error) }
+  }
+}
+
+/// Why a keychain call failed. Nothing has been changed.
+public struct KeychainError: Error, Sendable, CustomStringConvertible {
+  /// The kinds of error.
+  public enum Code: Sendable, Equatable {
+    /// There is no such item.
+    case notFound
+    /// A finger was added or removed, and the item can never be read again.
+    case void
+    /// The item's file has been damaged.
+    case damaged
+    /// The item is too large, or the user has too many.
+    case limitExceeded
+    /// The name is not allowed.
+    case invalidName
+    /// The key or the disk cannot be used now.
+    case storage
+    /// The rule was not satisfied, or the daemon was not reached.
+    case authentication(AuthenticationError.Code)
+  }
+
+  package let refusal: Refusal
+
+  /// The kind of error.
+  public var code: Code {
+    switch refusal.cause {
+    case .itemNotFound: .notFound
+    case .itemVoided: .void
+    case .itemDamaged: .damaged
+    case .itemTooLarge, .tooManyItems: .limitExceeded
+    case .badRequest, .itemExists: .invalidName
+    case .vaultKeyUnavailable, .storageFailure: .storage
+    case .proofMissing: .authentication(.failed)
+    default: .authentication(AuthenticationError(refusal).code)
+    }
+  }
+
+  /// What happened and what to do next, for the person, in their language.
+  public var message: String { refusal.message }
+
+  /// The same as ``message``.
+  public var description: String { message }
+}

@@ -1,0 +1,123 @@
+import WhorlSystem
+import WhorlWire
+
+/// Shows a request to the person, and reports what they do. Adopt it to draw the prompt in a program's own window.
+///
+/// The calls come in order from one background thread, and should return quickly. All text is fit to show as plain text.
+public protocol AuthenticationPrompt: AnyObject, Sendable {
+  /// Shows the prompt. Returns false if it cannot be shown, which fails the request with `notInteractive`.
+  func begin(_ request: PromptRequest, responder: PromptResponder) -> Bool
+  /// Shows news of the reader. What the person has typed so far must stay.
+  func show(_ event: ScanEvent)
+  /// Asks for text, to be given to ``PromptResponder/answer(_:)``. It can be called again while the question is open.
+  func ask(_ question: PromptQuestion)
+  /// Takes the prompt away. It is called once for each ``begin(_:responder:)`` that returned true.
+  func end(succeeded: Bool)
+}
+
+/// Who is asking, why, and the ways out.
+public struct PromptRequest: Sendable {
+  /// The name of the program that is asking.
+  public let program: String
+  /// Its process id.
+  public let processID: Int32
+  /// The account whose owner is being asked.
+  public let user: String
+  /// The program's reason, on one line and at most 300 characters long.
+  public let reason: String
+  /// The label of the fallback; nil if there is none.
+  public let fallbackTitle: String?
+  /// The label for cancelling.
+  public let cancelTitle: String
+
+  /// A sentence that names the program and the account.
+  public var headline: String { tr("%1 (process %2) asks %3 to authenticate:", program, String(processID), user) }
+}
+
+/// Text that the person should type: the password, a one-time code, or whatever else the password stack asks.
+public struct PromptQuestion: Sendable {
+  /// The label of the field.
+  public let text: String
+  /// Whether to hide what is typed.
+  public let isSecret: Bool
+  /// Whether a finger would do instead, so that the person need not answer.
+  public let fingerWillDo: Bool
+  /// What was wrong with the previous answer.
+  public let problem: String?
+}
+
+/// What happens during a request.
+public enum ScanEvent: Sendable {
+  /// The reader is waiting; the text invites the touch.
+  case ready(String)
+  /// The scan was too poor to judge. It is not a miss.
+  case hint(Hint)
+  /// The finger did not match.
+  case miss(triesLeft: Int)
+  /// Another program has the reader; ``ready(_:)`` follows when it is back.
+  case paused(String)
+  /// The reader is off for this request, which goes on with the password.
+  case fingerStopped(AuthenticationError)
+  /// A message of the password stack.
+  case notice(String)
+
+  init?(_ progress: Progress, besidePassword: Bool) {
+    switch progress {
+    case .ready: self = .ready(besidePassword ? progress.messageBesidePassword : progress.message)
+    case .hint(let hint): self = .hint(hint)
+    case .miss(let triesLeft): self = .miss(triesLeft: triesLeft)
+    case .paused: self = .paused(progress.message)
+    case .stage: return nil
+    }
+  }
+
+  /// The event in words, in the person's language.
+  public var message: String {
+    switch self {
+    case .ready(let text), .paused(let text), .notice(let text): text
+    case .hint(let hint): hint.message
+    case .miss(let triesLeft): Progress.miss(triesLeft: triesLeft).message
+    case .fingerStopped(let error): error.message
+    }
+  }
+}
+
+/// Reports what the person did. Any thread may call it; calls after the end of the request do nothing.
+public struct PromptResponder: Sendable {
+  let inbox: Mailbox<PromptInput>
+
+  /// Answers the open question.
+  public func answer(_ text: String) { inbox.post(.answer(SecretBytes(text.utf8))) }
+  /// Fails the request with `userCancel`.
+  public func cancel() { inbox.post(.end(Refusal(.userCancel))) }
+  /// Fails the request with `userFallback`.
+  public func fallBack() { inbox.post(.end(Refusal(.userFallback))) }
+}
+
+enum PromptInput: Sendable {
+  case answer(SecretBytes)
+  case end(Refusal)
+}
+
+/// The system's prompts each run on a thread of their own, which takes these.
+enum PromptCommand: Sendable {
+  case show(ScanEvent)
+  case ask(PromptQuestion)
+  case end(succeeded: Bool)
+}
+
+/// Keeps a hint or a miss in view when the reader says, a moment later, that it is ready again.
+struct StatusText {
+  private(set) var text = ""
+  private var showsSetback = false
+
+  /// Returns whether the text has changed.
+  mutating func update(with event: ScanEvent) -> Bool {
+    switch event {
+    case .ready: if showsSetback { return false }
+    case .hint, .miss: showsSetback = true
+    case .paused, .fingerStopped, .notice: showsSetback = false
+    }
+    return exchange(&text, with: event.message) != event.message
+  }
+}

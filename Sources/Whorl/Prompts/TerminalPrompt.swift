@@ -1,0 +1,105 @@
+import Synchronization
+import WhorlClient
+import WhorlSystem
+import WhorlWire
+
+/// The prompt on the controlling terminal. It never touches standard input or output.
+final class TerminalPrompt: AuthenticationPrompt {
+  /// One prompt has the terminal at a time. A newer one ends the older, and waits for its token.
+  private static let owner = Mutex<PromptResponder?>(nil)
+  private static let token = {
+    let token = Mailbox<Void>()
+    token.post(())
+    return token
+  }()
+
+  private let commands = Mailbox<PromptCommand>()
+  private let ended = Mailbox<Void>()
+
+  init?() { guard Terminal() != nil else { return nil } }
+
+  func begin(_ request: PromptRequest, responder: PromptResponder) -> Bool {
+    Self.owner.withLock { exchange(&$0, with: responder) }?.inbox.post(.end(Refusal(.superseded)))
+    Self.token.wait()
+    guard let terminal = Terminal() else {
+      Self.token.post(())
+      return false
+    }
+    terminal.hideInput(keepingSignals: false)
+    startThread { [self] in
+      var screen = Screen(terminal: terminal, request: request, responder: responder, line: StatusLine(on: terminal))
+      screen.run(commands)
+      Self.token.post(())
+      ended.post(())
+    }
+    return true
+  }
+
+  func show(_ event: ScanEvent) { commands.post(.show(event)) }
+  func ask(_ question: PromptQuestion) { commands.post(.ask(question)) }
+
+  func end(succeeded: Bool) {
+    commands.post(.end(succeeded: succeeded))
+    ended.wait()
+  }
+}
+
+private struct Screen {
+  let terminal: Terminal
+  let request: PromptRequest
+  let responder: PromptResponder
+  var line: StatusLine
+  var status = StatusText()
+  var editor = LineEditor()
+  var question: PromptQuestion?
+  var isLineOpen = false
+  var isHungUp = false
+
+  mutating func run(_ commands: Mailbox<PromptCommand>) {
+    let ways = (request.fallbackTitle.map { [tr("Enter: %1", $0)] } ?? []) + [tr("Ctrl-C: %1", request.cancelTitle)]
+    terminal.write("\(request.headline)\n  “\(request.reason)”\n  \(ways.joined(separator: "   "))\n")
+    while true {
+      switch commands.take() {
+      case .show(let event): if status.update(with: event) { line.show(status.text) }
+      case .ask(let asked): ask(asked)
+      case .end: return finish()
+      case nil:
+        let keys = isHungUp ? -1 : terminal.descriptor.number
+        if waitForInput(on: [commands.descriptor, keys], until: nil) == [keys] { take(terminal.readKey()) }
+      }
+    }
+  }
+
+  private mutating func ask(_ asked: PromptQuestion) {
+    guard exchange(&question, with: asked)?.text != asked.text || !isLineOpen else { return }
+    closeLine()
+    terminal.write((asked.problem.map { $0 + "\n" } ?? "") + asked.text.trimmed + " ")
+    isLineOpen = true
+  }
+
+  private mutating func take(_ key: UInt8?) {
+    isHungUp = key == nil
+    switch editor.take(key, echo: isLineOpen && question?.isSecret == false ? terminal : nil) {
+    case .none: break
+    case .cancelled:
+      editor = LineEditor()
+      responder.cancel()
+    case .entered(let text):
+      guard question != nil else { return request.fallbackTitle == nil ? () : responder.fallBack() }
+      closeLine()
+      responder.inbox.post(.answer(text))
+    }
+  }
+
+  private mutating func closeLine() {
+    guard exchange(&isLineOpen, with: false) else { return }
+    terminal.write("\n")
+    line = StatusLine(on: terminal)
+  }
+
+  private mutating func finish() {
+    if !isHungUp, !editor.isEmpty || terminal.hasInput { terminal.swallowRestOfLine() }
+    closeLine()
+    terminal.restore(discardingInput: true)
+  }
+}

@@ -1,0 +1,40 @@
+import Foundation
+
+// The Core Foundation names that keychain code uses, as the Foundation types that they are bridged to on Apple's systems.
+
+/// Stands for Core Foundation's string.
+public typealias CFString = NSString
+/// Stands for Core Foundation's dictionary.
+public typealias CFDictionary = NSDictionary
+/// Stands for Core Foundation's array.
+public typealias CFArray = NSArray
+/// Stands for Core Foundation's data.
+public typealias CFData = NSData
+/// Stands for Core Foundation's boolean.
+public typealias CFBoolean = NSNumber
+/// Stands for Core Foundation's error.
+public typealias CFError = NSError
+/// Stands for any Core Foundation object.
+public typealias CFTypeRef = AnyObject
+/// The type of option sets' raw values.
+public typealias CFOptionFlags = UInt
+/// The result of a keychain call.
+public typealias OSStatus = Int32
+/// Where a call leaves its error.
+public typealias NSErrorPointer = UnsafeMutablePointer<NSError?>?
+
+/// Has no instances: pass nil or ``kCFAllocatorDefault``.
+public final class CFAllocator: Sendable {}
+
+/// The only allocator.
+public let kCFAllocatorDefault: CFAllocator? = nil
+
+// Implicitly unwrapped, as on Apple's systems, where code uses them both with and without `!`.
+
+// swift-format-ignore: NeverUseImplicitlyUnwrappedOptionals
+/// True, in a query.
+public let kCFBooleanTrue: CFBoolean! = NSNumber(value: true)
+
+// swift-format-ignore: NeverUseImplicitlyUnwrappedOptionals
+/// False, in a query.
+public let kCFBooleanFalse: CFBoolean! = NSNumber(value: false)

@@ -1,0 +1,134 @@
+import WhorlSystem
+import WhorlWire
+
+/// A caller whom the authority has admitted to act for one user: a connection on the socket, or a claim on the bus.
+@Daemon package final class Client {
+  package let user: String
+  package let peer: Peer
+  package let program: String
+  let service: String
+  /// May act without the password: root, but never a setuid program that somebody else ran.
+  let isRoot: Bool
+
+  var attendance: Attendance
+  /// The process whose place counts: the caller, or the agent that it works for.
+  var whereaboutsPID: Int32
+  /// Whether being a background job means that nobody is attending.
+  var livesInTerminal = false
+  /// What keeps this caller from the reader for as long as it lives.
+  var bar: Refusal?
+  /// Set by `locate`.
+  var locationProblem: Refusal?
+  var homeIsClosed = false
+  var locatedUntil: Deadline?
+
+  /// What has been proven on this connection since the last lockout, screen lock or change of fingers.
+  var proven: Factors = []
+  var pendingCodeKey: SecretBytes?
+  package var onScreenLock: (@Daemon () -> Void)?
+
+  init(user: String, peer: Peer, program: String, service: String, attendance: Attendance) {
+    (self.user, self.peer, self.program, self.service, self.attendance) = (user, peer, program, service, attendance)
+    isRoot = peer.uid == 0 && attendance.invoker == 0
+    whereaboutsPID = peer.pid
+  }
+
+  var role: Role { attendance.role }
+}
+
+/// Who gets to ask for whom. The caller is who the kernel says it is.
+extension Authority {
+  /// The user behind a connection, whom its limits are counted against. Nil if a root host's cannot be told.
+  package func invoker(of peer: Peer) -> UInt32? { peer.uid == 0 ? machine.realUID(of: peer.pid) : peer.uid }
+
+  package func admit(_ peer: Peer, invoker: UInt32?, from origin: Origin) throws(Refusal) -> Client {
+    let agent = invoker == 0 ? origin.agent : nil
+    let invoker = agent?.uid ?? invoker
+    if !origin.user.isEmpty { try Self.validate(user: origin.user) }
+    guard let account = origin.user.isEmpty ? machine.account(uid: peer.uid) : machine.account(named: origin.user)
+    else {
+      throw Refusal(.unknownUser, origin.user.isEmpty ? "uid \(peer.uid)" : origin.user)
+    }
+    try Self.validate(user: account.name)
+    guard peer.uid == 0 || peer.uid == account.uid else { throw Refusal(.notPermitted) }
+
+    let program = programName(peer.pid)
+    var attendance = Attendance(role: Role(service: origin.service, program: program), invoker: invoker ?? .max)
+    (attendance.looksRemote, attendance.claimedSeat) = (origin.looksRemote, origin.seat)
+    let client = Client(
+      user: account.name, peer: peer, program: program, service: origin.service, attendance: attendance)
+    client.whereaboutsPID = agent?.pid ?? peer.pid
+    client.livesInTerminal = !origin.isGraphical && [.program, .elevation, .other].contains(attendance.role)
+    if invoker != 0, invoker != account.uid { client.bar = Refusal(.otherInvoker) }
+    return register(client)
+  }
+
+  /// Admits a caller whom polkit has allowed to act for `user`, who need not have an account.
+  package func admit(vouchedFor peer: Peer, as user: String) throws(Refusal) -> Client {
+    try Self.validate(user: user)
+    let program = programName(peer.pid)
+    var attendance = Attendance(role: Role(program: program), invoker: peer.uid)
+    attendance.isVouchedFor = true
+    if peer.uid == 0 { attendance.claimedSeat = Surroundings.readerSeat }
+    let name = machine.account(named: user)?.name ?? user
+    try Self.validate(user: name)
+    return register(Client(user: name, peer: peer, program: program, service: "(bus)", attendance: attendance))
+  }
+
+  package func userName(of uid: UInt32) -> String? { machine.account(uid: uid)?.name }
+
+  /// A name becomes the name of a folder, so it must be nothing more than that.
+  package static func validate(user: String) throws(Refusal) {
+    let bytes = user.utf8
+    guard (1...255).contains(bytes.count), bytes.first != UInt8(ascii: "."),
+      !bytes.contains(where: { $0 == UInt8(ascii: "/") || $0 < 0x20 || $0 == 0x7F })
+    else { throw Refusal(.invalidUserName, user.printable(limit: 64)) }
+  }
+
+  /// Finds out where a client is. The answer serves for a moment, so that a plan and its scan ask once.
+  func locate(_ client: Client) async {
+    guard !ignoresPresence, client.locatedUntil?.hasPassed ?? true else { return }
+    if !client.attendance.isVouchedFor {
+      let line = sequence(state: client.whereaboutsPID) { [machine] pid -> ProcessState? in
+        let process = pid > 1 ? machine.process(pid) : nil
+        pid = process?.parent ?? 0
+        return process
+      }
+      let names = line.prefix(64).map(\.name)
+      if names.contains(where: { $0.hasPrefix("sshd") || $0 == "mosh-server" }) { client.attendance.looksRemote = true }
+      client.attendance.isMultiplexed = names.contains { $0.hasPrefix("tmux") || $0.lowercased() == "screen" }
+    }
+    guard let presence = adapters.presence else { return }
+    do {
+      client.attendance.login = try await presence.login(of: client.whereaboutsPID)
+      client.locationProblem = nil
+    } catch {
+      client.locationProblem = client.attendance.isVouchedFor ? nil : error
+    }
+    client.homeIsClosed = await presence.homeIsClosed(of: client.user)
+    client.locatedUntil = Deadline(in: 100)
+  }
+
+  /// What keeps this caller from the reader at this moment.
+  func obstacle(for client: Client) -> Refusal? {
+    if client.role == .passcodeCheck || (client.role == .polkit && fingerChangesAwaitingPolkit > 0) {
+      return Refusal(.passwordRequired)
+    }
+    if let bar = client.bar ?? client.locationProblem { return bar }
+    guard !ignoresPresence else { return nil }
+    var attendance = client.attendance
+    let process = machine.process(client.peer.pid)
+    // A match delivered to a stopped process would be a touch saved for later.
+    if process?.isStopped == true { return Refusal(.background) }
+    attendance.isInBackground = client.livesInTerminal && process?.isInBackground == true
+    return attendance.obstacle(in: surroundings)
+  }
+
+  private func programName(_ pid: Int32) -> String { machine.process(pid)?.name.printable(limit: 32) ?? "?" }
+
+  private func register(_ client: Client) -> Client {
+    clients.removeAll { $0.value == nil }
+    clients.append(Weak(client))
+    return client
+  }
+}

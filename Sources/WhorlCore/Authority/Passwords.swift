@@ -1,0 +1,110 @@
+import WhorlSystem
+import WhorlWire
+
+/// What limits the guessing of one user's password.
+struct PasswordAttempts {
+  var running = 0
+  var relays = 0
+  /// Attempts since the last success. Each is counted before it is checked, so neither hanging up nor running several
+  /// at once gains anything.
+  var count = 0
+  var nextAllowed = Deadline(in: 0)
+}
+
+extension Authority {
+  /// Root needs no password. Anyone else proves it now: no earlier proof counts.
+  package func requirePassword(of client: Client, conversation: @escaping Conversation) async throws(Refusal) {
+    if !client.isRoot { try await provePassword(of: client, given: nil, conversation: conversation) }
+  }
+
+  /// Runs the password stack. `given` answers its first hidden prompt, and `conversation` all the rest.
+  package func provePassword(of client: Client, given: SecretBytes?, conversation: @escaping Conversation)
+    async throws(Refusal)
+  {
+    do throws(Refusal) {
+      try await check(client.user, given: given, conversation: conversation)
+    } catch {
+      journal.verdict("password", for: client, error)
+      throw error
+    }
+    journal.verdict("password", for: client, nil)
+    if client.role == .program { client.proven.insert(.passcode) }
+    do {
+      try ledger.update(client.user) { $0.recordPassword(at: machine.now) }
+    } catch {
+      // The password is right whatever the disk does.
+      journal.note(.error, error.message, topic: "storage")
+    }
+    desk.reconsider()
+  }
+
+  /// Checks, in its own time, a password that a host's stack has accepted.
+  package func relay(_ password: SecretBytes, from client: Client) {
+    let (user, lockout) = (client.user, ledger[client.user])
+    guard !lockout.refusesRelay, lockout.wantsPassword(under: settings, at: machine.now),
+      passwordAttempts[user]?.relays ?? 0 == 0
+    else { return }
+    passwordAttempts[user, default: PasswordAttempts()].relays += 1
+    Loop.spawn {
+      do throws(Refusal) {
+        try await provePassword(of: client, given: password) { _ in nil }
+      } catch {
+        if error.cause == .wrongPassword || error.cause == .userCancel {
+          try? ledger.update(user) { $0.refusesRelay = true }
+        }
+      }
+      passwordAttempts[user]?.relays -= 1
+      passwordChecked.signal()
+    }
+  }
+
+  /// Lets a prompt that follows straight on a typed password find the lock lifted.
+  func relaysSettled(of user: String) async {
+    await passwordChecked.wait(atMost: .milliseconds(200)) { passwordAttempts[user]?.relays ?? 0 == 0 }
+  }
+
+  private func check(_ user: String, given: SecretBytes?, conversation: @escaping Conversation) async throws(Refusal) {
+    guard machine.hasPassword(user) else { throw Refusal(.passcodeNotSet) }
+    guard passwordAttempts[user]?.running ?? 0 < 4 else { throw Refusal(.throttled, "1") }
+    passwordAttempts[user, default: PasswordAttempts()].running += 1
+    defer { passwordAttempts[user]?.running -= 1 }
+
+    var (given, wasCharged, gotPassword) = (given, false, false)
+    var ending: Refusal?
+    do throws(Refusal) {
+      try await adapters.passcodes.check(user) { question in
+        var answer = question.style == .hidden ? given.take() : nil
+        if answer == nil { answer = await conversation(question) }
+        guard question.style != .notice else { return nil }
+        guard let answer else {
+          ending = Refusal(.userCancel)
+          return nil
+        }
+        // C would read such an answer as a shorter one. An empty one is kept from the stack's tally of failures.
+        guard answer.count <= Limits.passwordBytes, !answer.contains(0), !answer.isEmpty || gotPassword else {
+          ending = Refusal(.wrongPassword)
+          return nil
+        }
+        if !exchange(&wasCharged, with: true) { await self.awaitAttempt(of: user) }
+        if question.style == .hidden { gotPassword = true }
+        return answer
+      }
+    } catch {
+      throw ending ?? error
+    }
+    if let ending { throw ending }
+    guard gotPassword else { throw Refusal(.passwordNotAsked) }
+    passwordAttempts[user]?.count = 0
+    passwordAttempts[user]?.nextAllowed = Deadline(in: 0)
+  }
+
+  /// An attempt that comes too soon waits; it is not refused, so the right password always gets its turn.
+  private func awaitAttempt(of user: String) async {
+    var attempts = passwordAttempts[user] ?? PasswordAttempts()
+    let wait = attempts.nextAllowed.remaining
+    attempts.count += 1
+    attempts.nextAllowed = Deadline(in: wait + Backoff.password.delay(afterFailures: attempts.count).milliseconds)
+    passwordAttempts[user] = attempts
+    if wait > 0 { await pause(for: .milliseconds(wait)) }
+  }
+}

@@ -1,0 +1,216 @@
+import WhorlSystem
+import WhorlWire
+
+/// One request for a finger. `approve` is the only way to a match in the whole daemon.
+@Daemon package final class Verification: ReaderRequest {
+  private let authority: Authority
+  private let client: Client
+  private let options: ScanOptions
+  /// Set for a claim on the bus.
+  private let readerID: String?
+  private let turn: Turn
+  private let started = ContinuousClock.now
+
+  private var tries: Tries
+  private var fingers: (version: Int, list: Result<[EnrolledFinger], Refusal>)?
+  private var matched: Finger?
+  private var deadlines: [Loop.Timer] = []
+  private var needsRest = false
+  private var hastyScans = 0
+  private var suspectsLostPrint = false
+
+  /// `finish` is called exactly once, and never before this returns.
+  package init(
+    for client: Client, _ options: ScanOptions, on readerID: String? = nil, by authority: Authority,
+    report: @escaping @Daemon (Progress) -> Void, finish: @escaping @Daemon (Verdict) -> Void
+  ) {
+    (self.authority, self.client, self.options, self.readerID) = (authority, client, options, readerID)
+    tries = Tries(options.tries)
+    turn = Turn(program: client.program, at: authority.desk)
+    turn.report = report
+    turn.assess = assess
+    turn.waitsThrough = waitsThrough
+    // The bus reports a reader's errors as fprintd does, except those of sleep, heat and unplugging.
+    turn.survives = {
+      options.waits && (readerID == nil || $0.cause == .noReader || $0.cause == .readerHot || authority.isNearSleep)
+    }
+    turn.onEnd = { [self] refusal in
+      deadlines = []
+      suspectsLostPrint = [.triesUsed, .printLost].contains(refusal?.cause)
+      let verdict = matched.map(Verdict.match) ?? .refused(refusal ?? Refusal(.appCancel))
+      finish(verdict)
+      authority.journal.verdict("finger", for: client, matched == nil ? refusal ?? Refusal(.appCancel) : nil)
+    }
+    if let timeout = options.timeout { end(after: .milliseconds(timeout), with: .timedOut) }
+    if client.role.yieldsToLockScreen { end(after: authority.timing.unattended, with: .readerGivenUp) }
+    Loop.spawn {
+      await authority.locate(client)
+      await desk.serve(turn, listen)
+      if suspectsLostPrint, let station = turn.station { await authority.reclaimLostPrints(on: station, for: client) }
+    }
+  }
+
+  package func cancel(_ cause: Cause) { desk.end(turn, Refusal(cause)) }
+
+  package func waitUntilReaderIsFree() async { await desk.waitUntilReleased(by: turn) }
+
+  /// The one finger that a scan on this reader would accept; nil if any of the user's will do.
+  package func expectedFinger(on reader: ReaderInfo) -> Finger? {
+    expectedFinger(among: candidates(on: reader), on: reader)
+  }
+
+  /// On the bus a lone print is verified rather than identified, as fprintd does, so that clients can name the finger.
+  private func expectedFinger(among candidates: [EnrolledFinger], on reader: ReaderInfo) -> Finger? {
+    reader.canIdentify && options.finger == nil && (candidates.count > 1 || readerID == nil)
+      ? nil : candidates.first?.finger
+  }
+
+  private var desk: ReaderDesk { authority.desk }
+
+  private func end(after delay: Duration, with cause: Cause) {
+    deadlines.append(Loop.Timer(after: delay) { [weak self] in self?.cancel(cause) })
+  }
+
+  private func currentFingers() -> Result<[EnrolledFinger], Refusal> {
+    if let fingers, fingers.version == authority.printsVersion { return fingers.list }
+    let list = authority.fingers(of: client.user).map { $0.filter { options.finger ?? $0.finger == $0.finger } }
+    fingers = (authority.printsVersion, list)
+    return list
+  }
+
+  private func assess() -> Result<Station, Refusal> {
+    let (preflight, station) = authority.assess(client, fingers: currentFingers(), readerID: readerID)
+    guard let obstacle = preflight.obstacle(to: .biometrics) else {
+      return station.map(Result.success) ?? .failure(Refusal(.noReader))
+    }
+    let givesUp = obstacle.cause == .asleep && client.role.yieldsToLockScreen && options.waits
+    return .failure(givesUp ? Refusal(.readerGivenUp) : obstacle)
+  }
+
+  private func waitsThrough(_ obstacle: Refusal) -> Bool {
+    let hasPrints = (try? currentFingers().get())?.contains { $0.print != nil } ?? false
+    return options.waits && hasPrints && (obstacle.cause.isAbsence || obstacle.cause.isReaderTrouble)
+  }
+
+  // MARK: One scan
+
+  /// What is known of the scan that is running.
+  private final class Scan {
+    var hasResult = false
+    /// A touch now may be the end of one that was meant for another request.
+    var isSuspect = false
+    var wasTouched = false
+    var timers: [Loop.Timer] = []
+  }
+
+  private func listen(at station: Station) async throws(ReaderError) {
+    if exchange(&needsRest, with: false) {
+      await desk.changed.wait(atMost: Heat.rest) { turn.wasInterrupted }
+      if turn.wasInterrupted { return }
+    }
+    let candidates = candidates(on: station.info)
+    guard !candidates.isEmpty else { return turn.end(Refusal(.noPrints)) }
+    let (version, scanStarted, scan) = (authority.printsVersion, ContinuousClock.now, Scan())
+    turn.candidates = candidates
+    scan.isSuspect = turn.foreignTouch?.hasPassed == false
+    defer { scan.timers = [] }
+
+    if let limit = station.listeningTime(attended: started.duration(to: .now) < .seconds(30)) {
+      scan.timers.append(
+        Loop.Timer(after: limit + (scan.isSuspect ? authority.timing.settle * 2 : .zero)) {
+          self.needsRest = true
+          station.interrupt()
+        })
+    }
+    let finger = expectedFinger(among: candidates, on: station.info)
+    let invitation = Progress.ready(finger: finger, swipe: station.info.isSwipe)
+    try await station.listen { [self] event in
+      switch event {
+      case .listening: invite(invitation, to: scan, at: station)
+      case .fingerDown: scan.wasTouched = true
+      case .fingerUp, .fingerNeeded, .stagePassed: break
+      case .hint, .matched, .missed:
+        guard !exchange(&scan.hasResult, with: true), !scan.isSuspect else { return }
+        judge(event, among: candidates, stillEnrolled: version == authority.printsVersion)
+      }
+    } _: { events throws(ReaderError) in
+      try await station.reader.scan(against: candidates.compactMap(\.print), identifying: finger == nil, events: events)
+    }
+
+    // A reader that answers at once, again and again, with nothing to judge, is failing.
+    hastyScans = scanStarted.duration(to: .now) < .milliseconds(50) ? hastyScans + 1 : 0
+    if hastyScans >= 25 {
+      hastyScans -= 1
+      throw .failed(Refusal(.readerError, tr("it ends every scan at once")))
+    }
+  }
+
+  /// The likeliest print comes first: the matcher stops at the first that fits, and some readers take only one.
+  private func candidates(on reader: ReaderInfo) -> [EnrolledFinger] {
+    let usable = ((try? currentFingers().get()) ?? []).filter { $0.readerID == reader.id && $0.print != nil }
+    guard usable.count > 1 else { return usable }
+    let usual = authority.adapters.lockouts.usualFinger(of: client.user)
+    let ordered = usable.filter { $0.finger == usual } + usable.filter { $0.finger != usual }
+    return reader.canIdentify ? ordered : Array(ordered.prefix(1))
+  }
+
+  /// A resumed request first makes sure that the reader stays clear for a moment. Only then is a touch its own.
+  private func invite(_ invitation: Progress, to scan: Scan, at station: Station) {
+    guard scan.isSuspect else { return turn.invite(invitation) }
+    scan.timers.append(
+      Loop.Timer(after: authority.timing.settle) { [self] in
+        guard !scan.wasTouched, !scan.hasResult else { return station.interrupt() }
+        (scan.isSuspect, turn.foreignTouch) = (false, nil)
+        turn.invite(invitation)
+      })
+  }
+
+  private func judge(_ event: ReaderEvent, among candidates: [EnrolledFinger], stillEnrolled: Bool) {
+    turn.isInviting = false
+    switch event {
+    case .matched(let index) where candidates.indices.contains(index):
+      if stillEnrolled { approve(candidates[index].finger) }
+    case .hint(let hint): turn.report(.hint(hint))
+    default: countMiss()
+    }
+    desk.reconsider()
+  }
+
+  private func approve(_ finger: Finger) {
+    // The rules are applied once more, because the wait for this touch may have been long.
+    desk.reconsider()
+    guard !turn.isOver, !turn.wasInterrupted else { return }
+    var approves = false
+    let (settings, now) = (authority.settings, authority.machine.now)
+    // If the count cannot be reset on disk, the match still stands, and the ledger holds back the next scan.
+    try? authority.ledger.update(client.user) { approves = $0.recordMatch(under: settings, at: now) }
+    guard approves else { return }
+
+    switch client.role {
+    case .program: client.proven.insert(.finger)
+    case .polkit: authority.lastPolkitMatch = now
+    case .locker: authority.screenUnlocks[client.user] = now
+    case .login, .other: if authority.surroundings.screenIsLocked { authority.screenUnlocks[client.user] = now }
+    case .elevation, .passcodeCheck: break
+    }
+    matched = finger
+    turn.end(nil)
+    authority.adapters.lockouts.setUsualFinger(finger, of: client.user)
+  }
+
+  /// A miss counts even if the request is over, and it is on disk before anybody hears of it.
+  private func countMiss() {
+    let settings = authority.settings
+    var failure: Refusal?
+    do { try authority.ledger.update(client.user) { $0.recordMiss(under: settings) } } catch { failure = error }
+    let lockout = authority.lockout(of: client)
+    if lockout != nil { authority.forgetProofs(of: client.user) }
+    authority.journal.note(.notice, "finger: miss user=\(client.user) program=\(client.program) pid=\(client.peer.pid)")
+    if let failure { return turn.end(failure) }
+
+    let ending = tries.recordMiss(
+      lockout: lockout, missesLeft: authority.ledger[client.user].missesLeft(under: settings))
+    turn.report(.miss(triesLeft: tries.left))
+    if let ending { turn.end(ending) }
+  }
+}

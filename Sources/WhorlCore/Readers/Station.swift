@@ -1,0 +1,122 @@
+import WhorlSystem
+import WhorlWire
+
+/// A reader, and what the daemon remembers of it: whether it is open, failing or warm, and whether a finger is on it.
+@Daemon package final class Station {
+  let reader: any Reader
+  private unowned let desk: ReaderDesk
+
+  private(set) var isOpen = false
+  private(set) var isClosing = false
+  /// Why the reader is being left alone for now.
+  private(set) var trouble: Refusal?
+  package private(set) var fingerIsDown = false { didSet { if fingerIsDown != oldValue { desk.notifyObserver() } } }
+  package private(set) var needsFinger = false { didSet { if needsFinger != oldValue { desk.notifyObserver() } } }
+  private var closeFailure: Refusal?
+  /// Claims on the bus. While there is one, the reader stays open between scans.
+  package var holds = 0 { didSet { desk.reconsider() } }
+
+  private var failures = 0
+  private var retry: Loop.Timer?
+  private var heat = Heat()
+  private var heatUpdated = ContinuousClock.now
+  private var isListening = false
+  /// While this lasts, a finger has been read or is being read, and its result is still to come.
+  private(set) var resultDue: Deadline?
+  private var cancellation: Loop.Timer?
+
+  init(_ reader: any Reader, at desk: ReaderDesk) { (self.reader, self.desk) = (reader, desk) }
+
+  package var info: ReaderInfo { reader.info }
+
+  func open() async throws(ReaderError) {
+    await desk.changed.wait { !isClosing }
+    guard !isOpen else { return }
+    try await reader.open()
+    isOpen = true
+  }
+
+  func close() {
+    guard isOpen else { return }
+    (isOpen, isClosing, closeFailure) = (false, true, nil)
+    Loop.spawn {
+      do throws(ReaderError) { try await reader.close() } catch {
+        if case .failed(let refusal) = error { closeFailure = refusal }
+      }
+      isClosing = false
+      desk.changed.signal()
+    }
+  }
+
+  /// Waits for a close that is under way, and returns its failure.
+  package func closed() async -> Refusal? {
+    await desk.changed.wait { !isClosing }
+    return closeFailure.take()
+  }
+
+  /// Runs an operation that waits for fingers, and keeps track of them.
+  func listen<Value>(
+    events: @escaping @Daemon (ReaderEvent) -> Void,
+    _ operation: (@escaping @Daemon (ReaderEvent) -> Void) async throws(ReaderError) -> Value
+  ) async throws(ReaderError) -> Value {
+    setListening(true)
+    let started = ContinuousClock.now
+    defer {
+      setListening(false)
+      (resultDue, cancellation) = (nil, nil)
+      (fingerIsDown, needsFinger) = (false, false)
+      if started.duration(to: .now) > .seconds(10) { failures = 0 }
+    }
+    return try await operation { [self] event in
+      note(event)
+      events(event)
+    }
+  }
+
+  /// Ends the wait for a finger. One that is already down may finish first, so that no cancel erases a miss.
+  func interrupt() {
+    guard isListening, cancellation == nil else { return }
+    let grace = resultDue.map { fingerIsDown ? desk.timing.lastScan : .milliseconds($0.remaining) } ?? .zero
+    cancellation = Loop.Timer(after: grace) { [reader] in reader.cancel() }
+  }
+
+  /// Nil for a reader that can listen for ever.
+  func listeningTime(attended: Bool) -> Duration? {
+    setListening(isListening)
+    return info.heatsUp ? heat.listeningTime(attended: attended) : nil
+  }
+
+  func noteFailure(_ refusal: Refusal) {
+    failures += 1
+    let delay = refusal.cause == .readerHot ? .seconds(10) : Backoff.reader.delay(afterFailures: failures)
+    guard delay > .zero else { return }
+    trouble = refusal
+    retry = Loop.Timer(after: delay) { [weak self] in
+      self?.trouble = nil
+      self?.desk.reconsider()
+    }
+  }
+
+  func forgetFailures() { (failures, trouble, retry) = (0, nil, nil) }
+
+  private func note(_ event: ReaderEvent) {
+    switch event {
+    case .listening: break
+    case .fingerNeeded(let isNeeded): needsFinger = isNeeded
+    case .fingerDown, .fingerUp:
+      fingerIsDown = if case .fingerDown = event { true } else { false }
+      if fingerIsDown || resultDue != nil { resultDue = Deadline(in: desk.timing.lastScan.milliseconds) }
+      desk.noteTouch()
+    case .hint, .matched, .missed, .stagePassed:
+      if case .hint = event {} else { failures = 0 }
+      resultDue = nil
+      desk.noteTouch()
+      if cancellation != nil { reader.cancel() }
+    }
+  }
+
+  private func setListening(_ listening: Bool) {
+    heat.advance(by: heatUpdated.duration(to: .now), listening: isListening)
+    (heatUpdated, isListening) = (.now, listening)
+  }
+}

@@ -1,0 +1,33 @@
+import WhorlWire
+
+package struct Settings: Equatable, Sendable {
+  package var maxMisses = 5
+  package var passwordAfterBoot = false
+  package var passwordEvery: Duration?
+  package var reclaimSensorStorage = false
+  /// A driver, a reader's id, or part of its name.
+  package var preferredReader: String?
+  package var modes: [String: Mode] = [:]
+
+  package init() {}
+
+  /// What `auto` means for a service. No setting gives the daemon's own password check a reader.
+  package func mode(for service: String) -> Mode {
+    guard service != passcodeService else { return .off }
+    return modes[service].flatMap { $0 == .auto ? nil : $0 } ?? Role.automaticMode(for: service)
+  }
+}
+
+/// The waits that the rules name. Tests shorten them.
+package struct Timing: Sendable {
+  /// After this long, a request that might be behind a lock screen gives the reader up.
+  package var unattended = Duration.seconds(60)
+  /// How long a finger that is already down may finish its scan after a cancel.
+  package var lastScan = Duration.seconds(2)
+  /// How long the reader must stay untouched before a resumed request believes it.
+  package var settle = Duration.milliseconds(750)
+  /// How long after sleep a reader may be missing or failing without that being news.
+  package var wake = Duration.seconds(60)
+
+  package init() {}
+}

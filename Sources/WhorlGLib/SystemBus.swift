@@ -1,0 +1,44 @@
+import WhorlSystem
+import WhorlWire
+
+/// The system bus, which may be absent, start late or be restarted. It is looked for again when somebody needs it.
+@Daemon package final class SystemBus {
+  package private(set) var problem: String?
+  private var bus: Bus?
+  private var isConnecting = false
+  private var nextAttempt = Deadline(in: 0)
+  private var observers: [@Daemon (Bus) -> Void] = []
+  private let changed = Condition()
+
+  package init() {}
+
+  package func whenConnected(_ observer: @escaping @Daemon (Bus) -> Void) { observers.append(observer) }
+
+  /// Nil if there is no bus. Throws if there is one that does not answer within `limit`.
+  package func connection(within limit: Duration) async throws(BusError) -> Bus? {
+    if bus?.isClosed == true { bus = nil }
+    if bus == nil, !isConnecting, nextAttempt.hasPassed {
+      isConnecting = true
+      Loop.spawn { await connect() }
+    }
+    guard await changed.wait(atMost: limit, until: { !isConnecting }) else {
+      throw BusError("", tr("the bus is not answering"))
+    }
+    return bus
+  }
+
+  package func close() { bus.take()?.close() }
+
+  private func connect() async {
+    do {
+      let bus = try await Bus.connect(
+        to: environmentValue("DBUS_SYSTEM_BUS_ADDRESS") ?? "unix:path=/run/dbus/system_bus_socket")
+      (self.bus, problem) = (bus, nil)
+      for observer in observers { observer(bus) }
+    } catch {
+      (problem, nextAttempt) = (error.message, Deadline(in: 2000))
+    }
+    isConnecting = false
+    changed.signal()
+  }
+}

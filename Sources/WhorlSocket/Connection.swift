@@ -1,0 +1,162 @@
+import CSystem
+import WhorlCore
+import WhorlSystem
+import WhorlWire
+
+/// One client's connection: it turns requests into calls on the authority, and results into replies.
+@Daemon final class Connection {
+  let invoker: UInt32?
+  private let peer: Peer
+  private let authority: Authority
+  private weak var door: SocketDoor?
+  private var channel: Channel?
+  private var watch: Loop.Watch?
+  private var helloDeadline: Loop.Timer?
+
+  private var admission: Result<Client, Refusal>?
+  private var scan: Verification?
+  private var enrolment: Enrolment?
+  private var isRunningJob = false
+  private var isReadPending = false
+  private var answer: SecretBytes??
+  private let answered = Condition()
+
+  init(_ socket: Descriptor, peer: Peer, invoker: UInt32?, door: SocketDoor) {
+    (self.peer, self.invoker, self.door, authority) = (peer, invoker, door, door.authority)
+    // Proofs belong to the process that connected, not to one that inherits or is handed its socket.
+    socket.askForSenders()
+    channel = Channel(socket)
+    channel?.onlySender = peer.pid
+    watch = Loop.Watch(socket) { [weak self] in self?.read() }
+    helloDeadline = Loop.Timer(after: .seconds(5)) { [weak self] in
+      self?.drop(Refusal(.badMessage, tr("nothing was sent for 5 s")))
+    }
+  }
+
+  /// Handles a few messages, then lets the other connections have their turn.
+  func read() {
+    flush()
+    do throws(Refusal) {
+      for _ in 0..<16 {
+        guard let request: Request = try channel?.receive() else { return }
+        try handle(request)
+      }
+      // What is buffered already will not make the socket readable again.
+      guard !exchange(&isReadPending, with: true) else { return }
+      Loop.post { [weak self] in
+        self?.isReadPending = false
+        self?.read()
+      }
+    } catch {
+      if error.cause == .noDaemon { close() } else { drop(error) }
+    }
+  }
+
+  func close() {
+    (channel, watch, helloDeadline) = (nil, nil, nil)
+    scan?.cancel(.appCancel)
+    enrolment?.cancel(.appCancel)
+    answered.signal()
+    door?.forget(self)
+  }
+
+  private func drop(_ refusal: Refusal) {
+    authority.journal.note(.warning, "pid \(peer.pid): \(refusal.message)", topic: "garbage \(peer.uid)")
+    send(.refused(refusal))
+    close()
+  }
+
+  private func send(_ reply: Reply) {
+    channel?.queue(reply)
+    flush()
+  }
+
+  private func flush() {
+    guard let channel else { return }
+    channel.flush()
+    watch?.includesOutput = channel.unsentBytes > 0
+    if channel.unsentBytes > 2 * Limits.messageBytes { close() }
+  }
+
+  private func handle(_ request: Request) throws(Refusal) {
+    guard let admission else {
+      guard case .hello(let origin) = request else { throw Refusal(.badMessage, tr("it came before hello")) }
+      self.admission = Result { () throws(Refusal) in try authority.admit(peer, invoker: invoker, from: origin) }
+      helloDeadline = nil
+      return
+    }
+    switch (request, admission) {
+    case (.ping, _): send(.pong)
+    case (.hello, _): throw Refusal(.badMessage, tr("it is a second hello"))
+    case (.cancelScan, _): scan?.cancel(.appCancel)
+    case (.answer(let text), _):
+      answer = .some(text)
+      answered.signal()
+    case (.scan, .failure(let refusal)): send(.verdict(.refused(refusal)))
+    case (_, .failure(let refusal)): send(.refused(refusal))
+    case (.relay(let password), .success(let client)): authority.relay(password, from: client)
+    case (.watchScreen, .success(let client)): client.onScreenLock = { [weak self] in self?.send(.screenLocked) }
+    case (.scan(let options), .success(let client)):
+      guard scan == nil else { throw Refusal(.badMessage, tr("a scan is running already")) }
+      scan = Verification(for: client, options, by: authority) { [weak self] in
+        self?.send(.progress($0))
+      } finish: { [weak self] in
+        self?.scan = nil
+        self?.send(.verdict($0))
+      }
+    case (.job(let job), .success(let client)):
+      guard !exchange(&isRunningJob, with: true) else { throw Refusal(.badMessage, tr("a job is running already")) }
+      Loop.spawn {
+        let reply: Reply
+        do throws(Refusal) { reply = try await run(job, for: client) } catch { reply = .refused(error) }
+        isRunningJob = false
+        send(reply)
+      }
+    }
+  }
+
+  private func run(_ job: Job, for client: Client) async throws(Refusal) -> Reply {
+    switch job {
+    case .plan: return .plan(await authority.plan(for: client))
+    case .status: return .status(await authority.status(for: client))
+    case .readers: return .readers(await authority.readers(for: client))
+    case .proofs(let reuse): return .proofs(await authority.proofs(of: client, reusing: .milliseconds(reuse)))
+    case .vault(let job): return try await authority.perform(job, for: client, conversation: ask)
+    case .provePassword(let password): try await authority.provePassword(of: client, given: password, conversation: ask)
+    case .lock: try authority.lock(client)
+    case .unlock: try await authority.unlock(client, conversation: ask)
+    case .tidySensor(let reader, let tidying): try await authority.tidySensor(reader, tidying, for: client)
+    case .simulate(let action, let finger): try await authority.simulate(action, finger: finger, for: client)
+    case .delete(let finger):
+      _ = try authority.files(finger, of: client)
+      try await authority.requirePassword(of: client, conversation: ask)
+      _ = try await authority.deleteFingers(finger, of: client)
+    case .enroll(let finger):
+      try await authority.requireReaderForEnrolment(by: client)
+      try await authority.requirePassword(of: client, conversation: ask)
+      try await enroll(finger, for: client)
+    }
+    return .done
+  }
+
+  private func enroll(_ finger: Finger, for client: Client) async throws(Refusal) {
+    guard channel != nil else { return }
+    let refusal: Refusal? = await withCheckedContinuation { continuation in
+      enrolment = Enrolment(of: finger, for: client, by: authority) { [weak self] in
+        self?.send(.progress($0))
+      } finish: {
+        continuation.resume(returning: $0)
+      }
+    }
+    enrolment = nil
+    if let refusal { throw refusal }
+  }
+
+  private func ask(_ question: Question) async -> SecretBytes? {
+    answer = nil
+    send(.question(question))
+    guard question.style != .notice else { return nil }
+    await answered.wait(atMost: .seconds(300)) { answer != nil || channel == nil }
+    return answer.take() ?? nil
+  }
+}

@@ -1,0 +1,39 @@
+import WhorlWire
+
+/// The form of Whorl's small files: `whorl KIND VERSION`, then `key value` lines, then `end` and a checksum.
+///
+/// The checksum (FNV-1a) tells a cut or corrupted file from a whole one. It is no defence against a writer, who is root.
+package struct StateRecord {
+  package static let version = 1
+  private let kind: String
+  package var fields: [String: String]
+
+  package init(kind: String, _ fields: [String: String] = [:]) { (self.kind, self.fields) = (kind, fields) }
+
+  /// Nil unless the bytes are exactly what `bytes` gives for some record of this kind.
+  package init?(kind: String, bytes: [UInt8]) {
+    self.init(kind: kind)
+    for line in bytes.split(separator: 0x0A).dropFirst().dropLast() {
+      let key = line.prefix { $0 != 0x20 }
+      fields[String(decoding: key, as: UTF8.self)] = String(decoding: line.dropFirst(key.count + 1), as: UTF8.self)
+    }
+    guard self.bytes == bytes else { return nil }
+  }
+
+  package var bytes: [UInt8] {
+    let lines = fields.sorted { $0.key < $1.key }.map { "\($0.key) \($0.value)\n" }
+    let body = Array(("whorl \(kind) \(Self.version)\n" + lines.joined()).utf8)
+    let sum = body.reduce(0xCBF2_9CE4_8422_2325 as UInt64) { ($0 ^ UInt64($1)) &* 0x100_0000_01B3 }
+    return body + "end \(String(sum, radix: 16))\n".utf8
+  }
+
+  package subscript(key: String) -> String? { fields[key] }
+
+  package func bytes(_ key: String) -> [UInt8]? {
+    guard let digits = fields[key].map({ Array($0.utf8) }), digits.count.isMultiple(of: 2) else { return nil }
+    let bytes = stride(from: 0, to: digits.count, by: 2).compactMap {
+      UInt8(String(decoding: digits[$0...$0 + 1], as: UTF8.self), radix: 16)
+    }
+    return bytes.count * 2 == digits.count ? bytes : nil
+  }
+}

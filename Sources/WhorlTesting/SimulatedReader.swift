@@ -1,0 +1,214 @@
+import Synchronization
+import Whorl
+import WhorlClient
+import WhorlCore
+import WhorlSystem
+import WhorlWire
+
+/// A fingerprint reader, a daemon and a person, inside a test's own process. The policy is the real one.
+///
+///     let reader = SimulatedReader()
+///     reader.expect(.miss, .match)
+///     try await reader.run { try await model.unlock() }
+///
+/// It serves `Whorl`, `LocalAuthentication` and `Security` alike, and needs no root, no C package and no installed daemon.
+public final class SimulatedReader: Sendable {
+  /// What the person does.
+  public enum Response: Sendable {
+    /// Touches with an enrolled finger.
+    case match
+    /// Touches with another finger. Five in a row lock the fingerprint.
+    case miss
+    /// Touches badly, which gives a hint and is not a miss.
+    case poorScan
+    /// The reader fails.
+    case readerError
+    /// Types a password or a one-time code.
+    case type(String)
+    /// Cancels the prompt.
+    case cancel
+    /// Chooses the fallback.
+    case fallback
+  }
+
+  private let daemon: MemoryDaemon
+  private let person: Person
+  private let choices = MemoryChoices()
+
+  /// - Parameters:
+  ///   - enrolled: Whether a finger is enrolled.
+  ///   - password: The account's password; nil for none.
+  public init(enrolled: Bool = true, password: String? = "password") {
+    (daemon, person) = Loop.sync {
+      var timing = Timing()
+      timing.settle = .zero
+      let daemon = MemoryDaemon(machine: MemoryMachine(password: password), store: MemoryStore(), timing: timing)
+      if enrolled { daemon.addFinger() }
+      return (daemon, Person(at: daemon))
+    }
+  }
+
+  deinit {
+    Loop.spawn { [daemon] in
+      daemon.door.close()
+      await daemon.authority.shutDown()
+    }
+  }
+
+  /// Makes this the reader for everything that `body` and its child tasks create. Tests that use it can run in parallel.
+  public func run<Value>(_ body: () async throws -> Value) async rethrows -> Value {
+    try await Backend.$forTask.withValue(backend) { try await body() }
+  }
+
+  /// The same, for code that does not await.
+  public func run<Value>(_ body: () throws -> Value) rethrows -> Value {
+    try Backend.$forTask.withValue(backend, operation: body)
+  }
+
+  /// Makes this the reader for the whole process, for code that hops to other threads before it authenticates.
+  public func install() { Backend.forProcess.withLock { $0 = backend } }
+
+  /// Undoes ``install()``.
+  public static func uninstall() { Backend.forProcess.withLock { $0 = nil } }
+
+  /// Adds to what the person will do, in order. Each response waits until a request is ready for it.
+  public func expect(_ responses: Response...) { Loop.sync { [person] in person.script += responses } }
+
+  /// The prompts that the system has shown so far. A program's own prompts are not among them.
+  public var prompts: [PromptRequest] { Loop.sync { [person] in person.prompts } }
+
+  /// Whether a request is waiting for a finger now.
+  public var isWaitingForFinger: Bool { Loop.sync { [daemon] in daemon.reader.isListening } }
+
+  /// Whether any finger is enrolled.
+  public var isEnrolled: Bool {
+    get { Loop.sync { [daemon] in !daemon.fingers.isEmpty } }
+    set {
+      if newValue != isEnrolled { Loop.sync { [daemon] in newValue ? daemon.addFinger() : daemon.removeFingers() } }
+    }
+  }
+
+  /// Whether the reader is there.
+  public var isPluggedIn: Bool {
+    get { Loop.sync { [daemon] in !daemon.authority.desk.stations.isEmpty } }
+    set { Loop.sync { [daemon] in daemon.authority.desk.setReaders(newValue ? [daemon.reader] : []) } }
+  }
+
+  /// Enrols one more finger, which changes the domain state and voids current-set items.
+  public func addFinger() { Loop.sync { [daemon] in daemon.addFinger() } }
+
+  /// Locks the fingerprint as five misses do. The password lifts it.
+  public func lockOut() {
+    Loop.sync { [daemon] in
+      try? daemon.store.save(Lockout(lock: .misses), of: MemoryMachine.user)
+      daemon.authority.forgetProofs(of: MemoryMachine.user)
+      daemon.authority.desk.reconsider()
+    }
+  }
+
+  /// Locks the screen, which ends what contexts have proven, and locks every `AppLock`.
+  public func lockScreen() { Loop.sync { [daemon] in daemon.authority.screenLocked(of: MemoryMachine.user) } }
+
+  /// Unlocks the screen with a finger, which starts the reuse duration. Returns whether the finger was accepted.
+  @discardableResult public func unlockScreenWithFinger() -> Bool {
+    var origin = Origin()
+    origin.service = "swaylock"
+    let finger = try? connect(origin).scan(ScanOptions()) { [daemon] step in
+      if case .ready = step { Loop.post { daemon.touch(matching: true) } }
+    }
+    return finger != nil
+  }
+
+  /// Moves the daemon's clock on.
+  public func advanceClock(by time: Duration) { Loop.sync { [daemon] in daemon.machine.clockOffset += time } }
+
+  /// Sets up one-time codes. `code` is always the right one, and is accepted once in each 30 seconds.
+  public func setUpCodes(code: String) {
+    Loop.sync { [daemon] in
+      daemon.vault.setCodeRecord(CodeRecord(key: SecretBytes(code.utf8), lastStep: 0), of: MemoryMachine.user)
+    }
+  }
+
+  private var backend: Backend {
+    var backend = Backend()
+    backend.connect = connect
+    backend.makePrompt = { [person] in PersonsPrompt(person: person) }
+    backend.choices = choices
+    return backend
+  }
+
+  @Sendable private func connect(_ origin: Origin) throws(Refusal) -> DaemonClient {
+    guard let (ours, theirs) = try? Descriptor.socketPair() else { throw Refusal(.noDaemon, Errno.last.text) }
+    Loop.sync { [daemon] in daemon.door.serve(theirs) }
+    let channel = Channel(ours)
+    channel.queue(Request.hello(origin))
+    return DaemonClient(channel)
+  }
+}
+
+/// Acts out the script.
+@Daemon private final class Person {
+  private let daemon: MemoryDaemon
+  var script: [SimulatedReader.Response] = [] { didSet { if script.count > oldValue.count { act() } } }
+  var prompts: [PromptRequest] = []
+  var responder: PromptResponder?
+  var isAsked = false
+
+  init(at daemon: MemoryDaemon) {
+    self.daemon = daemon
+    daemon.reader.onListening = { [weak self] in self?.act() }
+  }
+
+  func act() {
+    switch (script.first, responder) {
+    case (.match, _) where daemon.reader.isListening: daemon.touch(matching: true)
+    case (.miss, _) where daemon.reader.isListening: daemon.touch(matching: false)
+    case (.poorScan, _) where daemon.reader.isListening: daemon.reader.touch(.poorScan)
+    case (.readerError, _) where daemon.reader.isListening: daemon.reader.touch(.readerError)
+    case (.type(let text), let responder?) where isAsked:
+      isAsked = false
+      responder.answer(text)
+    case (.cancel, let responder?):
+      self.responder = nil
+      responder.cancel()
+    case (.fallback, let responder?):
+      self.responder = nil
+      responder.fallBack()
+    default: return
+    }
+    script.removeFirst()
+  }
+}
+
+/// The person responds when the prompt has something new for them, as a real one would.
+private final class PersonsPrompt: AuthenticationPrompt {
+  let person: Person
+
+  init(person: Person) { self.person = person }
+
+  func begin(_ request: PromptRequest, responder: PromptResponder) -> Bool {
+    Loop.sync { [person] in
+      person.prompts.append(request)
+      (person.responder, person.isAsked) = (responder, false)
+    }
+    return true
+  }
+
+  func show(_ event: ScanEvent) { if case .ready = event { Loop.sync(person.act) } }
+
+  func ask(_ question: PromptQuestion) {
+    Loop.sync { [person] in
+      person.isAsked = true
+      person.act()
+    }
+  }
+
+  func end(succeeded: Bool) { Loop.sync { [person] in person.responder = nil } }
+}
+
+private final class MemoryChoices: ChoiceStore {
+  private let values = Mutex<[String: String]>([:])
+
+  func value(for key: String) -> String? { values.withLock { $0[key] } }
+  func set(_ value: String, for key: String) { values.withLock { $0[key] = value } }
+}

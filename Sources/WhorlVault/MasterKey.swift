@@ -1,0 +1,61 @@
+import CVault
+import WhorlSystem
+import WhorlWire
+
+/// The file that holds the vault's key, sealed to the TPM or as it is. Once written it is never replaced.
+///
+/// Every secret hangs on this one file, so there are two copies of it.
+struct MasterKey: Sendable {
+  static let size = 32
+  let folder: String
+  /// Nil on a machine with no TPM.
+  let tpm: String?
+
+  private var paths: [String] { [folder + "/key", folder + "/key.copy"] }
+
+  private var record: StateRecord? {
+    paths.lazy.compactMap { try? Files.read($0) }.compactMap { StateRecord(kind: "vault-key", bytes: $0) }.first
+  }
+
+  var kind: VaultKeyKind {
+    guard let record else { return paths.contains(where: Files.exists) || hasSecrets ? .damaged : .notCreated }
+    return record["tpm"] != nil ? .tpm : .file
+  }
+
+  private var hasSecrets: Bool {
+    ["items", "codes"].contains { (try? Files.list(folder + "/" + $0))?.isEmpty != true }
+  }
+
+  /// Blocks while the TPM works.
+  func load() throws(Refusal) -> SecretBytes {
+    let record = record
+    let key: SecretBytes?
+    if let sealed = record?.bytes("tpm") {
+      guard let tpm else { throw Refusal(.vaultKeyUnavailable, tr("it is sealed to a TPM, and there is none")) }
+      key = try TPM(at: tpm).unseal(sealed)
+    } else {
+      key = record?.bytes("plain").map { SecretBytes($0) }
+    }
+    guard let key, key.count == Self.size else {
+      throw Refusal(.vaultKeyUnavailable, tr("%1 is missing or damaged", paths[0]))
+    }
+    return key
+  }
+
+  /// A TPM that is there but fails is an error: the key does not quietly end up in a plain file.
+  func create() throws(Refusal) -> SecretBytes {
+    let key = SecretBytes()
+    key.append(upTo: Self.size) {
+      randombytes_buf($0, Self.size)
+      return Self.size
+    }
+    var record = StateRecord(kind: "vault-key")
+    if let tpm {
+      record.fields["tpm"] = try TPM(at: tpm).seal(key).hexadecimal
+    } else {
+      record.fields["plain"] = key.hexadecimal
+    }
+    do { for path in paths { try Files.write(record.bytes, to: path) } } catch { throw error.refusal }
+    return key
+  }
+}

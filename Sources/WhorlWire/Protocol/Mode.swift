@@ -1,0 +1,24 @@
+/// How pam_whorl.so behaves in a host.
+package enum Mode: UInt8, Sendable, CaseIterable, WireValue {
+  case auto, together, askFirst, fingerFirst, fingerOnly, passwordOnly, off
+
+  package var name: String {
+    switch self {
+    case .auto: "auto"
+    case .together: "together"
+    case .askFirst: "ask-first"
+    case .fingerFirst: "finger-first"
+    case .fingerOnly: "finger-only"
+    case .passwordOnly: "password-only"
+    case .off: "off"
+    }
+  }
+
+  package init?(name: String) {
+    guard let mode = Self.allCases.first(where: { $0.name.hasSameBytes(as: name) }) else { return nil }
+    self = mode
+  }
+}
+
+/// The PAM service, and the program, through which the daemon checks passwords. It never gets the reader.
+package let passcodeService = "whorl-passcode"

@@ -1,0 +1,54 @@
+/// The words after pam_whorl.so in a PAM service. A wrong one is reported, and can only make the module do less.
+package struct ModuleOptions {
+  package var mode = Mode.auto
+  package var tries = 3
+  /// In seconds; zero is no limit, and nil is the mode's own.
+  package var timeout: Int?
+  package var reason = ""
+  package var socket = Channel.defaultPath
+  package var debug = false
+  package var problems: [String] = []
+
+  package init(_ words: [String]) {
+    for word in words {
+      let key = String(decoding: word.utf8.prefix { $0 != UInt8(ascii: "=") }, as: UTF8.self)
+      let value = String(decoding: word.utf8.dropFirst(key.utf8.count + 1), as: UTF8.self)
+      if let expected = apply(key, value) {
+        problems.append("ignoring “" + word.printable(limit: 80) + "”: " + expected)
+      }
+    }
+  }
+
+  /// Returns what was expected, if this was not it.
+  private mutating func apply(_ key: String, _ value: String) -> String? {
+    if key.hasSameBytes(as: "mode") {
+      mode = Mode(name: value) ?? .off
+      if Mode(name: value) == nil {
+        return "the module is off; the modes are " + Mode.allCases.map { $0.name }.joined(separator: ", ")
+      }
+    } else if key.hasSameBytes(as: "max-tries") {
+      guard let number = Self.number(value.utf8[...]), number > 0 else { return "max-tries takes a number from 1 up" }
+      tries = number
+    } else if key.hasSameBytes(as: "timeout") {
+      guard let number = Self.number(value.utf8.dropLast(value.utf8.last == UInt8(ascii: "s") ? 1 : 0)) else {
+        return "timeout takes seconds, or 0 for none"
+      }
+      timeout = number
+    } else if key.hasSameBytes(as: "reason") {
+      reason = value.printable(limit: 200)
+    } else if key.hasSameBytes(as: "socket") {
+      guard value.utf8.first == UInt8(ascii: "/") else { return "socket takes an absolute path" }
+      socket = value
+    } else if key.hasSameBytes(as: "debug") {
+      debug = true
+    } else {
+      return "unknown option; the options are mode=, max-tries=, timeout=, reason=, socket= and debug"
+    }
+    return nil
+  }
+
+  private static func number(_ digits: some Collection<UInt8>) -> Int? {
+    guard (1...6).contains(digits.count), digits.allSatisfy({ (0x30...0x39).contains($0) }) else { return nil }
+    return digits.reduce(0) { $0 * 10 + Int($1 - 0x30) }
+  }
+}

@@ -1,0 +1,127 @@
+/// How an authentication ended. One type serves from the reader to every door.
+public enum Outcome: UInt8, Sendable, CaseIterable {
+  /// A finger matched, or PAM accepted the password.
+  case success
+  /// This request's tries are used up.
+  case failed
+  /// The fingerprint is locked until the password is entered.
+  case lockout
+  /// The user has no usable print.
+  case notEnrolled
+  /// There is no reader or daemon, or this caller may not use the reader now.
+  case notAvailable
+  /// The account has no password, and so no fingerprint either.
+  case passcodeNotSet
+  /// The person cancelled.
+  case userCancel
+  /// The person chose the fallback.
+  case userFallback
+  /// The request timed out, or the daemon shut down.
+  case systemCancel
+  /// The program gave up.
+  case appCancel
+}
+
+/// Why something was refused or is paused. The numbers are on the wire: add cases at the end of a group.
+package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
+  case triesUsed = 1
+  case wrongPassword, passwordNotAsked, wrongCode, throttled
+
+  case tooManyMisses = 20
+  case lockedOnRequest, damagedRecord, dueAfterBoot, dueByAge, homeClosed
+
+  case noPrints = 40
+  case damagedPrints, printLost, printsForOtherReader
+
+  case noDaemon = 60
+  case daemonNotAnswering, untrustedDaemon, badMessage, tooManyConnections
+  case noReader, readerError, readerProtocol, readerBusy, readerHot, readerSlow, displaced
+  case lidShut, asleep, inactiveSession, screenLocked, remote, background, notAtSeat, presenceUnknown
+  case otherInvoker, passwordRequired, storageFailure, passwordCheckBroken
+
+  case passcodeNotSet = 100
+  case userCancel, userFallback, appCancel, timedOut, readerGivenUp, shutdown, superseded
+
+  case unknownUser = 120
+  case invalidUserName, notPermitted, badRequest, fingerNotEnrolled, sensorFull, duplicateFinger, unsupported
+  case noSimulator, nothingWaiting, notInteractive, emptyReason, invalidContext
+
+  case itemNotFound = 160
+  case itemExists, itemDamaged, itemVoided, itemTooLarge, tooManyItems, proofMissing, vaultKeyUnavailable
+  case codeNotSetUp
+
+  /// The row of the outcome table; nil for errors that are not the end of an authentication.
+  package var outcome: Outcome? {
+    switch self {
+    case .triesUsed, .wrongPassword, .passwordNotAsked, .wrongCode, .throttled: .failed
+    case .tooManyMisses, .lockedOnRequest, .damagedRecord, .dueAfterBoot, .dueByAge, .homeClosed: .lockout
+    case .noPrints, .damagedPrints, .printLost, .printsForOtherReader, .codeNotSetUp: .notEnrolled
+    case .noDaemon, .daemonNotAnswering, .untrustedDaemon, .badMessage, .tooManyConnections, .noReader, .readerError,
+      .readerProtocol, .readerBusy, .readerHot, .readerSlow, .displaced, .lidShut, .asleep, .inactiveSession,
+      .screenLocked, .remote, .background, .notAtSeat, .presenceUnknown, .otherInvoker, .passwordRequired,
+      .storageFailure, .passwordCheckBroken:
+      .notAvailable
+    case .passcodeNotSet: .passcodeNotSet
+    case .userCancel: .userCancel
+    case .userFallback: .userFallback
+    case .appCancel: .appCancel
+    case .timedOut, .readerGivenUp, .shutdown, .superseded: .systemCancel
+    case .unknownUser, .invalidUserName, .notPermitted, .badRequest, .fingerNotEnrolled, .sensorFull, .duplicateFinger,
+      .unsupported, .noSimulator, .nothingWaiting, .notInteractive, .emptyReason, .invalidContext, .itemNotFound,
+      .itemExists, .itemDamaged, .itemVoided, .itemTooLarge, .tooManyItems, .proofMissing, .vaultKeyUnavailable:
+      nil
+    }
+  }
+
+  /// The laptop is not being looked at; that ends without anybody's help.
+  package var isAbsence: Bool { self == .lidShut || self == .asleep || self == .inactiveSession }
+
+  /// The reader is missing or failing, and may recover.
+  package var isReaderTrouble: Bool {
+    self == .noReader || self == .readerError || self == .readerProtocol || self == .readerBusy || self == .readerHot
+      || self == .printsForOtherReader
+  }
+}
+
+/// The one error of Whorl: a cause, and the particulars (a path, a name, the system's own words).
+package struct Refusal: Error, Sendable, WireValue {
+  package let cause: Cause
+  package let detail: String
+
+  package init(_ cause: Cause, _ detail: String = "") {
+    self.cause = cause
+    self.detail = detail
+  }
+
+  /// Whatever is not a known outcome means that the fingerprint is not available; nothing here is a success.
+  package var outcome: Outcome { cause.outcome ?? .notAvailable }
+
+  package init(from reader: inout WireReader) throws(WireError) {
+    // A newer daemon may know more causes. They are still refusals.
+    cause = Cause(rawValue: try reader.next()) ?? .unsupported
+    detail = try reader.next()
+  }
+
+  package func write(to writer: WireWriter) { writer.put(cause).put(detail) }
+}
+
+/// The end of a scan.
+package enum Verdict: Sendable, WireValue {
+  case match(Finger)
+  case refused(Refusal)
+
+  package init(from reader: inout WireReader) throws(WireError) {
+    switch try reader.tag() {
+    case 1: self = .match(try reader.next())
+    case 2: self = .refused(try reader.next())
+    default: throw .unknownValue
+    }
+  }
+
+  package func write(to writer: WireWriter) {
+    switch self {
+    case .match(let finger): writer.tag(1).put(finger)
+    case .refused(let refusal): writer.tag(2).put(refusal)
+    }
+  }
+}

@@ -1,0 +1,147 @@
+extension Refusal {
+  /// What happened, and what to do next.
+  package var message: String {
+    switch cause {
+    case .triesUsed: tr("The fingerprint did not match. Try again, or use your password.")
+    case .wrongPassword: tr("The password was not accepted.")
+    case .passwordNotAsked: tr("The PAM service whorl-passcode did not ask for a password. Run: whorl doctor")
+    case .wrongCode: tr("The code is wrong, or was used already. Wait for the next one.")
+    case .throttled: tr("Too many attempts. Try again in %1 s.", detail)
+    case .tooManyMisses: tr("Too many misses: the fingerprint is locked until you enter your password.")
+    case .lockedOnRequest: tr("The fingerprint is locked until you enter your password.")
+    case .damagedRecord:
+      tr("The stored count of misses is damaged, so the fingerprint is locked until you enter your password.")
+    case .dueAfterBoot: tr("Your password is required after a restart.")
+    case .dueByAge: tr("Your password is required from time to time. Enter it now.")
+    case .homeClosed: tr("Your password is required to open your home folder.")
+    case .noPrints: tr("No finger is enrolled. Run: whorl enroll")
+    case .damagedPrints: tr("A stored print is unusable (%1). Run: whorl enroll", detail)
+    case .printLost: tr("The reader no longer holds this print. Run: whorl enroll")
+    case .printsForOtherReader: tr("Your fingers are enrolled on another reader. Plug it in, or run: whorl enroll")
+    case .noDaemon: tr("whorld is not running (%1). Run: whorl doctor", detail)
+    case .daemonNotAnswering: tr("whorld is not answering. Run: sudo systemctl restart whorld")
+    case .untrustedDaemon: tr("The socket %1 belongs to another user, so it was not used.", detail)
+    case .badMessage: tr("A message to or from whorld was not understood: %1.", detail)
+    case .tooManyConnections: tr("You have too many connections to whorld (the limit is %1).", detail)
+    case .noReader: tr("No fingerprint reader was found. Run: whorl doctor")
+    case .readerError, .readerProtocol: tr("The fingerprint reader failed (%1).", detail)
+    case .readerBusy: tr("Another program is using the fingerprint reader (%1). Run: whorl doctor", detail)
+    case .readerHot: tr("The fingerprint reader is cooling down.")
+    case .readerSlow: tr("The fingerprint reader did not start in time.")
+    case .displaced: tr("The reader is in use by %1.", detail)
+    case .lidShut: tr("The lid is shut. Open it to use the fingerprint reader.")
+    case .asleep: tr("The computer is going to sleep.")
+    case .inactiveSession: tr("Your session is not the one on the screen.")
+    case .screenLocked: tr("The screen is locked. Unlock it first.")
+    case .remote: tr("A remote login cannot use the fingerprint reader. Use your password.")
+    case .background: tr("A background job cannot use the fingerprint reader. Run it in the foreground.")
+    case .notAtSeat: tr("Only someone logged in at this computer's own screen can use the fingerprint reader.")
+    case .presenceUnknown: tr("logind did not say who is at the computer (%1). Use your password.", detail)
+    case .otherInvoker: tr("Another user's account takes its password.")
+    case .passwordRequired: tr("This takes your password, not a finger.")
+    case .storageFailure: tr("whorld cannot use its files (%1). Check the disk.", detail)
+    case .passwordCheckBroken: tr("The password could not be checked (%1). Run: whorl doctor", detail)
+    case .passcodeNotSet: tr("This account has no password, or a locked one. Set one with passwd.")
+    case .userCancel: tr("Cancelled.")
+    case .userFallback: tr("Another way to sign in was chosen.")
+    case .appCancel: tr("The program cancelled the request.")
+    case .timedOut: tr("No finger was read in time.")
+    case .readerGivenUp: tr("The reader has stopped waiting.")
+    case .shutdown: tr("whorld is shutting down. Try again.")
+    case .superseded: tr("A newer request took the place of this one.")
+    case .unknownUser: tr("There is no user named “%1”.", detail)
+    case .invalidUserName: tr("“%1” cannot be a user's name.", detail)
+    case .notPermitted: tr("Only root may do that.")
+    case .badRequest: tr("The request is not valid: %1.", detail)
+    case .fingerNotEnrolled: tr("%1 is not enrolled. See: whorl list", detail)
+    case .sensorFull: tr("The reader's storage is full. Delete a finger, or see what it holds: sudo whorl reader")
+    case .duplicateFinger:
+      tr("The reader holds this finger already. Use another finger, or see whose it is: sudo whorl reader")
+    case .unsupported: tr("That is not supported: %1.", detail)
+    case .noSimulator: tr("whorld was not started with --simulator.")
+    case .nothingWaiting: tr("Nothing is waiting for a finger.")
+    case .notInteractive: tr("There is no way to ask: no terminal and no desktop dialog, or prompts are not allowed.")
+    case .emptyReason: tr("The reason for authenticating must not be empty.")
+    case .invalidContext: tr("This authentication context has been invalidated.")
+    case .itemNotFound: tr("There is no secret named “%1”.", detail)
+    case .itemExists: tr("There is a secret named “%1” already.", detail)
+    case .itemDamaged: tr("The secret “%1” is damaged. Delete it and store it again.", detail)
+    case .itemVoided: tr("The secret “%1” is void, because a finger was added or removed. Store it again.", detail)
+    case .itemTooLarge: tr("Too large: the limit is %1 bytes.", detail)
+    case .tooManyItems: tr("You have reached the limit of %1 secrets. Delete some first.", detail)
+    case .proofMissing: tr("The secret “%1” needs authentication.", detail)
+    case .vaultKeyUnavailable: tr("The key to the secrets is not available (%1). Nothing was changed.", detail)
+    case .codeNotSetUp: tr("One-time codes are not set up. Run: whorl otp")
+    }
+  }
+}
+
+extension Hint {
+  /// What to tell the person, translated.
+  public var message: String {
+    switch self {
+    case .tryAgain: tr("The scan was unclear. Try again.")
+    case .swipeLonger: tr("The swipe was too short. Try again.")
+    case .centreFinger: tr("Centre your finger on the reader.")
+    case .liftFinger: tr("Lift your finger, then try again.")
+    case .holdLonger: tr("Keep your finger on the reader a little longer.")
+    }
+  }
+}
+
+extension Finger {
+  package var spokenName: String {
+    switch self {
+    case .leftThumb: tr("left thumb")
+    case .leftIndex: tr("left index finger")
+    case .leftMiddle: tr("left middle finger")
+    case .leftRing: tr("left ring finger")
+    case .leftLittle: tr("left little finger")
+    case .rightThumb: tr("right thumb")
+    case .rightIndex: tr("right index finger")
+    case .rightMiddle: tr("right middle finger")
+    case .rightRing: tr("right ring finger")
+    case .rightLittle: tr("right little finger")
+    }
+  }
+}
+
+extension Progress {
+  package var message: String {
+    switch self {
+    case .ready(nil, swipe: false): tr("Touch the fingerprint reader.")
+    case .ready(nil, swipe: true): tr("Swipe a finger across the reader.")
+    case .ready(let finger?, swipe: false): tr("Touch the reader with your %1.", finger.spokenName)
+    case .ready(let finger?, swipe: true): tr("Swipe your %1 across the reader.", finger.spokenName)
+    case .hint(let hint): hint.message
+    case .miss(0): tr("No match.")
+    case .miss(let triesLeft): tr("No match. Tries left: %1.", String(triesLeft))
+    case .paused(let refusal): refusal.message
+    case .stage(let done, let total): tr("Scan %1 of %2.", String(done), String(total))
+    }
+  }
+
+  /// For a prompt that takes the password as well.
+  package var messageBesidePassword: String {
+    switch self {
+    case .ready(nil, swipe: false): tr("Touch the fingerprint reader, or type your password.")
+    case .ready(nil, swipe: true): tr("Swipe a finger across the reader, or type your password.")
+    case .ready(let finger?, swipe: false):
+      tr("Touch the reader with your %1, or type your password.", finger.spokenName)
+    case .ready(let finger?, swipe: true): tr("Swipe your %1, or type your password.", finger.spokenName)
+    case .hint, .miss, .paused, .stage: tr("%1 Your password works too.", message)
+    }
+  }
+}
+
+extension WireError {
+  package var message: String {
+    switch self {
+    case .truncated: tr("it ends too soon")
+    case .tooLarge: tr("it is longer than %1 bytes", String(Limits.messageBytes))
+    case .unknownValue: tr("it holds an unknown value")
+    case .invalidText: tr("it holds text that is not UTF-8")
+    case .unsupportedVersion(let version): tr("it is of version %1, which is not known here", String(version))
+    }
+  }
+}

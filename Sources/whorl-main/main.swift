@@ -1,0 +1,3 @@
+import WhorlCLI
+
+CommandLineTool.main()

@@ -1,0 +1,59 @@
+import WhorlPasscode
+import WhorlSystem
+import WhorlWire
+
+/// whorld's command line.
+struct Options: Sendable {
+  let socket: String
+  let config: String
+  let prints: String
+  let state: String
+  let passcodeRoute: PasscodeHelper.Route
+  let tpm: String?
+  let simulates: Bool
+  let allowsVirtualReaders: Bool
+  let ignoresPresence: Bool
+
+  static let known = [
+    "socket=", "config=", "prints=", "state=", "pam-dir=", "passcode-socket=", "tpm=", "simulator",
+    "allow-virtual-readers",
+    "ignore-presence", "help", "version",
+  ]
+
+  static var help: String {
+    let rows = [
+      ("--socket PATH", tr("where clients connect (/run/whorl/socket)")),
+      ("--config FILE", tr("the settings (/etc/whorl.conf); SIGHUP reads them again")),
+      ("--prints DIR", tr("the prints, in fprintd's layout (/var/lib/fprint)")),
+      ("--state DIR", tr("miss counts and secrets (/var/lib/whorl)")),
+      ("--pam-dir DIR", tr("where the PAM service whorl-passcode is (the system's)")),
+      ("--passcode-socket PATH", tr("have systemd start the password check, through this socket")),
+      ("--tpm TCTI|none", tr("the TPM that seals the secrets' key (device:/dev/tpmrm0, if it exists)")),
+      ("--simulator", tr("use a simulated reader, driven by whorl sim")),
+      ("--ignore-presence", tr("with --simulator: serve remote and background callers too")),
+      ("--allow-virtual-readers", tr("leave libfprint's test variables alone")),
+    ]
+    return tr("Usage: whorld [OPTION]…") + "\n" + tr("Drives the fingerprint reader and decides who gets in.") + "\n\n"
+      + table(rows)
+  }
+
+  init(_ arguments: Arguments) throws(UsageError) {
+    if let extra = arguments.operands.first { throw UsageError(tr("Unexpected argument “%1”.", extra)) }
+    socket = arguments["socket"] ?? Channel.defaultPath
+    config = arguments["config"] ?? "/etc/whorl.conf"
+    prints = arguments["prints"] ?? "/var/lib/fprint"
+    state = arguments["state"] ?? "/var/lib/whorl"
+    let helper =
+      [executablePath.parentFolder + "/" + passcodeService] + (arguments["pam-dir"].map { ["--pam-dir", $0] } ?? [])
+    passcodeRoute = arguments["passcode-socket"].map(PasscodeHelper.Route.socket) ?? .spawn(helper)
+    let usualTPM = Files.exists("/dev/tpmrm0") ? "device:/dev/tpmrm0" : nil
+    tpm = arguments["tpm"] == "none" ? nil : arguments["tpm"] ?? usualTPM
+    simulates = arguments.has("simulator")
+    allowsVirtualReaders = arguments.has("allow-virtual-readers")
+    ignoresPresence = arguments.has("ignore-presence")
+    if ignoresPresence, !simulates { throw UsageError(tr("--ignore-presence needs --simulator.")) }
+  }
+
+  /// In a folder that only the daemon's user can enter: whoever reaches this socket can play any finger.
+  var simulatorSocket: String { socket + ".sim/reader" }
+}

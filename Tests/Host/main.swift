@@ -1,0 +1,132 @@
+import CPAM
+import CSystem
+import PAMApplication
+import WhorlClient
+import WhorlSystem
+import WhorlWire
+
+// What the tests run inside their sandboxes: a PAM host, and clients that misbehave.
+
+/// `pam SERVICE USER`: prints each message, answers each prompt with a line of input, and prints each result.
+func pam(_ arguments: Arguments) {
+  let answer = arguments["answer"]
+  for round in 0..<(arguments["repeat"].flatMap { Int($0) } ?? 1) {
+    let transaction = Transaction(service: arguments.operands[1], user: arguments.operands[2]) { message in
+      switch message {
+      case .info(let text): printOutput("info: " + text)
+      case .error(let text): printOutput("error: " + text)
+      case .prompt(let text):
+        printOutput("prompt: " + text)
+        return answer ?? readLine()
+      }
+      return nil
+    }
+    guard let transaction, let handle = transaction.handle else { return printOutput("result: pam_start failed") }
+    if let host = arguments["rhost"] { pam_set_item(handle, PAM_RHOST, host) }
+    if let seat = arguments["seat"] { pam_putenv(handle, "XDG_SEAT=" + seat) }
+    if arguments.has("own-delay") {
+      let delay: @convention(c) (Int32, UInt32, UnsafeMutableRawPointer?) -> Void = { status, _, _ in
+        printOutput("delay: \(status)")
+      }
+      pam_set_item(handle, PAM_FAIL_DELAY, unsafeBitCast(delay, to: UnsafeRawPointer.self))
+    }
+    let status = transaction.authenticate()
+    if status == PAM_SUCCESS {
+      printOutput("setcred: " + Transaction.name(of: pam_setcred(handle, Int32(PAM_ESTABLISH_CRED))))
+    }
+    printOutput("result: \(Transaction.name(of: status)) (round \(round))")
+  }
+  if arguments.has("linger") {
+    printOutput("done")
+    _ = readLine()
+  }
+}
+
+/// `crowd COUNT`: that many connections, a third each silent, dribbling and flooding, until its input closes.
+func crowd(_ count: Int) {
+  var limit = rlimit(rlim_cur: 1024, rlim_max: 1024)
+  setrlimit(.init(RLIMIT_NOFILE.rawValue), &limit)
+  let (hello, flood) = (SecretBytes(), SecretBytes())
+  hello.appendFrame(Request.hello(Origin()))
+  for _ in 0..<200 { flood.appendFrame(Request.ping) }
+  var sockets = [Descriptor?](repeating: nil, count: count)
+  for round in 0... {
+    for index in sockets.indices {
+      let isNew = sockets[index] == nil
+      guard let socket = sockets[index] ?? (try? Descriptor(connectingTo: Channel.defaultPath)) else { continue }
+      sockets[index] = socket
+      let bytes = index % 3 == 0 ? [] : isNew ? Array(hello) : index % 3 == 1 ? [flood[round % 4]] : Array(flood)
+      if !bytes.isEmpty, whorl_send(socket.number, bytes, bytes.count) < 0, Errno.last.code != EAGAIN {
+        sockets[index] = nil
+      }
+    }
+    if round == 0 { printOutput("crowding") }
+    if !waitForInput(on: [STDIN_FILENO], until: Deadline(in: 20)).isEmpty { return }
+  }
+}
+
+/// `steal NAME`: every way to a secret that does not go by its rule, then the honest way.
+func steal(_ account: String) throws {
+  let name = ItemName(service: "whorl", account: account)
+  func attempt(_ label: String, _ work: () throws -> Void) {
+    do {
+      try work()
+      printOutput("\(label): granted")
+    } catch {
+      printOutput("\(label): \((error as? Refusal).map { "\($0.cause)" } ?? "failed")")
+    }
+  }
+  let daemon = try DaemonClient(as: Origin())
+  attempt("no proof") { try daemon.run(.vault(.read(name))) }
+  attempt("loosening") {
+    try daemon.run(.vault(.update(name, to: ItemInfo(name: name, rule: .unrestricted), value: nil)))
+  }
+  attempt("replayed reply") {
+    let other = try DaemonClient(as: Origin())
+    other.channel.send(Reply.verdict(.match(.rightIndex)))
+    other.channel.send(Reply.proofs([.finger, .passcode]))
+    _ = try other.item(.read(name))
+  }
+  _ = try daemon.scan(ScanOptions()) { printOutput($0.message) }
+  attempt("other connection") { try DaemonClient(as: Origin()).run(.vault(.read(name))) }
+  attempt("honest") { try daemon.run(.vault(.read(name))) }
+  try Subprocess([executablePath, "inherit", account], descriptors: [9: daemon.channel.socket.number]).wait()
+}
+
+/// `inherit NAME`: reads a secret through another process's connection, on descriptor 9.
+func inherit(_ account: String) {
+  let daemon = DaemonClient(Channel(Descriptor(owning: 9)))
+  let item = try? daemon.item(.read(ItemName(service: "whorl", account: account)))
+  printOutput("other process: " + (item == nil ? "refused" : "granted"))
+}
+
+/// `fill COUNT`: stores that many small secrets, and prints the refusal if there is one.
+func fill(_ count: Int) throws {
+  let daemon = try DaemonClient(as: Origin())
+  for index in 0..<count {
+    let info = ItemInfo(name: ItemName(service: "whorl", account: "item-\(index)"), rule: .unrestricted)
+    do { try daemon.run(.vault(.add(info, value: SecretBytes([1]), replacing: true))) } catch {
+      return printOutput("\(index): \(error.message)")
+    }
+  }
+}
+
+let arguments = try Arguments(
+  Array(CommandLine.arguments.dropFirst()), known: ["answer=", "repeat=", "rhost=", "seat=", "own-delay", "linger"])
+whorl_ignore_signal(SIGPIPE)
+switch arguments.operands.first {
+case "pam": pam(arguments)
+case "crowd": crowd(Int(arguments.operands[1]) ?? 0)
+case "steal": try steal(arguments.operands[1])
+case "dial":
+  let socket = try Descriptor(connectingTo: arguments.operands[1])
+  while !waitForInput(on: [socket.number], until: nil).isEmpty {
+    var bytes = [UInt8](repeating: 0, count: 4096)
+    let count = read(socket.number, &bytes, 4096)
+    guard count > 0 else { break }
+    try Descriptor.write(Array(bytes[..<count]), to: STDOUT_FILENO)
+  }
+case "inherit": inherit(arguments.operands[1])
+case "fill": try fill(Int(arguments.operands[1]) ?? 0)
+default: exit(2)
+}

@@ -1,0 +1,55 @@
+import CSystem
+import WhorlCore
+import WhorlFingerprint
+import WhorlSystem
+
+// Runs the steps named on the command line through the libfprint wrapper, for a reader that umockdev replays.
+
+@Daemon func run(_ steps: [String], on reader: FprintReader) async throws {
+  var print: Print?
+  try await reader.open()
+  for step in steps {
+    var (stages, hints, result) = (0, 0, "")
+    let count: @Daemon (ReaderEvent) -> Void = { event in
+      switch event {
+      case .stagePassed: stages += 1
+      case .hint: hints += 1
+      case .matched: result = "match"
+      case .missed: result = "miss"
+      default: break
+      }
+    }
+    switch (step, print) {
+    case ("clear", _): try await reader.clearStorage()
+    case ("enroll", _):
+      print = try await reader.enroll(.rightIndex, of: "alice", events: count)
+      result = "\(stages) stages, \(hints) hints"
+    case ("list", let print?):
+      result = try await reader.storedPrints().map { $0.isSame(as: print) ? "ours" : "other" }.joined()
+    case ("verify", let print?), ("identify", let print?):
+      try await reader.scan(against: [print], identifying: step == "identify", events: count)
+    case ("delete", let print?): try await reader.delete(print)
+    default: result = "out of order"
+    }
+    printOutput("\(step): \(result.isEmpty ? "ok" : result)")
+  }
+  try await reader.close()
+}
+
+Loop.spawn {
+  let found = Condition()
+  var readers: [FprintReader]?
+  let finder = ReaderFinder {
+    readers = $0
+    found.signal()
+  }
+  await found.wait { readers != nil }
+  do {
+    for reader in finder.readers { try await run(Array(CommandLine.arguments.dropFirst()), on: reader) }
+    _exit(finder.readers.count == 1 ? 0 : 1)
+  } catch {
+    printError("\(error)")
+    _exit(1)
+  }
+}
+Mailbox<Void>().wait()

@@ -1,0 +1,134 @@
+import Foundation
+import WhorlGLib
+import WhorlSystem
+import WhorlWire
+
+/// Waits, on a thread that may block, for async work on the daemon's loop.
+package func blocking<Value: Sendable>(_ work: @escaping @Daemon () async throws -> Value) throws -> Value {
+  let result = Mailbox<Result<Value, any Error>>()
+  Loop.spawn { do { result.post(.success(try await work())) } catch { result.post(.failure(error)) } }
+  return try result.wait().get()
+}
+
+/// logind's side of the bus, with states that a test sets.
+package final class MockLogind: Sendable {
+  package struct Session: Sendable {
+    package var uid: UInt32 = 4001
+    package var seat = "seat0"
+    package var isActive = true
+    package var isRemote = false
+    package var isLocked = false
+
+    package init(uid: UInt32 = 4001) { self.uid = uid }
+  }
+
+  @Daemon package final class State {
+    /// Named `0`, `1` and `2` by their position.
+    package var sessions = [Session()]
+    /// The session that every caller is in; nil for none.
+    package var callersSession: Int? = 0
+    package var lidIsShut = false
+    package var isFrozen = false
+    /// The state of the home of every user, if systemd-homed is played too.
+    package var home = "active"
+    fileprivate var inhibitors: [Descriptor] = []
+  }
+
+  private static let (name, path) = ("org.freedesktop.login1", "/org/freedesktop/login1")
+  private let bus: Bus
+  private let state: State
+
+  package init(on address: String) throws {
+    (bus, state) = try blocking {
+      let (bus, state) = (try await Bus.connect(to: address), State())
+      let manager = """
+        <interface name="\(Self.name).Manager">
+          <method name="ListSessions"><arg type="a(susso)" direction="out"/></method>
+          <method name="GetSessionByPID"><arg type="u"/><arg type="o" direction="out"/></method>
+          <method name="Inhibit"><arg type="s"/><arg type="s"/><arg type="s"/><arg type="s"/><arg type="h" direction="out"/></method>
+          <property name="LidClosed" type="b" access="read"/>
+        </interface>
+        """
+      bus.export(manager, at: Self.path) { if !state.isFrozen { Self.answer($0, state) } }
+      for index in 0..<3 {
+        let properties = ["Active", "Remote", "LockedHint"].map { "<property name='\($0)' type='b' access='read'/>" }
+        bus.export("<interface name='\(Self.name).Session'>\(properties.joined())</interface>", at: Self.path(index)) {
+          call in
+          guard let session = state.sessions.dropFirst(index).first else {
+            return call.fail(BusError("a.NoSuchSession", ""))
+          }
+          call.reply([
+            .properties([
+              "Active": .bool(session.isActive), "Remote": .bool(session.isRemote),
+              "LockedHint": .bool(session.isLocked),
+            ])
+          ])
+        }
+      }
+      guard try await bus.own(Self.name) else { throw RigError("logind's name is taken") }
+      return (bus, state)
+    }
+  }
+
+  deinit { bus.close() }
+
+  private static func path(_ session: Int) -> String { "\(path)/session/_3\(session)" }
+
+  @Daemon private static func answer(_ call: BusCall, _ state: State) {
+    switch call.message.member {
+    case "ListSessions":
+      let rows = state.sessions.enumerated().map {
+        BusValue.tuple([.string(String($0)), .uint32($1.uid), .string("user"), .string($1.seat), .path(path($0))])
+      }
+      call.reply([.array("(susso)", rows)])
+    case "GetSessionByPID":
+      guard let session = state.callersSession else { return call.fail(BusError(name + ".NoSessionForPID", "none")) }
+      call.reply([.path(path(session))])
+    case "Inhibit":
+      guard let (ours, theirs) = try? Descriptor.socketPair() else { return }
+      state.inhibitors.append(ours)
+      call.reply([.handle(0)], attaching: theirs)
+    case "Get": call.reply([.variant(.bool(state.lidIsShut))])
+    default: call.reply([.properties([:])])
+    }
+  }
+
+  /// Changes the state and announces it. Like the real one, it announces nothing of the lid.
+  package func change(_ body: @escaping @Daemon (State) -> Void) throws {
+    try blocking { [self] in
+      body(state)
+      bus.emit(
+        "PropertiesChanged", of: BusObject.propertiesInterface, at: Self.path(0),
+        [.string(Self.name + ".Session"), .properties([:]), .strings([])])
+      try await bus.call(.bus, "GetId")
+    }
+  }
+
+  package func playHomed() throws {
+    try blocking { [self] in
+      let method =
+        "<method name='GetHomeByName'><arg type='s'/><arg type='u' direction='out'/><arg type='s' direction='out'/></method>"
+      bus.export("<interface name='org.freedesktop.home1.Manager'>\(method)</interface>", at: "/org/freedesktop/home1")
+      { [state] in
+        $0.reply([.uint32(4001), .string(state.home)])
+      }
+      _ = try await bus.own("org.freedesktop.home1")
+    }
+  }
+
+  package var isSleepInhibited: Bool {
+    Loop.sync { [state] in state.inhibitors.contains { waitForInput(on: [$0.number], until: Deadline(in: 0)).isEmpty } }
+  }
+
+  /// Returns when the machine may sleep: when every inhibitor has been let go.
+  package func sleep() throws {
+    try eventually("a sleep inhibitor") { isSleepInhibited }
+    bus.emit("PrepareForSleep", of: Self.name + ".Manager", at: Self.path, [.bool(true)])
+    try eventually("the inhibitor's release") { !isSleepInhibited }
+  }
+
+  package func wake() throws {
+    bus.emit("PrepareForSleep", of: Self.name + ".Manager", at: Self.path, [.bool(false)])
+    try eventually("a new sleep inhibitor") { isSleepInhibited }
+  }
+}

@@ -1,0 +1,56 @@
+import WhorlGLib
+import WhorlSystem
+import WhorlWire
+
+/// polkit's side of the bus. Actions go by the last part of their names.
+package final class MockPolkit: Sendable {
+  @Daemon package final class State {
+    package var denied: Set<String> = []
+    /// Checks of these wait for `answerSlowChecks`.
+    package var slow: Set<String> = []
+    /// The id of a kept authorisation, which every answer then names.
+    package var kept: String?
+    fileprivate var waiting: [BusCall] = []
+
+    fileprivate func answer(_ call: BusCall) {
+      let details = kept.map { [BusValue.entry(.string("polkit.temporary_authorization_id"), .string($0))] } ?? []
+      call.reply([.tuple([.bool(!denied.contains(Self.action(call))), .bool(false), .array("{ss}", details)])])
+    }
+
+    fileprivate static func action(_ call: BusCall) -> String {
+      String(call.message.arguments[1].text?.split(separator: ".").last ?? "")
+    }
+  }
+
+  private let bus: Bus
+  private let state: State
+
+  package init(on address: String) throws {
+    (bus, state) = try blocking {
+      let (bus, state) = (try await Bus.connect(to: address), State())
+      let arguments = ["(sa{sv})", "s", "a{ss}", "u", "s"].map { "<arg type='\($0)'/>" }.joined()
+      let method = "<method name='CheckAuthorization'>\(arguments)<arg type='(bba{ss})' direction='out'/></method>"
+      bus.export(
+        "<interface name='org.freedesktop.PolicyKit1.Authority'>\(method)</interface>",
+        at: "/org/freedesktop/PolicyKit1/Authority"
+      ) {
+        if state.slow.contains(State.action($0)) { state.waiting.append($0) } else { state.answer($0) }
+      }
+      guard try await bus.own("org.freedesktop.PolicyKit1") else { throw RigError("polkit's name is taken") }
+      return (bus, state)
+    }
+  }
+
+  deinit { bus.close() }
+
+  package func change(_ body: @escaping @Daemon (State) -> Void) { Loop.sync { [state] in body(state) } }
+
+  package var slowChecks: Int { Loop.sync { [state] in state.waiting.count } }
+
+  package func answerSlowChecks() {
+    change { state in
+      state.slow = []
+      for call in exchange(&state.waiting, with: []) { state.answer(call) }
+    }
+  }
+}

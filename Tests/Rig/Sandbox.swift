@@ -1,0 +1,113 @@
+import Foundation
+import WhorlSystem
+import WhorlWire
+
+/// The top of the checkout.
+package let checkout = #filePath.parentFolder.parentFolder.parentFolder
+
+/// The recorded readers and the fingerprint images, which are not part of the project.
+package let testData = environmentValue("WHORL_TEST_DATA")
+
+/// A machine of its own for one test: private namespaces in which Whorl is installed, and alice and bob have accounts.
+/// Nothing that happens inside reaches the real machine, and every process inside ends with it.
+package final class Sandbox: Sendable {
+  /// Where `make test` has installed the build.
+  package static let stage = environmentValue("WHORL_TEST_STAGE")
+  package static var isPossible: Bool { stage != nil && geteuid() == 0 }
+
+  /// What pam-auth-update makes of Whorl's profile.
+  package static let debianStack = """
+    auth [success=2 conv_err=die default=ignore] pam_whorl.so
+    auth [success=1 default=ignore] pam_unix.so nullok try_first_pass
+    auth requisite pam_deny.so
+    auth required pam_permit.so
+    """
+
+  private let holder: Program
+  private let first: pid_t
+  private let scratch = "/tmp/whorl-sandbox." + randomBytes(6).hexadecimal
+
+  package init() throws {
+    guard let stage = Self.stage else { throw RigError("WHORL_TEST_STAGE is not set; run make test") }
+    try Files.makeFolder(scratch, synced: false)
+    holder = try Program(
+      ["unshare", "--mount", "--pid", "--net", "--ipc", "--fork", "--kill-child", "--mount-proc"]
+        + [checkout + "/Tests/Rig/sandbox", scratch, stage, checkout + "/.build/unpacked"])
+    try holder.expect("ready")
+    first = try holder.process(named: "sandbox")
+    try write(Self.debianStack, to: "/etc/pam.d/common-auth")
+  }
+
+  deinit {
+    holder.closeInput()
+    _ = try? holder.finish()
+    rmdir(scratch)
+  }
+
+  /// The path by which this process reaches a file inside.
+  package func outside(_ path: String) -> String { "/proc/\(first)/root" + path }
+
+  package func write(_ text: String, to path: String, mode: mode_t = 0o644) throws {
+    try write(Array((text + "\n").utf8), to: path, mode: mode)
+  }
+
+  package func write(_ bytes: [UInt8], to path: String, mode: mode_t = 0o644) throws {
+    try Files.makeFolder(outside(path.parentFolder), mode: 0o755, synced: false)
+    try Files.write(bytes, to: outside(path), mode: mode, synced: false)
+  }
+
+  package func read(_ path: String) -> [UInt8]? { try? Files.read(outside(path), limit: 1 << 26) }
+  package func text(_ path: String) -> String { Files.text(outside(path)) ?? "" }
+
+  /// Starts a shell script in a session of its own, with a clean environment.
+  package func start(_ script: String, as user: String = "root", onTerminal: Bool = false) throws -> Program {
+    try Program(
+      ["nsenter", "--target", String(first), "--mount", "--pid", "--net", "--ipc", "setsid"]
+        + (onTerminal ? ["--ctty"] : [])
+        + ["setpriv", "--reuid", user, "--regid", user, "--init-groups", "sh", "-c", script],
+      environment: [
+        "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "TERM=xterm", "LANG=C.UTF-8", "NO_COLOR=1",
+        "SHELL=/bin/sh",
+        "HOME=" + (user == "root" ? "/run" : "/home/" + user), "ASAN_OPTIONS=detect_leaks=0",
+      ], onTerminal: onTerminal)
+  }
+
+  @discardableResult package func run(
+    _ script: String, as user: String = "root", input: String = "", within seconds: Int = 30
+  ) throws
+    -> (status: Int32, output: String)
+  {
+    let program = try start(script, as: user)
+    program.type(input)
+    program.closeInput()
+    return try program.finish(within: seconds)
+  }
+
+  /// Runs a script that has to succeed, and returns its output.
+  @discardableResult package func must(
+    _ script: String, as user: String = "root", input: String = "", within seconds: Int = 30
+  ) throws -> String {
+    let (status, output) = try run(script, as: user, input: input, within: seconds)
+    guard status == 0 else { throw RigError("“\(script)” ended with \(status):\n\(output)") }
+    return output
+  }
+
+  /// The names of the live processes inside.
+  package func processes() throws -> [String] {
+    try Files.list(outside("/proc")).compactMap { name -> String? in
+      let fields = Int(name) == nil ? [] : text("/proc/\(name)/stat").words
+      return fields.count > 2 && fields[2] != "Z" ? String(fields[1].dropFirst().dropLast()) : nil
+    }
+  }
+
+  /// Starts a system bus, and returns the address by which this process reaches it.
+  @discardableResult package func startBus() throws -> String {
+    // The mocks run as root. No service may be started by the bus, unless a test puts it back.
+    let policy = "<policy user='root'><allow own='*'/><allow send_destination='*'/></policy>"
+    try write("<busconfig>\(policy)</busconfig>", to: "/etc/dbus-1/system.d/mocks.conf")
+    try start(
+      "rm -f /usr/share/dbus-1/system-services/*; mkdir -p /run/dbus && exec dbus-daemon --system --nofork --nopidfile --nosyslog --print-address"
+    ).expect("unix:")
+    return "unix:path=" + outside("/run/dbus/system_bus_socket")
+  }
+}

@@ -1,0 +1,70 @@
+import Foundation
+import WhorlSystem
+import WhorlWire
+
+/// The far end of one of libfprint's virtual readers.
+package final class VirtualReader {
+  package enum Kind: String, Sendable, CaseIterable {
+    case verifying = "FP_VIRTUAL_DEVICE"
+    case identifying = "FP_VIRTUAL_DEVICE_STORAGE"
+    case unlistable = "FP_VIRTUAL_DEVICE_STORAGE_NO_LIST"
+    case image = "FP_VIRTUAL_IMAGE"
+
+    package var socket: String { "/run/\(self).reader" }
+    package var variable: String { "\(rawValue)=\(socket)" }
+  }
+
+  package let kind: Kind
+  private let path: String
+  private var imageConnection: Descriptor?
+
+  package init(_ kind: Kind, at path: String) { (self.kind, self.path) = (kind, path) }
+
+  /// The driver listens only while the reader is open.
+  package var isOpen: Bool { (try? Descriptor(connectingTo: path)) != nil }
+
+  /// Sends each command and waits until the driver has taken it. Returns what it answered.
+  @discardableResult package func send(_ commands: String...) throws -> String {
+    var answer = ""
+    for command in commands {
+      let socket = try connect()
+      try Descriptor.write(Array(command.utf8), to: socket.number)
+      _ = fcntl(socket.number, F_SETFL, 0)
+      answer += String(decoding: (try? socket.readAll(limit: 65536)) ?? [], as: UTF8.self)
+    }
+    return answer
+  }
+
+  /// On the image reader, `finger` names one of the images.
+  package func touch(_ finger: String) throws {
+    guard kind == .image else { return _ = try send("SCAN \(finger)") }
+    guard let testData, let file = try Files.read("\(testData)/prints/\(finger).pgm") else {
+      throw RigError("no image \(finger)")
+    }
+    let header = String(decoding: file.prefix(200), as: UTF8.self).lines.filter { !$0.hasPrefix("#") }.flatMap(\.words)
+    guard let width = Int32(header[1]), let height = Int32(header[2]) else { throw RigError("\(finger) is not a PGM") }
+    try sendImage(width, height, Array(file.suffix(Int(width * height))))
+  }
+
+  /// A negative width is a command.
+  package func sendImage(_ width: Int32, _ height: Int32, _ pixels: [UInt8] = []) throws {
+    if let old = imageConnection, !waitForInput(on: [old.number], until: Deadline(in: 0)).isEmpty {
+      imageConnection = nil
+    }
+    let socket = try imageConnection ?? connect()
+    imageConnection = socket
+    _ = fcntl(socket.number, F_SETFL, 0)
+    try Descriptor.write([width, height].withUnsafeBytes(Array.init) + pixels, to: socket.number)
+  }
+
+  private func connect() throws -> Descriptor {
+    signal(SIGPIPE, SIG_IGN)
+    var socket: Descriptor?
+    try eventually("the \(kind) reader being opened") {
+      socket = try? Descriptor(connectingTo: path)
+      return socket != nil
+    }
+    guard let socket else { throw RigError("no socket") }
+    return socket
+  }
+}

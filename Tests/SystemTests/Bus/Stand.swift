@@ -1,0 +1,100 @@
+import Foundation
+import Rig
+import WhorlGLib
+import WhorlSystem
+
+/// One of the two daemons on a private bus, with two clients, and a transcript of all that they see.
+final class Stand {
+  enum Server: String { case fprintd, whorld }
+
+  let server: Server
+  let sandbox: Sandbox
+  let polkit: MockPolkit
+  let logind: MockLogind
+  let reader: VirtualReader
+  let address: String
+  let daemon: Program
+  let me: BusClient
+  let other: BusClient
+  private(set) var transcript: [String] = []
+
+  init(
+    _ server: Server, _ kind: VirtualReader.Kind, in existing: Sandbox? = nil,
+    settings: String = "reclaim-sensor-storage = yes\nmax-misses = 100"
+  ) throws {
+    (self.server, sandbox) = (server, try existing ?? Sandbox())
+    address = try sandbox.startBus()
+    (polkit, logind) = (try MockPolkit(on: address), try MockLogind(on: address))
+    reader = VirtualReader(kind, at: sandbox.outside(kind.socket))
+    try sandbox.write(settings, to: "/etc/whorl.conf")
+    let flags = server == .fprintd ? "-t" : "--allow-virtual-readers --tpm none"
+    daemon = try sandbox.start("exec env \(kind.variable) /usr/libexec/\(server) \(flags)")
+    (me, other) = (try BusClient(on: address), try BusClient(on: address))
+    _ = me.takeSignals()
+  }
+
+  func note(_ line: String) { transcript.append(line) }
+
+  /// Storage calls of the virtual driver wait half a second for leave, and clearing then fails.
+  @discardableResult func call(
+    _ method: String, _ arguments: String..., by client: BusClient? = nil, on object: BusObject = BusClient.device
+  ) -> String {
+    let result = (client ?? me).start(method, arguments, on: object).wait()
+    note("\(client === other ? "other: " : "")\(method)(\(arguments.joined(separator: ", "))) -> \(result)")
+    return result
+  }
+
+  /// Records the signals up to the one named. Those of the finger's properties race with the rest, and have a test of their own.
+  func hear(_ text: String) throws { record(try me.expect(text)) }
+
+  func hearRest() throws {
+    try me.call("GetDevices", on: BusClient.manager)
+    record(me.takeSignals())
+  }
+
+  private func record(_ signals: [String]) {
+    transcript += signals.filter { !$0.contains("[finger-") && !$0.hasPrefix("VerifyFingerMatched") }.map { "  " + $0 }
+  }
+
+  func waitForReader() throws { try eventually("finger-needed") { try me.property("finger-needed") == "ok true" } }
+
+  func send(_ command: String) throws {
+    try waitForReader()
+    guard reader.kind == .image else { return _ = try reader.send(command) }
+    let words = command.words
+    if words[0] == "SCAN" {
+      try reader.touch(words[1])
+    } else {
+      try reader.sendImage(words[0] == "RETRY" ? -1 : -2, Int32(words[1]) ?? 0)
+    }
+  }
+
+  /// Touches until the enrolment is done.
+  func enroll(_ finger: String = "right-index-finger", with name: String = "whorl") throws {
+    guard call("EnrollStart", finger) == "ok" else { return }
+    repeat {
+      // Before a first enrolment, an unlistable sensor is cleared, and that needs leave.
+      if reader.kind == .unlistable, transcript.last?.contains("stage-passed") == true, isFirstEnrolment {
+        try reader.send("CONT ")
+      }
+      if transcript.last?.contains("stage-passed") == true { isFirstEnrolment = false }
+      try send("SCAN " + name)
+      try hear("EnrollStatus")
+      if reader.kind == .image { usleep(150_000) }
+    } while transcript.last?.hasSuffix("false") == true
+    call("EnrollStop")
+  }
+
+  private var isFirstEnrolment = true
+
+  func verify(_ finger: String = "any", after commands: String...) throws {
+    guard call("VerifyStart", finger) == "ok" else { return }
+    for command in commands {
+      try send(command)
+      try hear("VerifyStatus")
+      if reader.kind == .image { usleep(150_000) }
+    }
+    call("VerifyStop")
+    try hearRest()
+  }
+}
