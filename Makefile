@@ -7,6 +7,7 @@ BUILD ?= .build/$(CONFIGURATION)
 # PAM, udev, the bus and polkit look in the system's folders, whatever the prefix.
 PAM_DIR ?= $(patsubst %/pam_unix.so,%,$(realpath $(firstword $(wildcard \
 	/usr/lib/*/security/pam_unix.so /lib/*/security/pam_unix.so /usr/lib64/security/pam_unix.so /usr/lib/security/pam_unix.so))))
+UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 PASSCODE_STACK ?= pam/whorl-passcode$(if $(wildcard /etc/pam.d/system-auth),.system-auth)
 
 BUILD_PACKAGES = pkg-config gettext libfprint-2-dev libgusb-dev libglib2.0-dev libpam0g-dev libsystemd-dev \
@@ -14,44 +15,141 @@ BUILD_PACKAGES = pkg-config gettext libfprint-2-dev libgusb-dev libglib2.0-dev l
 DEMO_PACKAGES = libpam-wrapper libnss-wrapper
 TEST_PACKAGES = sudo opendoas login tmux systemd dbus polkitd udev umockdev strace swtpm oathtool openssh-client git xvfb xdotool \
 	pinentry-gtk2 libpam-oath libxcb-xrm0 libxcb-image0 libxcb-util1 libxcb-xinerama0 libxcb-randr0 libxcb-xkb1 \
-	libxkbcommon-x11-0 libev4 libcairo2 locales
+	libxkbcommon-x11-0 libev4 libcairo2 locales zsh fish
+LINT_PACKAGES = shellcheck groff-base
+DEB_PACKAGES = dpkg-dev binutils xz-utils
+CONTAINER_PACKAGES = lintian mmdebstrap systemd-container
 # Installing these would change this machine's authentication, so the tests only unpack them.
 UNPACKED_PACKAGES = fprintd libpam-fprintd i3lock
 PRODUCTS = whorld whorl whorl-passcode pam_whorl
 
-# Incremental builds miss changes to `package` declarations in other modules.
-FLAGS = -Xswiftc -disable-incremental-imports $(SWIFT_FLAGS)
-SWIFT_BUILD = swift build --configuration $(CONFIGURATION) $(FLAGS)
+SWIFT_BUILD = swift build --configuration $(CONFIGURATION) $(SWIFT_FLAGS)
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH")
 STAGE = $(CURDIR)/.build/stage
+ROOT = $(CURDIR)/.build/debian
 
-.PHONY: all demo test stage lint install uninstall clean
+SWIFT_FILES = Package.swift $(shell find Sources Tests -name '*.swift' -not -path '*/.build/*')
+SCRIPTS = .ci/run udev/generate-hwdb $(shell grep -rl '^.!/bin/sh' packaging Tests --exclude='*.swift')
+TESTS = $(AS_ROOT) env WHORL_TEST_STAGE=$(STAGE) $(BUILD)/WhorlPackageTests.xctest --testing-library swift-testing
+
+.PHONY: all demo test test-build test-address test-package stress fuzz bench stage lint format deb pot install uninstall clean
 
 all:
 	@packaging/need-packages $(BUILD_PACKAGES)
 	for product in $(PRODUCTS); do $(SWIFT_BUILD) --disable-local-rpath --product $$product || exit; done
 
-demo: CONFIGURATION = debug
+demo test test-build test-address stress: CONFIGURATION = debug
+
 demo:
 	@packaging/need-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES)
 	$(SWIFT_BUILD)
 	@$(BUILD)/whorl-demo
 
+# The system tests block their threads, which would starve the others, so each kind has a run of its own.
+test: test-build
+	$(TESTS) --filter UnitTests
+	$(TESTS) --filter SystemTests
+	$(BUILD)/whorl-demo </dev/null
+
+test-build:
+	@packaging/need-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES) $(TEST_PACKAGES)
+	@Tests/Rig/unpack-packages .build/unpacked $(UNPACKED_PACKAGES)
+	$(SWIFT_BUILD) --build-tests -Xswiftc -warnings-as-errors
+	@$(MAKE) --no-print-directory stage CONFIGURATION=$(CONFIGURATION) BUILD=$(BUILD)
+
+# The seeded tests, at full length.
+stress: test-build
+	WHORL_TEST_LONG=1 $(TESTS) --filter 'UnitTests|FaultTests|racing'
+
+# The PAM module stays as it is: sudo cannot load a sanitized library.
+test-address: test-build
+	WHORL_SANITIZER=1 $(SWIFT_BUILD) --build-tests --disable-xctest --sanitize=address --scratch-path .build/address
+	cp $(BUILD)/libpam_whorl.so .build/address/debug
+	@$(MAKE) --no-print-directory stage BUILD=.build/address/debug
+	for kind in UnitTests SystemTests; do ASAN_OPTIONS=detect_leaks=0 $(subst $(BUILD),.build/address/debug,$(TESTS)) --filter $$kind || exit; done
+
+# The package, on a bare Debian that is booted in a container.
+test-package: deb
+	@packaging/need-packages $(CONTAINER_PACKAGES)
+	@$(MAKE) --no-print-directory test-build
+	lintian --fail-on error dist/whorl_*.deb
+	test $$(stat -c %s $(BUILD)/libpam_whorl.so) -le 300000
+	$(AS_ROOT) Tests/InstallTests/make-root $(ROOT) dist/whorl_*.deb
+	WHORL_TEST_ROOT=$(ROOT) WHORL_TEST_PACKAGE=$$(realpath dist/whorl_*.deb) $(subst $(BUILD),.build/debug,$(TESTS)) --filter InstallTests
+
+FUZZ_SECONDS ?= 600
+fuzz:
+	@packaging/need-packages $(BUILD_PACKAGES)
+	Tests/Fuzz/run $(FUZZ_SECONDS)
+
+bench: all
+	@packaging/need-packages $(TEST_PACKAGES)
+	@Tests/Rig/unpack-packages .build/unpacked $(UNPACKED_PACKAGES)
+	for product in whorl-test-host whorl-bench; do $(SWIFT_BUILD) --disable-local-rpath --product $$product || exit; done
+	@$(MAKE) --no-print-directory stage
+	$(AS_ROOT) env WHORL_TEST_STAGE=$(STAGE) $(BUILD)/whorl-bench
+
 # The build, installed where the tests' sandboxes lay it over /usr and /etc.
 stage:
 	rm -rf $(STAGE)
-	$(MAKE) --no-print-directory install PREFIX=/usr DESTDIR=$(STAGE) CONFIGURATION=$(CONFIGURATION) >/dev/null
-	install -D $(BUILD)/whorl-test-host $(STAGE)/usr/local/bin/whorl-test-host
+	$(MAKE) --no-print-directory install PREFIX=/usr DESTDIR=$(STAGE) CONFIGURATION=$(CONFIGURATION) BUILD=$(BUILD) >/dev/null
+	install -D -t $(STAGE)/usr/local/bin $(wildcard $(BUILD)/whorl-test-host $(BUILD)/vault-example)
 
+lint:
+	@packaging/need-packages $(LINT_PACKAGES)
+	@swift format lint --strict --parallel $(SWIFT_FILES)
+	shellcheck $(SCRIPTS)
+	! groff -t -man -ww -z docs/man/* 2>&1 | grep .
+
+format:
+	@swift format --in-place --parallel $(SWIFT_FILES)
+
+deb: all
+	@packaging/need-packages $(DEB_PACKAGES)
+	packaging/build-deb
+
+# The template for translators. Put a translation in packaging/po/LANGUAGE.po, and make install compiles it.
+pot:
+	@mkdir -p dist
+	@find Sources -name '*.swift' | sort | xgettext --files-from=- --language=C --from-code=UTF-8 --keyword= --keyword=tr \
+		--package-name=whorl --output=dist/whorl.pot 2>/dev/null
+
+SHARE = $(DESTDIR)$(PREFIX)/share
+UNITS = whorld.service whorld.socket whorl-passcode.socket whorl-passcode@.service
+COMPLETIONS = bash:bash-completion/completions/whorl fish:fish/vendor_completions.d/whorl.fish \
+	zsh:zsh/$(if $(filter /usr,$(PREFIX)),$(if $(wildcard /etc/debian_version),vendor-completions,site-functions),site-functions)/_whorl
+INSTALL_DATA = install -D -m 644
+
+# Nothing here switches authentication on; whorl enable does.
 install:
-	@test -x $(BUILD)/whorld || { echo "Run make first, without sudo."; exit 1; }
+	@test -x $(BUILD)/whorld || $(MAKE) --no-print-directory all
 	install -D $(BUILD)/whorl $(DESTDIR)$(PREFIX)/bin/whorl
 	install -D -t $(DESTDIR)$(PREFIX)/libexec $(BUILD)/whorld $(BUILD)/whorl-passcode
-	install -D -m 644 $(BUILD)/libpam_whorl.so $(DESTDIR)$(PAM_DIR)/pam_whorl.so
-	test -e $(DESTDIR)/etc/pam.d/whorl-passcode || install -D -m 644 $(PASSCODE_STACK) $(DESTDIR)/etc/pam.d/whorl-passcode
-	install -D -m 644 -t $(DESTDIR)/usr/share/pam-configs pam/whorl
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/whorl/pam pam/fedora pam/arch pam/finger-and-password
-	install -D -m 644 -t $(DESTDIR)/usr/lib/udev/rules.d udev/72-whorl.rules
-	install -D -m 644 -t $(DESTDIR)/usr/share/dbus-1/system.d packaging/whorl.conf
-	install -D -m 644 -t $(DESTDIR)/usr/share/polkit-1/actions packaging/whorl.policy
-	udev/generate-hwdb | install -D -m 644 /dev/stdin $(DESTDIR)/usr/lib/udev/hwdb.d/60-whorl.hwdb
+	$(INSTALL_DATA) $(BUILD)/libpam_whorl.so $(DESTDIR)$(PAM_DIR)/pam_whorl.so
+	test -e $(DESTDIR)/etc/pam.d/whorl-passcode || $(INSTALL_DATA) $(PASSCODE_STACK) $(DESTDIR)/etc/pam.d/whorl-passcode
+	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/pam-configs pam/whorl
+	$(INSTALL_DATA) -t $(SHARE)/whorl/pam pam/fedora pam/arch pam/finger-and-password
+	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/dbus-1/system.d packaging/whorl.conf
+	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/polkit-1/actions packaging/whorl.policy
+	$(INSTALL_DATA) -t $(DESTDIR)/usr/lib/udev/rules.d udev/72-whorl.rules
+	hwdb=$$(udev/generate-hwdb) && echo "$$hwdb" | $(INSTALL_DATA) /dev/stdin $(DESTDIR)/usr/lib/udev/hwdb.d/60-whorl.hwdb
+	for unit in $(UNITS); do sed 's|@PREFIX@|$(PREFIX)|' packaging/$$unit | $(INSTALL_DATA) /dev/stdin $(DESTDIR)$(UNIT_DIR)/$$unit || exit; done
+	for page in docs/man/*; do $(INSTALL_DATA) -t $(SHARE)/man/man$${page##*.} $$page || exit; done
+	ln -sf whorld.8 $(SHARE)/man/man8/whorl-passcode.8
+	for pair in $(COMPLETIONS); do LC_ALL=C $(BUILD)/whorl --completions=$${pair%:*} | $(INSTALL_DATA) /dev/stdin $(SHARE)/$${pair#*:} || exit; done
+	for po in $(wildcard packaging/po/*.po); do \
+		msgfmt -o - $$po | $(INSTALL_DATA) /dev/stdin $(SHARE)/locale/$$(basename $$po .po)/LC_MESSAGES/whorl.mo || exit; done
+
+# Prints, secrets and the settings stay.
+uninstall:
+	test -n "$(DESTDIR)" || test ! -x $(PREFIX)/bin/whorl || $(PREFIX)/bin/whorl disable --yes
+	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,bin/whorl libexec/whorld libexec/whorl-passcode) $(DESTDIR)$(PAM_DIR)/pam_whorl.so \
+		$(DESTDIR)/etc/pam.d/whorl-passcode $(addprefix $(DESTDIR)$(UNIT_DIR)/,$(UNITS)) $(SHARE)/locale/*/LC_MESSAGES/whorl.mo \
+		$(addprefix $(DESTDIR)/usr/share/,pam-configs/whorl dbus-1/system.d/whorl.conf polkit-1/actions/whorl.policy) \
+		$(addprefix $(DESTDIR)/usr/lib/udev/,rules.d/72-whorl.rules hwdb.d/60-whorl.hwdb)
+	rm -rf $(SHARE)/whorl $(SHARE)/man/man8/whorl-passcode.8
+	for page in docs/man/*; do rm -f $(SHARE)/man/man$${page##*.}/$${page##*/}; done
+	for pair in $(COMPLETIONS); do rm -f $(SHARE)/$${pair#*:}; done
+
+clean:
+	rm -rf .build dist

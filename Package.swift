@@ -16,7 +16,11 @@ func tests(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
 func program(_ name: String, _ dependencies: [Target.Dependency], path: String? = nil) -> Target {
   .executableTarget(
     name: name, dependencies: dependencies, path: path, swiftSettings: settings,
-    linkerSettings: [.unsafeFlags(["-static-stdlib", "-use-ld=lld", "-Xlinker", "-znow", "-Xlinker", "--as-needed"])])
+    linkerSettings: [
+      .unsafeFlags([
+        "-static-stdlib", "-use-ld=lld", "-Xlinker", "-znow", "-Xlinker", "--as-needed", "-Xlinker", "--gc-sections",
+      ])
+    ])
 }
 
 let package = Package(
@@ -60,9 +64,10 @@ let package = Package(
     program("whorl-passcode", ["WhorlSystem", "CPAM"]),
     module("WhorlClient", ["WhorlSystem"]),
     module("Whorl", ["WhorlClient"]),
-    module("WhorlCLI", ["Whorl", "CQRencode"]),
+    module("WhorlCLI", ["Whorl", "WhorlCore", "CQRencode"]),
     program("whorl-main", ["WhorlCLI"]),
     module("WhorlTesting", ["Whorl", "WhorlSocket"]),
+    program("vault-example", ["Whorl"]),
     module("PAMApplication", ["WhorlWire", "CPAM"]),
     .executableTarget(name: "whorl-demo", dependencies: ["WhorlSystem", "PAMApplication"], swiftSettings: settings),
     module("WhorlApple", ["Whorl"]),
@@ -75,8 +80,14 @@ let package = Package(
     program("whorl-test-host", ["WhorlClient", "PAMApplication"], path: "Tests/Host"),
     .executableTarget(
       name: "whorl-test-reader", dependencies: ["WhorlFingerprint"], path: "Tests/Reader", swiftSettings: settings),
+    .target(
+      name: "FuzzTargets", dependencies: ["WhorlCLI", "WhorlFingerprint", "WhorlStorage"], path: "Tests/Fuzz",
+      exclude: ["run"], swiftSettings: settings),
+    .executableTarget(name: "whorl-bench", dependencies: ["Rig"], path: "Tests/Bench", swiftSettings: settings),
+    .testTarget(name: "InstallTests", dependencies: ["Rig"], exclude: ["make-root"], swiftSettings: settings),
     tests(
-      "UnitTests", ["WhorlTesting", "WhorlStorage", "WhorlVault", "WhorlFingerprint", "WhorlCLI", "Security", "Rig"]),
+      "UnitTests",
+      ["FuzzTargets", "WhorlTesting", "WhorlStorage", "WhorlVault", "WhorlFingerprint", "WhorlCLI", "Security", "Rig"]),
     tests("SystemTests", ["Rig", "WhorlClient"]),
 
     .target(
@@ -89,7 +100,10 @@ let package = Package(
           "-use-ld=lld", "-Xlinker", "--version-script=\(Context.packageDirectory)/Sources/PAMModule/exports.map",
           "-Xlinker", "-znow", "-Xlinker", "--gc-sections", "-Xlinker", "--as-needed",
         ]),
-        .unsafeFlags(["-Xlinker", "-zdefs"], .when(configuration: .release)),
+        .linkedLibrary("pam"),
+        .unsafeFlags(["-Xlinker", "--strip-all"], .when(configuration: .release)),
+        // An undefined symbol would keep libpam from loading the module. A sanitizer leaves its own undefined.
+        .unsafeFlags(Context.environment["WHORL_SANITIZER"] == nil ? ["-Xlinker", "-zdefs"] : []),
       ]),
   ]
 )

@@ -5,7 +5,10 @@ import WhorlWire
 /// `whorl`.
 package enum CommandLineTool {
   static var commands: [Command] {
-    [.enroll, .list, .delete, .verify, .status, .lock, .unlock, .auth, .secret, .otp, .reader, .sim /*MORE*/]
+    [
+      .enroll, .list, .delete, .verify, .status, .lock, .unlock, .auth, .secret, .otp, .reader, .sim, .enable, .disable,
+      .doctor,
+    ]
   }
 
   static var help: String {
@@ -40,7 +43,9 @@ package enum CommandLineTool {
     guard let position, words[position] != "help" || position + 1 < words.count else {
       let arguments = try Arguments(words, known: ["help", "version", "completions="])
       if arguments.has("version") { return printOutput("whorl \(version)") }
-      //COMPLETIONS
+      if let shell = arguments["completions"] {
+        return printOutput(try Completions.script(for: shell, commands: commands))
+      }
       guard !words.isEmpty else { throw UsageError(tr("A command is needed.") + "\n" + help) }
       return printOutput(help)
     }

@@ -6,7 +6,7 @@ import WhorlWire
 /// One reader's object on the bus: its properties, and its life across unplugging and sleep.
 @Daemon final class BusDevice {
   let path: String
-  unowned let manager: Manager
+  let manager: Manager
   private(set) var info: ReaderInfo
   private var announced: [String: BusValue] = [:]
   private var unexport: @Sendable () -> Void = {}

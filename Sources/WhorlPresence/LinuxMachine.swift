@@ -26,6 +26,8 @@ import WhorlWire
   package func hasPassword(_ user: String) -> Bool {
     let unusable = [0, CChar(UInt8(ascii: "!")), CChar(UInt8(ascii: "*"))]
     if let hash = getspnam(user)?.pointee.sp_pwdp { return !unusable.contains(hash.pointee) }
+    // Root that cannot read the shadow file does not know. Any other user never can, and guards only its own account.
+    if geteuid() == 0, Files.exists("/etc/shadow"), access("/etc/shadow", R_OK) != 0 { return false }
     // A directory service puts `*` here, for "kept elsewhere".
     return getpwnam(user)?.pointee.pw_passwd.map { !unusable.dropLast().contains($0.pointee) } ?? true
   }

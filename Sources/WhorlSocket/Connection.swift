@@ -17,7 +17,6 @@ import WhorlWire
   private var scan: Verification?
   private var enrolment: Enrolment?
   private var isRunningJob = false
-  private var isReadPending = false
   private var answer: SecretBytes??
   private let answered = Condition()
 
@@ -33,7 +32,7 @@ import WhorlWire
     }
   }
 
-  /// Handles a few messages, then lets the other connections have their turn.
+  /// No client has reason to send more than a few messages ahead, so one that does cannot keep the loop to itself.
   func read() {
     flush()
     do throws(Refusal) {
@@ -41,12 +40,7 @@ import WhorlWire
         guard let request: Request = try channel?.receive() else { return }
         try handle(request)
       }
-      // What is buffered already will not make the socket readable again.
-      guard !exchange(&isReadPending, with: true) else { return }
-      Loop.post { [weak self] in
-        self?.isReadPending = false
-        self?.read()
-      }
+      throw Refusal(.badMessage, tr("too many were sent at once"))
     } catch {
       if error.cause == .noDaemon { close() } else { drop(error) }
     }

@@ -67,7 +67,7 @@ import WhorlWire
 
   /// Takes a few at a time, so that a flood of connections does not starve those that exist.
   private func acceptSome(from socket: Descriptor) {
-    for _ in 0..<8 {
+    for _ in 0..<32 {
       do {
         serve(Descriptor(owning: try Errno.check { whorl_accept(socket.number) }))
       } catch {

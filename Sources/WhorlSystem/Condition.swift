@@ -18,9 +18,11 @@ import WhorlWire
     let deadline = limit.map { Deadline(in: $0.milliseconds) }
     let timer = limit.map { Loop.Timer(after: $0) { self.signal() } }
     defer { withExtendedLifetime(timer) {} }
+    func isOver() -> Bool { condition() || deadline?.hasPassed == true }
     repeat {
-      await withCheckedContinuation { waiters.append($0) }
-    } while !condition() && deadline?.hasPassed != true
+      // Other jobs can run on the way into the continuation, and their signal must not be lost.
+      await withCheckedContinuation { if isOver() { $0.resume() } else { waiters.append($0) } }
+    } while !isOver()
     return condition()
   }
 }

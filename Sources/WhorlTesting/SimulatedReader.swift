@@ -74,7 +74,7 @@ public final class SimulatedReader: Sendable {
   /// Adds to what the person will do, in order. Each response waits until a request is ready for it.
   public func expect(_ responses: Response...) { Loop.sync { [person] in person.script += responses } }
 
-  /// The prompts that the system has shown so far. A program's own prompts are not among them.
+  /// The prompts that have been shown so far.
   public var prompts: [PromptRequest] { Loop.sync { [person] in person.prompts } }
 
   /// Whether a request is waiting for a finger now.
@@ -132,7 +132,7 @@ public final class SimulatedReader: Sendable {
   private var backend: Backend {
     var backend = Backend()
     backend.connect = connect
-    backend.makePrompt = { [person] in PersonsPrompt(person: person) }
+    backend.makePrompt = { [person] in PersonsPrompt(person: person, watching: $0) }
     backend.choices = choices
     return backend
   }
@@ -144,66 +144,6 @@ public final class SimulatedReader: Sendable {
     channel.queue(Request.hello(origin))
     return DaemonClient(channel)
   }
-}
-
-/// Acts out the script.
-@Daemon private final class Person {
-  private let daemon: MemoryDaemon
-  var script: [SimulatedReader.Response] = [] { didSet { if script.count > oldValue.count { act() } } }
-  var prompts: [PromptRequest] = []
-  var responder: PromptResponder?
-  var isAsked = false
-
-  init(at daemon: MemoryDaemon) {
-    self.daemon = daemon
-    daemon.reader.onListening = { [weak self] in self?.act() }
-  }
-
-  func act() {
-    switch (script.first, responder) {
-    case (.match, _) where daemon.reader.isListening: daemon.touch(matching: true)
-    case (.miss, _) where daemon.reader.isListening: daemon.touch(matching: false)
-    case (.poorScan, _) where daemon.reader.isListening: daemon.reader.touch(.poorScan)
-    case (.readerError, _) where daemon.reader.isListening: daemon.reader.touch(.readerError)
-    case (.type(let text), let responder?) where isAsked:
-      isAsked = false
-      responder.answer(text)
-    case (.cancel, let responder?):
-      self.responder = nil
-      responder.cancel()
-    case (.fallback, let responder?):
-      self.responder = nil
-      responder.fallBack()
-    default: return
-    }
-    script.removeFirst()
-  }
-}
-
-/// The person responds when the prompt has something new for them, as a real one would.
-private final class PersonsPrompt: AuthenticationPrompt {
-  let person: Person
-
-  init(person: Person) { self.person = person }
-
-  func begin(_ request: PromptRequest, responder: PromptResponder) -> Bool {
-    Loop.sync { [person] in
-      person.prompts.append(request)
-      (person.responder, person.isAsked) = (responder, false)
-    }
-    return true
-  }
-
-  func show(_ event: ScanEvent) { if case .ready = event { Loop.sync(person.act) } }
-
-  func ask(_ question: PromptQuestion) {
-    Loop.sync { [person] in
-      person.isAsked = true
-      person.act()
-    }
-  }
-
-  func end(succeeded: Bool) { Loop.sync { [person] in person.responder = nil } }
 }
 
 private final class MemoryChoices: ChoiceStore {

@@ -163,7 +163,7 @@ import WhorlWire
   private func decodeItem(_ bytes: [UInt8], at place: String) throws(Refusal) -> StoredItem? {
     guard let (description, value) = try open(bytes, at: place) else { return nil }
     var reader = WireReader(description)
-    guard let info: ItemInfo = try? reader.next(), let enrolment: [UInt8] = try? reader.next() else { return nil }
+    guard let info = try? ItemInfo(from: &reader), let enrolment = try? [UInt8](from: &reader) else { return nil }
     var item = StoredItem(info: info, value: value)
     item.enrolment = enrolment
     return item

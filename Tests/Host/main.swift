@@ -36,10 +36,6 @@ func pam(_ arguments: Arguments) {
     }
     printOutput("result: \(Transaction.name(of: status)) (round \(round))")
   }
-  if arguments.has("linger") {
-    printOutput("done")
-    _ = readLine()
-  }
 }
 
 /// `crowd COUNT`: that many connections, a third each silent, dribbling and flooding, until its input closes.
@@ -112,12 +108,21 @@ func fill(_ count: Int) throws {
 }
 
 let arguments = try Arguments(
-  Array(CommandLine.arguments.dropFirst()), known: ["answer=", "repeat=", "rhost=", "seat=", "own-delay", "linger"])
+  Array(CommandLine.arguments.dropFirst()), known: ["answer=", "repeat=", "rhost=", "seat=", "own-delay"])
 whorl_ignore_signal(SIGPIPE)
 switch arguments.operands.first {
 case "pam": pam(arguments)
 case "crowd": crowd(Int(arguments.operands[1]) ?? 0)
 case "steal": try steal(arguments.operands[1])
+case "time":
+  let (status, toPrompt, toSuccess) = try timeTransaction(arguments.operands)
+  printOutput("\(Transaction.name(of: status)) \(toPrompt) \(toSuccess)")
+case "soak":
+  while let count = readLine().flatMap({ Int($0) }) {
+    printOutput(
+      "\(try (0..<count).count { _ in try timeTransaction(arguments.operands).status == PAM_SUCCESS }) matched")
+  }
+case "look-up": printOutput(String(try timeLookUp()))
 case "dial":
   let socket = try Descriptor(connectingTo: arguments.operands[1])
   while !waitForInput(on: [socket.number], until: nil).isEmpty {

@@ -50,14 +50,7 @@ package final class Laptop {
   }
 
   package func enroll(_ user: String, finger: String = "right-index-finger", as name: String? = nil) throws {
-    let enrolment = try sandbox.start("whorl enroll \(finger) --user \(user)").expect("reader")
-    for stage in 1...5 {
-      try reader.touch(name ?? user)
-      try enrolment.expect("\(stage)/5")
-      // The image reader looks for the next finger only once it has seen this one go.
-      if reader.kind == .image { usleep(50_000) }
-    }
-    try enrolment.expect("Enrolled").finish()
+    try sandbox.enroll(user, finger, with: name ?? user, at: reader)
   }
 
   /// `whorl status --json`.

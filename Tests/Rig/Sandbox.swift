@@ -38,8 +38,20 @@ package final class Sandbox: Sendable {
     try write(Self.debianStack, to: "/etc/pam.d/common-auth")
   }
 
+  /// Boots a whole system instead, on a throw-away layer over `root`.
+  package init(booting root: String) throws {
+    holder = try Program(
+      [
+        "systemd-nspawn", "--quiet", "--private-network", "--register=no", "--keep-unit", "--volatile=overlay",
+        "--console=pipe",
+      ]
+        + ["--directory", root, "--boot", "systemd.unit=multi-user.target"])
+    first = try holder.process(named: "systemd")
+    try eventually("the end of the boot", within: 60) { try run("systemctl is-active multi-user.target").status == 0 }
+  }
+
   deinit {
-    holder.closeInput()
+    if holder.status == nil { kill(first, SIGKILL) }
     _ = try? holder.finish()
     rmdir(scratch)
   }
@@ -60,9 +72,11 @@ package final class Sandbox: Sendable {
   package func text(_ path: String) -> String { Files.text(outside(path)) ?? "" }
 
   /// Starts a shell script in a session of its own, with a clean environment.
-  package func start(_ script: String, as user: String = "root", onTerminal: Bool = false) throws -> Program {
+  @discardableResult package func start(_ script: String, as user: String = "root", onTerminal: Bool = false) throws
+    -> Program
+  {
     try Program(
-      ["nsenter", "--target", String(first), "--mount", "--pid", "--net", "--ipc", "setsid"]
+      ["nsenter", "--target", String(first), "--mount", "--pid", "--net", "--ipc", "--uts", "--cgroup", "setsid"]
         + (onTerminal ? ["--ctty"] : [])
         + ["setpriv", "--reuid", user, "--regid", user, "--init-groups", "sh", "-c", script],
       environment: [
@@ -98,16 +112,5 @@ package final class Sandbox: Sendable {
       let fields = Int(name) == nil ? [] : text("/proc/\(name)/stat").words
       return fields.count > 2 && fields[2] != "Z" ? String(fields[1].dropFirst().dropLast()) : nil
     }
-  }
-
-  /// Starts a system bus, and returns the address by which this process reaches it.
-  @discardableResult package func startBus() throws -> String {
-    // The mocks run as root. No service may be started by the bus, unless a test puts it back.
-    let policy = "<policy user='root'><allow own='*'/><allow send_destination='*'/></policy>"
-    try write("<busconfig>\(policy)</busconfig>", to: "/etc/dbus-1/system.d/mocks.conf")
-    try start(
-      "rm -f /usr/share/dbus-1/system-services/*; mkdir -p /run/dbus && exec dbus-daemon --system --nofork --nopidfile --nosyslog --print-address"
-    ).expect("unix:")
-    return "unix:path=" + outside("/run/dbus/system_bus_socket")
   }
 }

@@ -1,3 +1,4 @@
+import CSystem
 import Foundation
 import WhorlSystem
 import WhorlWire
@@ -35,26 +36,42 @@ package final class VirtualReader {
     return answer
   }
 
+  /// For a daemon that may die at any moment.
+  package func sendIfOpen(_ command: String) {
+    guard let socket = try? Descriptor(connectingTo: path) else { return }
+    whorl_send(socket.number, command, command.utf8.count)
+    _ = waitForInput(on: [socket.number], until: Deadline(in: 5000))
+  }
+
   /// On the image reader, `finger` names one of the images.
   package func touch(_ finger: String) throws {
     guard kind == .image else { return _ = try send("SCAN \(finger)") }
-    guard let testData, let file = try Files.read("\(testData)/prints/\(finger).pgm") else {
-      throw RigError("no image \(finger)")
+    try write(toImageReader: Self.imageMessage(finger))
+  }
+
+  /// The width and the height as native integers, then the grey bytes.
+  package static func imageMessage(_ name: String) throws -> [UInt8] {
+    guard let testData, let file = try Files.read("\(testData)/prints/\(name).pgm") else {
+      throw RigError("no image \(name)")
     }
     let header = String(decoding: file.prefix(200), as: UTF8.self).lines.filter { !$0.hasPrefix("#") }.flatMap(\.words)
-    guard let width = Int32(header[1]), let height = Int32(header[2]) else { throw RigError("\(finger) is not a PGM") }
-    try sendImage(width, height, Array(file.suffix(Int(width * height))))
+    guard let width = Int32(header[1]), let height = Int32(header[2]) else { throw RigError("\(name) is not a PGM") }
+    return [width, height].withUnsafeBytes(Array.init) + file.suffix(Int(width * height))
   }
 
   /// A negative width is a command.
-  package func sendImage(_ width: Int32, _ height: Int32, _ pixels: [UInt8] = []) throws {
+  package func sendImageCommand(_ width: Int32, _ argument: Int32) throws {
+    try write(toImageReader: [width, argument].withUnsafeBytes(Array.init))
+  }
+
+  private func write(toImageReader bytes: [UInt8]) throws {
     if let old = imageConnection, !waitForInput(on: [old.number], until: Deadline(in: 0)).isEmpty {
       imageConnection = nil
     }
     let socket = try imageConnection ?? connect()
     imageConnection = socket
     _ = fcntl(socket.number, F_SETFL, 0)
-    try Descriptor.write([width, height].withUnsafeBytes(Array.init) + pixels, to: socket.number)
+    try Descriptor.write(bytes, to: socket.number)
   }
 
   private func connect() throws -> Descriptor {

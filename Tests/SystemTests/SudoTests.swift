@@ -214,7 +214,7 @@ import Testing
       // The first key is in before anything can end the prompt; the rest race.
       shell.type(typesPassword ? "a" : "Q")
       usleep(20_000)
-      var steps: [() throws -> Void] = [{ if laptop.reader.isOpen { try? laptop.reader.touch(finger) } }]
+      var steps: [() throws -> Void] = [{ laptop.reader.sendIfOpen("SCAN " + finger) }]
       steps.append { if !shell.output.contains("over") { shell.type(typesPassword ? "lice-secret\n" : "QQ") } }
       if killsDaemon { steps.append { try laptop.stop(with: SIGKILL) } }
       steps.shuffle(using: &random)

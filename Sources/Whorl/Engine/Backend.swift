@@ -10,7 +10,10 @@ package struct Backend: Sendable {
   package var connect: @Sendable (Origin) throws(Refusal) -> DaemonClient = { origin throws(Refusal) in
     try DaemonClient(as: origin)
   }
-  package var makePrompt: @Sendable () -> (any AuthenticationPrompt)? = { TerminalPrompt() ?? PinentryPrompt() }
+  /// Is given the program's own prompt, if it has one.
+  package var makePrompt: @Sendable ((any AuthenticationPrompt)?) -> (any AuthenticationPrompt)? = {
+    $0 ?? TerminalPrompt() ?? PinentryPrompt()
+  }
   package var choices: any ChoiceStore = ChoiceFiles()
 
   package init() {}

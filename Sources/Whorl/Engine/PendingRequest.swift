@@ -57,7 +57,7 @@ package final class PendingRequest: @unchecked Sendable {
     if steps.contains(.code) { try daemon.run(.vault(.requireCode)) }
     try checkAbortion()
 
-    guard settings.allowsInteraction, let prompt = settings.prompt ?? settings.backend.makePrompt() else {
+    guard settings.allowsInteraction, let prompt = settings.backend.makePrompt(settings.prompt) else {
       throw Refusal(.notInteractive)
     }
     let hidesFallback = steps != [.finger] || settings.fallbackTitle == ""

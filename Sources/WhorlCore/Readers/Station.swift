@@ -18,7 +18,7 @@ import WhorlWire
 
   private var failures = 0
   private var retry: Loop.Timer?
-  private var heat = Heat()
+  package var heat = Heat()
   private var heatUpdated = ContinuousClock.now
   private var isListening = false
   /// While this lasts, a finger has been read or is being read, and its result is still to come.
@@ -39,7 +39,7 @@ import WhorlWire
   func close() {
     guard isOpen else { return }
     (isOpen, isClosing, closeFailure) = (false, true, nil)
-    Loop.spawn {
+    Loop.spawn { [desk] in
       do throws(ReaderError) { try await reader.close() } catch {
         if case .failed(let refusal) = error { closeFailure = refusal }
       }

@@ -99,7 +99,8 @@ package struct SettingsFile {
       guard let number = Double(digits), let unit = units.first(where: { $0.names.contains(word) }) else {
         let unit = word.isEmpty || digits.isEmpty ? nil : word.nearest(among: units.compactMap(\.names.last))
         let spelling = "\(digits.isEmpty ? "48" : digits) \(unit ?? "hours")"
-        throw mistake(tr("“%1” is not a length of time.", value), value, among: [spelling, "off"])
+        throw mistake(
+          tr("“%1” is not a length of time.", value), value, among: digits.isEmpty ? [spelling, "off"] : [spelling])
       }
       total += number * unit.seconds
     } while !rest.isEmpty

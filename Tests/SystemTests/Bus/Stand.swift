@@ -65,7 +65,7 @@ final class Stand {
     if words[0] == "SCAN" {
       try reader.touch(words[1])
     } else {
-      try reader.sendImage(words[0] == "RETRY" ? -1 : -2, Int32(words[1]) ?? 0)
+      try reader.sendImageCommand(words[0] == "RETRY" ? -1 : -2, Int32(words[1]) ?? 0)
     }
   }
 

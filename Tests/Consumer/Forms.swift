@@ -1,0 +1,159 @@
+// swift-format-ignore-file: NeverForceUnwrap
+
+// The forms that iOS tutorials and keychain wrappers use. A package outside the checkout compiles this in the Swift 5 and
+// Swift 6 modes and runs it. With the argument `daemon` it authenticates against a running simulator instead.
+import LocalAuthentication
+import WhorlTesting
+
+func check(_ condition: Bool, line: Int = #line) {
+  guard !condition else { return }
+  print("failed at line \(line)")
+  exit(1)
+}
+
+func describe(_ error: LAError) -> String {
+  switch error.code {
+  case .userCancel, .appCancel, .systemCancel: return "cancelled"
+  case .touchIDNotEnrolled: return "not enrolled"
+  case LAError.biometryLockout: return "locked"
+  default: return "other"
+  }
+}
+
+func describeConstant(_ error: LAError) -> String {
+  switch Int32(error.errorCode) {
+  case kLAErrorBiometryNotEnrolled: return "not enrolled"
+  case kLAErrorUserCancel: return "cancelled"
+  default: return "other"
+  }
+}
+
+func sensorName() -> String {
+  let context = LAContext()
+  context.canEvaluatePolicy(.deviceOwnerAuthenticationWithBiometrics, error: nil)
+  switch context.biometryType {
+  case .none: return "none"
+  case .touchID: return "Touch ID"
+  case .faceID: return "Face ID"
+  case .opticID: return "Optic ID"
+  @unknown default: return "unknown"
+  }
+}
+
+@MainActor final class Model {
+  var isUnlocked = false
+  let context = LAContext()
+
+  func unlockWithReply() {
+    let context = LAContext()
+    var error: NSError?
+    if context.canEvaluatePolicy(.deviceOwnerAuthenticationWithBiometrics, error: &error) {
+      context.evaluatePolicy(.deviceOwnerAuthenticationWithBiometrics, localizedReason: "Unlock") { success, _ in
+        DispatchQueue.main.async { self.isUnlocked = success }
+      }
+    }
+  }
+
+  func unlock() async -> String {
+    do {
+      return try await context.evaluatePolicy(.deviceOwnerAuthentication, localizedReason: "Unlock") ? "open" : "shut"
+    } catch LAError.userCancel {
+      return "cancelled"
+    } catch let error as LAError {
+      return describe(error)
+    } catch {
+      return "other"
+    }
+  }
+}
+
+final class MockContext: LAContext {
+  override var biometryType: LABiometryType { .faceID }
+  override func canEvaluatePolicy(_ policy: LAPolicy, error: NSErrorPointer) -> Bool { true }
+
+  override func evaluatePolicy(_ policy: LAPolicy, localizedReason: String, reply: @escaping (Bool, Error?) -> Void) {
+    reply(false, LAError(.userFallback))
+  }
+}
+
+final class AsyncMockContext: LAContext {
+  override func evaluatePolicy(_ policy: LAPolicy, localizedReason: String) async throws -> Bool { true }
+}
+
+struct Wrapper {
+  let service: String
+
+  func query(_ key: String) -> [String: Any] {
+    [
+      String(kSecClass): kSecClassGenericPassword, kSecAttrService as String: service,
+      kSecAttrAccount as String: Data(key.utf8),
+    ]
+  }
+
+  func set(_ value: String, for key: String) -> Bool {
+    var item = query(key)
+    item[kSecValueData as String] = value.data(using: .utf8)
+    item[kSecAttrAccessible as String] = kSecAttrAccessibleAfterFirstUnlock as String
+    item[kSecAttrSynchronizable as String] = kCFBooleanFalse
+    switch SecItemAdd(item as CFDictionary, nil) {
+    case errSecDuplicateItem:
+      return SecItemUpdate(query(key) as CFDictionary, [kSecValueData: Data(value.utf8)] as CFDictionary) == noErr
+    case let status: return status == errSecSuccess
+    }
+  }
+
+  func get(_ key: String) -> String? {
+    var item = query(key)
+    item[kSecReturnData as String] = kCFBooleanTrue!
+    item[kSecMatchLimit as String] = kSecMatchLimitOne
+    var result: AnyObject?
+    let status = withUnsafeMutablePointer(to: &result) {
+      SecItemCopyMatching(item as CFDictionary, UnsafeMutablePointer($0))
+    }
+    guard status == errSecSuccess else { return SecCopyErrorMessageString(status, nil) as String? }
+    return String(data: result as! Data, encoding: .utf8)
+  }
+}
+
+@main struct Forms {
+  static func main() async {
+    if CommandLine.arguments.contains("daemon") { return print(await Model().unlock()) }
+    let reader = SimulatedReader()
+    reader.install()
+    check(sensorName() == "Touch ID")
+
+    let model = Model()
+    reader.expect(.match, .cancel, .type("password"))
+    model.unlockWithReply()
+    while !model.isUnlocked { try? await Task.sleep(for: .milliseconds(5)) }
+    check(await model.unlock() == "cancelled")
+    check(await model.unlock() == "open")
+
+    reader.isEnrolled = false
+    var error: NSError?
+    _ = LAContext().canEvaluatePolicy(.deviceOwnerAuthenticationWithBiometrics, error: &error)
+    check((error as? LAError).map(describe) == "not enrolled" && describeConstant(error as! LAError) == "not enrolled")
+    check(LAError(_nsError: error!).code == .biometryNotEnrolled && error!.code == LAError.biometryNotEnrolled.rawValue)
+    check(NSError(domain: "other", code: -2) as? LAError == nil)
+
+    do {
+      check(
+        MockContext().biometryType == .faceID && MockContext().canEvaluatePolicy(.deviceOwnerAuthentication, error: nil)
+      )
+      check(try await AsyncMockContext().evaluatePolicy(.deviceOwnerAuthentication, localizedReason: "Mock"))
+      try await MockContext().evaluatePolicy(.deviceOwnerAuthentication, localizedReason: "Mock")
+      check(false)
+    } catch {
+      check(
+        (error as! LAError).code == .userFallback && (error as NSError).code == -3
+          && (error as NSError).domain == LAErrorDomain)
+    }
+
+    let wrapper = Wrapper(service: "forms")
+    check(wrapper.set("one", for: "key") && wrapper.set("two", for: "key") && wrapper.get("key") == "two")
+    check(
+      SecItemDelete(wrapper.query("key") as CFDictionary) == errSecSuccess
+        && wrapper.get("key") == "The item was not found.")
+    print("all forms work")
+  }
+}

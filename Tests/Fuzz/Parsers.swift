@@ -1,0 +1,117 @@
+import CFprint
+import WhorlCLI
+import WhorlCore
+import WhorlFingerprint
+import WhorlGLib
+import WhorlStorage
+import WhorlSystem
+import WhorlWire
+
+/// Every parser of outside bytes, each with what must hold of its result. libFuzzer and the seeded tests both feed them.
+package enum Parser: String, CaseIterable, Sendable {
+  case request, reply, options, settings, state, print, stack
+
+  /// Returns whether all that must hold does.
+  package func feed(_ bytes: [UInt8]) -> Bool {
+    let text = String(decoding: bytes, as: UTF8.self)
+    switch self {
+    case .request: return Self.survivesRoundTrip(Request.self, bytes)
+    case .reply: return Self.survivesRoundTrip(Reply.self, bytes)
+    case .options:
+      let options = ModuleOptions(text.words)
+      return options.tries > 0 && options.socket.utf8.first == 0x2F && options.reason == options.reason.printable()
+    case .settings:
+      let settings = SettingsFile(bytes, name: "fuzz").settings
+      return (1...100).contains(settings.maxMisses) && settings.mode(for: passcodeService) == .off
+    case .state:
+      // The checksum would stop the fuzzer at the door, so the input is also tried as the fields of a whole record.
+      let fields = Dictionary(
+        text.lines.map { (String($0.prefix { $0 != " " }), String($0.drop { $0 != " " }.dropFirst())) }
+      ) { $1 }
+      let record = StateRecord(kind: "lockout", fields)
+      _ = record.bytes("misses")
+      return [bytes, record.bytes].compactMap(Lockout.init(bytes:)).allSatisfy { lockout in
+        var settings = Settings()
+        settings.passwordEvery = .seconds(60)
+        _ = lockout.obstacle(under: settings, at: Instant(boot: "b", sinceBoot: .seconds(1), wall: 1))
+        return Lockout(bytes: lockout.bytes) == lockout
+      }
+    case .print:
+      guard (try? PrintGuard.inspect(bytes)) != nil else { return true }
+      guard let print = fp_print_deserialize(bytes, gsize(bytes.count), nil) else { return false }
+      g_object_unref(UnsafeMutableRawPointer(print))
+      return true
+    case .stack:
+      let stack = PAMStack(service: "fuzz") { $0 == "fuzz" ? String(text.prefix(400)) : nil }
+      _ = (stack.admitter(passwordIsRight: false), stack.misplacement, PAMEdits.advice(for: text))
+      return !PAMEdits.removingWhorl(from: text, inFavourOf: "pam_fprintd.so").utf8.split(separator: 0x0A)
+        .contains { PAMRule(String(decoding: $0, as: UTF8.self))?.module == "pam_whorl.so" }
+    }
+  }
+
+  /// Valid inputs, to mutate.
+  package var samples: [[UInt8]] {
+    let (secret, name) = (SecretBytes("secret".utf8), ItemName(service: "whorl", account: "key"))
+    let info = ItemInfo(name: name, rule: .userPresence)
+    switch self {
+    case .request:
+      let requests: [Request] = [
+        .hello(Origin(user: "alice")), .scan(ScanOptions()), .relay(secret), .job(.enroll(.leftThumb)),
+        .job(.vault(.update(name, to: info, value: secret))), .job(.tidySensor(reader: "a/0", .prune)),
+      ]
+      return requests.map(Self.frame)
+    case .reply:
+      let replies: [Reply] = [
+        .plan(Plan()), .status(Status()), .verdict(.match(.rightIndex)),
+        .progress(.paused(Refusal(.displaced, "sudo"))),
+        .items([info], next: "a"), .readers([ReaderReport()]), .question(Question(.hidden, "Password:")),
+      ]
+      return replies.map(Self.frame)
+    case .options: return [Array("mode=finger-only max-tries=2 timeout=10s reason=x socket=/run/s debug".utf8)]
+    case .settings:
+      return [Array("max-misses = 3\npassword-every = 1d 12 hours\nmode.x = 'off' # y\npassword-after-boot: on".utf8)]
+    case .state: return [Lockout().bytes, Array("misses 2\nlock none\nrelay refused\nlast-password b 10 20".utf8)]
+    case .print: return [Self.print(kind: 1, "<<'finger'>>"), Self.print(kind: 2, "<([([1, 2], [3, 4], [5, 6])],)>")]
+    case .stack:
+      return [Array("-auth [success=1 default=ignore] pam_whorl.so\nauth sufficient pam_unix.so # x\n@include y".utf8)]
+    }
+  }
+
+  private static func frame(_ message: some WireValue) -> [UInt8] {
+    let bytes = SecretBytes()
+    bytes.appendFrame(message)
+    return Array(bytes)
+  }
+
+  /// Whatever is accepted is written in a form that reads back the same.
+  private static func survivesRoundTrip<Message: WireValue & Sendable>(_: Message.Type, _ bytes: [UInt8]) -> Bool {
+    func parse(_ bytes: [UInt8]) -> Message? { do { return try SecretBytes(bytes).popFrame() } catch { return nil } }
+    guard let message = parse(bytes) else { return true }
+    return parse(frame(message)).map(frame) == frame(message)
+  }
+
+  private static func print(kind: Int, _ data: String) -> [UInt8] {
+    let text = "(\(kind), 'driver', '0', false, byte 7, @ms 'alice', @ms nothing, 739000, @a{sv} {}, \(data))"
+    let variant = g_variant_parse(nil, text, nil, nil, nil)
+    defer { g_variant_unref(variant) }
+    return Array("FP3".utf8)
+      + UnsafeRawBufferPointer(start: g_variant_get_data(variant), count: Int(g_variant_get_size(variant)))
+  }
+}
+
+private let chosen = environmentValue("WHORL_FUZZ_PARSER").flatMap(Parser.init)
+
+/// libFuzzer calls this first. It puts the samples into the corpus.
+@c(LLVMFuzzerInitialize) public func startFuzzing(_: OpaquePointer?, _: OpaquePointer?) -> Int32 {
+  guard let chosen, let corpus = environmentValue("WHORL_FUZZ_CORPUS") else { abort() }
+  for (index, sample) in chosen.samples.enumerated() {
+    try? Files.write(sample, to: "\(corpus)/sample-\(index)", synced: false)
+  }
+  return 0
+}
+
+/// libFuzzer calls this with each input.
+@c(LLVMFuzzerTestOneInput) public func fuzz(_ start: UnsafePointer<UInt8>?, _ count: Int) -> Int32 {
+  if chosen?.feed(Array(UnsafeBufferPointer(start: start, count: count))) != true { abort() }
+  return 0
+}

@@ -1,0 +1,38 @@
+import CSystem
+import PAMApplication
+import WhorlClient
+import WhorlSystem
+import WhorlWire
+
+/// `time USER READER TOUCH PAUSE`: one transaction, in which the host itself sends the file TOUCH to the virtual reader,
+/// PAUSE milliseconds after the invitation. It returns the milliseconds before the invitation, and those after the touch.
+func timeTransaction(_ operands: [String]) throws -> (status: Int32, toPrompt: Double, toSuccess: Double) {
+  let touch = try Files.read(operands[3]) ?? []
+  var (invited, touched): (ContinuousClock.Instant?, ContinuousClock.Instant?)
+  var reader: Descriptor?
+  let start = ContinuousClock.now
+  let status = Transaction(service: "gdm-fingerprint", user: operands[1]) { _ in
+    guard invited == nil else { return nil }
+    invited = .now
+    usleep((UInt32(operands[4]) ?? 0) * 1000)
+    touched = .now
+    reader = try? Descriptor(connectingTo: operands[2])
+    var rest = touch[...]
+    while let socket = reader?.number, !rest.isEmpty, !waitForInput(on: [socket], until: nil, events: POLLOUT).isEmpty {
+      let sent = whorl_send(socket, Array(rest), rest.count)
+      rest = sent < 0 ? [] : rest.dropFirst(sent)
+    }
+    return nil
+  }?.authenticate()
+  let end = ContinuousClock.now
+  return withExtendedLifetime(reader) {
+    (status ?? -1, ((invited ?? end) - start).seconds * 1000, (end - (touched ?? end)).seconds * 1000)
+  }
+}
+
+/// `look-up`: the milliseconds that connecting and reading one secret take.
+func timeLookUp() throws -> Double {
+  try ContinuousClock().measure {
+    _ = try DaemonClient(as: Origin()).item(.read(ItemName(service: "whorl", account: "item-0")))
+  }.seconds * 1000
+}

@@ -1,0 +1,52 @@
+import Foundation
+
+extension Sandbox {
+  /// Starts a system bus, and returns the address by which this process reaches it.
+  @discardableResult package func startBus() throws -> String {
+    // The mocks run as root. No service may be started by the bus, unless a test puts it back.
+    let policy = "<policy user='root'><allow own='*'/><allow send_destination='*'/></policy>"
+    try write("<busconfig>\(policy)</busconfig>", to: "/etc/dbus-1/system.d/mocks.conf")
+    try start(
+      "rm -f /usr/share/dbus-1/system-services/*; mkdir -p /run/dbus && exec dbus-daemon --system --nofork --nopidfile --nosyslog --print-address"
+    ).expect("unix:")
+    return "unix:path=" + outside("/run/dbus/system_bus_socket")
+  }
+
+  /// A bus and the real polkitd. `test.open`, and changing fingers, take the user's own authentication.
+  package static func withPolkit() throws -> Sandbox {
+    let sandbox = try Sandbox()
+    let action =
+      "<action id='test.open'><message>Open</message><defaults><allow_any>auth_self</allow_any></defaults></action>"
+    try sandbox.write(
+      "<?xml version='1.0'?><policyconfig>\(action)</policyconfig>", to: "/usr/share/polkit-1/actions/test.policy")
+    // Without logind no session is active, so the defaults for active sessions are given here.
+    let rule = """
+      polkit.addRule(function (action) {
+        if (action.id == "net.reactivated.fprint.device.verify") return polkit.Result.YES;
+        if (action.id == "net.reactivated.fprint.device.enroll") return polkit.Result.AUTH_SELF;
+      });
+      """
+    try sandbox.write(rule, to: "/etc/polkit-1/rules.d/00-test.rules")
+    try sandbox.startBus()
+    try sandbox.start(
+      "mkdir -p /run/systemd/seats /run/systemd/sessions /run/systemd/users /run/systemd/machines; exec /usr/lib/polkit-1/polkitd"
+    ).expect("Acquired the name")
+    return sandbox
+  }
+
+  package func startDisplay() throws {
+    try start("mount -t tmpfs tmpfs /tmp && exec Xvfb :7 -ac -screen 0 800x600x24 -displayfd 1").expect("7")
+  }
+
+  /// Enrols a finger as root, with five touches.
+  package func enroll(_ user: String, _ finger: String, with name: String, at reader: VirtualReader) throws {
+    let enrolment = try start("whorl enroll \(finger) --user \(user)").expect("reader")
+    for stage in 1...5 {
+      try reader.touch(name)
+      try enrolment.expect("\(stage)/5")
+      // The image reader looks for the next finger only once it has seen this one go.
+      if reader.kind == .image { usleep(50_000) }
+    }
+    try enrolment.expect("Enrolled").finish()
+  }
+}

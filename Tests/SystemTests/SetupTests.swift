@@ -1,0 +1,132 @@
+import Foundation
+import Rig
+import Testing
+import WhorlSystem
+
+/// `whorl doctor`, and the parts of an installation that need no running systemd.
+@Suite(.sandboxed) struct SetupTests {
+  private func findings(_ sandbox: Sandbox, _ prefix: String = "") throws -> [String] {
+    let output = try sandbox.run(prefix + " whorl doctor --json", as: "alice").output
+    let findings = try #require(
+      (JSONSerialization.jsonObject(with: Data(output.utf8)) as? [String: [[String: String]]])?["findings"])
+    #expect(!output.contains("alice") && findings.allSatisfy { $0["fix"]?.isEmpty == false })
+    return findings.compactMap { $0["id"] }
+  }
+
+  @Test func `doctor finds each fault, and names no user`() throws {
+    let sandbox = try Sandbox()
+    let logind = try MockLogind(on: sandbox.startBus())
+    #expect(try findings(sandbox) == ["daemon-down"])
+    let laptop = try Laptop(nil, in: sandbox, enrolled: false)
+    #expect(try findings(sandbox) == ["no-prints"])
+    try sandbox.must("whorl sim enrolled on --user alice")
+    #expect(try sandbox.must("whorl doctor", as: "alice").contains("Nothing is wrong"))
+    #expect(try findings(sandbox, "SSH_CONNECTION=x") == ["not-present"])
+    try logind.change { $0.lidIsShut = true }
+    #expect(try findings(sandbox) == ["lid-shut"])
+    try logind.change { $0.lidIsShut = false }
+    try sandbox.must("whorl lock --user alice; echo junk >/var/lib/fprint/alice/virtual_device_storage/0/1")
+    #expect(try findings(sandbox) == ["warning", "locked-out"])
+    try sandbox.must("whorl unlock --user alice; whorl delete left-thumb --user alice")
+
+    let (whorl, unix) = ("auth [success=done conv_err=die default=ignore] pam_whorl.so", "auth required pam_unix.so")
+    let stacks = [
+      ([unix], "module-missing"), ([unix, whorl], "module-misplaced"),
+      (["auth sufficient pam_whorl.so", unix], "module-misplaced"),
+      ([whorl, "auth required pam_faillock.so preauth", unix], "module-misplaced"),
+      ([whorl, "auth sufficient pam_u2f.so", unix], "passcode-without-password"),
+    ]
+    for (lines, finding) in stacks {
+      try laptop.setStack(lines.joined(separator: "\n"))
+      #expect(try findings(sandbox) == [finding])
+    }
+    try laptop.setStack(Sandbox.debianStack)
+
+    try sandbox.must("whorl sim unplug; mount -t tmpfs -o mode=755 tmpfs /sys")
+    #expect(try findings(sandbox) == ["no-reader"])
+    for (file, text) in [("idVendor", "04e8"), ("idProduct", "730b")] {
+      try sandbox.write(text, to: "/sys/bus/usb/devices/1-1/" + file)
+    }
+    _ = try sandbox.start("cp /bin/sleep /run/fprintd; exec /run/fprintd 60").process(named: "fprintd")
+    #expect(try findings(sandbox) == ["fprintd-running", "unsupported-reader"])
+    #expect(try sandbox.run("whorl doctor").output.contains("04e8:730b"))
+  }
+
+  @Test func `enable leaves a hand-edited stack alone, and without pam-auth-update prints the lines`() throws {
+    let sandbox = try Sandbox()
+    try sandbox.write("auth sufficient pam_unix.so\nauth required pam_deny.so", to: "/etc/pam.d/common-auth")
+    let state = "find /etc/pam.d /etc/systemd /usr/local/share ! -type d | sort | xargs sha256sum; ls /usr/local/share"
+    let before = try sandbox.run(state).output
+    #expect(try sandbox.run("whorl enable").status == 2 && sandbox.run("whorl enable --yes", as: "alice").status == 1)
+    let line = "auth [success=done conv_err=die default=ignore] pam_whorl.so"
+    let refused = try sandbox.run("whorl enable --yes")
+    #expect(
+      try refused.status == 1 && refused.output.contains("edited by hand") && refused.output.contains(line)
+        && sandbox.run(state).output == before)
+
+    try sandbox.must("rm /usr/sbin/pam-auth-update")
+    #expect(try sandbox.must("whorl enable --yes").contains("In /etc/pam.d/common-auth, add the first"))
+    try sandbox.must("whorl disable --yes")
+    #expect(try sandbox.run(state).output == before)
+  }
+
+  @Test func `uninstall removes every file that install made`() throws {
+    let folder = "/tmp/whorl-install." + randomBytes(6).hexadecimal
+    defer { _ = Subprocess.run(["rm", "-rf", folder]) }
+    func files(after target: String) -> [String] {
+      #expect(
+        Subprocess.run([
+          "make", "-C", checkout, target, "DESTDIR=" + folder, "PREFIX=/opt/w", "BUILD=" + executablePath.parentFolder,
+        ]).status == 0)
+      return Subprocess.run(["find", folder, "-type", "f"]).output.words
+    }
+    #expect(files(after: "install").contains(folder + "/opt/w/libexec/whorld"))
+    #expect(
+      Files.text(folder + "/opt/w/lib/systemd/system/whorld.service")?.contains("ExecStart=/opt/w/libexec/whorld")
+        == true)
+    #expect(files(after: "uninstall") == [])
+  }
+
+  @Test func `each shell completes a finger's name`() throws {
+    let sandbox = try Sandbox()
+    let shells = [
+      "bash --rcfile /usr/share/bash-completion/completions/whorl -i", "fish -C 'set fish_greeting'",
+      "echo 'autoload compinit; compinit -u' >~/.zshrc; zsh",
+    ]
+    for command in shells {
+      let shell = try sandbox.start(command, as: "alice", onTerminal: true)
+      shell.type("echo $status$?-up\n".replacingOccurrences(of: command.hasPrefix("fish") ? "$?" : "$status", with: ""))
+      try shell.expect("0-up").type("whorl enroll left-ri\t")
+      try shell.expect("ng-finger")
+    }
+  }
+
+  @Test func `under a generated pseudo-locale every message is translated`() throws {
+    let laptop = try Laptop(nil)
+    try #require(Subprocess.run(["make", "-C", checkout, "pot"]).status == 0)
+    try laptop.sandbox.write(try #require(try Files.read(checkout + "/dist/whorl.pot")), to: "/run/whorl.pot")
+    try laptop.sandbox.must(
+      """
+      set -e; localedef -i eo -f UTF-8 eo; mkdir -p /usr/share/locale/eo/LC_MESSAGES
+      msgen /run/whorl.pot | msgfilter --keep-header sed 's/.*/«&»/' | msgfmt -o /usr/share/locale/eo/LC_MESSAGES/whorl.mo -
+      """)
+    let commands = try laptop.sandbox.must("whorl --help").lines.filter { $0.hasPrefix("  ") }.map {
+      "whorl \($0.words[0]) --help"
+    }
+    let others = [
+      "whorl --help", "whorl status", "whorl lock", "whorl verify", "whorl nonsense", "whorl secret get x",
+      "/usr/libexec/whorld --help",
+    ]
+    for command in commands + others {
+      let lines = try laptop.sandbox.run("LANG=eo " + command, as: "alice").output.lines.filter { !$0.trimmed.isEmpty }
+      #expect(!lines.isEmpty && lines.allSatisfy { $0.contains("«") }, "\(lines)")
+    }
+    try laptop.terminal("LANG=eo sudo id").expect("«The fingerprint is locked")
+
+    // xgettext finds only plain literals, so nothing else may be given to `tr`.
+    let calls = Subprocess.run([
+      "grep", "-rhzoP", #"(?<![\w.])(?<!func )tr\(\s*+(?!"(?:[^"\\]|\\[^(])*")."#, checkout + "/Sources",
+    ])
+    #expect(calls.status == 1, "\(calls.output)")
+  }
+}

@@ -1,0 +1,86 @@
+import FuzzTargets
+import Rig
+import Testing
+import WhorlCore
+import WhorlFingerprint
+import WhorlSystem
+import WhorlWire
+
+struct ParserTests {
+  @Test(arguments: Parser.allCases) func `no bytes make a parser trap or break its promise`(parser: Parser) {
+    var random = Seeded(1)
+    for sample in parser.samples {
+      for length in 0...sample.count { #expect(parser.feed(Array(sample.prefix(length)))) }
+      for _ in 0..<rounds(150, long: 20_000) {
+        var bytes = sample
+        for _ in 0...random.below(4) { bytes[random.below(bytes.count)] = UInt8(random.below(256)) }
+        let noise = random.bytes(random.below(60))
+        let framed = [0, 0, 0, UInt8(noise.count + 1), 1] + noise
+        for input in [bytes, noise, framed] { #expect(parser.feed(input), "\(input.hexadecimal)") }
+      }
+    }
+  }
+
+  @Test func `a print is accepted whole, and refused at every shorter length`() {
+    for sample in Parser.print.samples {
+      #expect((try? PrintGuard.inspect(sample))?.readerID == "driver/0")
+      for length in 0..<sample.count {
+        #expect((try? PrintGuard.inspect(Array(sample.prefix(length)))) == nil, "\(length)")
+      }
+    }
+  }
+
+  @Test func `version 1 of the protocol has these bytes, and skips fields that it does not know`() throws {
+    #expect(Parser.request.samples[0].hexadecimal == "00000016010100000005616c6963650000000000000000000000")
+    #expect(Parser.reply.samples[2].hexadecimal == "0000000401030107")
+    let frames = SecretBytes([0, 0, 0, 6, 1, 3, 1, 7, 0xEE, 0xEE, 0, 0, 0, 2, 1])
+    guard case .verdict(.match(.rightIndex))? = try frames.popFrame() as Reply? else {
+      throw RigError("not the verdict")
+    }
+    #expect(try frames.popFrame() as Reply? == nil && frames.count == 5)
+  }
+
+  @Test func `a wrong module option is named, and a wrong mode turns the module off`() {
+    let options = ModuleOptions(["mode=finger-frist", "max-tries=0", "timeout=15s", "socket=relative", "bogus"])
+    #expect(
+      options.mode == .off && options.tries == 3 && options.timeout == 15 && options.socket == Channel.defaultPath)
+    #expect(options.problems.count == 4 && options.problems[3].contains("“bogus”: unknown option"))
+  }
+
+  private func read(_ text: String) -> SettingsFile { SettingsFile(Array(text.utf8), name: "whorl.conf") }
+
+  @Test(arguments: [
+    "\u{FEFF}max-misses=3\r\npassword-after-boot=true\r\npassword-every=48 hours\r\nmode.mail=ask-first\r\n",
+    "# Mine\n\n  MAX-MISSES \t=  3  # strict\nPassword_After_Boot = On\npassword every = 2 Days ; Apple's\nMode.Mail = \"Ask First\"",
+    "max-misses:\u{A0}3\rpassword-after-boot yes\rpassword-every = 1d 24h\rmode.mail = “ask_first”\u{1A}",
+  ]) func `settings read the same however they were typed or saved`(text: String) {
+    let clean = read("max-misses = 3\npassword-after-boot = yes\npassword-every = 48h\nmode.mail = ask-first").settings
+    #expect(
+      clean.maxMisses == 3 && clean.passwordAfterBoot && clean.passwordEvery == .seconds(172_800)
+        && clean.mode(for: "mail") == .askFirst)
+    #expect(read(text).settings == clean && read(text).problems == [])
+    let utf16 = ("\u{FEFF}" + text).utf16.flatMap { [UInt8($0 & 0xFF), UInt8($0 >> 8)] }
+    #expect(SettingsFile(utf16, name: "").settings == clean)
+  }
+
+  @Test(arguments: [
+    ("max-mises = 50", "“max-misses”"), ("max-misses = 0", "from 1 to 100"),
+    ("max-misses = 99999999999999999999", "from 1 to 100"),
+    ("password-after-boot = yse", "“yes”"), ("password-every = 48", "“48 hours”"),
+    ("password-every = 2 dyas", "“2 days”"),
+    ("mode.sudo = togther", "“together”"), ("mdoe.sudo = off", "“mode.sudo”"), ("[whorl]", "has no value"),
+  ]) func `a wrong line is reported with its number and the nearest spelling, and changes nothing`(
+    line: String, advice: String
+  ) {
+    let file = read("\n" + line)
+    #expect(file.settings == Settings() && file.problems.count == 1)
+    #expect(
+      file.problems.allSatisfy { $0.hasPrefix("whorl.conf, line 2: ") && $0.contains(advice) }, "\(file.problems)")
+  }
+
+  @Test func `every cause has a message of its own, and other people's text stays text`() {
+    let messages = Cause.allCases.filter { $0 != .readerProtocol }.map { Refusal($0, "x").message }
+    #expect(Set(messages).count == messages.count)
+    #expect(tr("%1 and %2", "a\u{1B}[2J\n%2", "\u{202E}b") == "a\u{FFFD}[2J %2 and \u{FFFD}b")
+  }
+}

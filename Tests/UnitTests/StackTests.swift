@@ -1,0 +1,35 @@
+import Rig
+import Testing
+import WhorlCLI
+import WhorlSystem
+
+struct StackTests {
+  private func stack(_ text: String) -> PAMStack { PAMStack(service: "test") { $0 == "test" ? text : nil } }
+
+  @Test(arguments: ["fedora", "arch"]) func `the shipped lines are sound, and are the ones that enable prints`(
+    name: String
+  ) throws {
+    let text = try #require(Files.text("\(checkout)/pam/\(name)"))
+    #expect(stack(text).misplacement == nil && stack(text).admitter(passwordIsRight: false) == nil)
+    #expect(stack(text).admitter(passwordIsRight: true)?.module != nil)
+    let lines = text.lines.filter { !$0.hasPrefix("#") }
+    let index = try #require(lines.firstIndex { $0.contains("pam_whorl.so") })
+    let advice = PAMEdits.advice(for: lines.filter { $0 != lines[index] }.joined(separator: "\n"))
+    #expect(advice?.line.words == lines[index].words && advice?.above == lines[index + 1])
+  }
+
+  @Test func `a module that can stand in for the password is named`() {
+    let text =
+      "auth [success=2 default=ignore] pam_u2f.so\nauth [success=1 default=ignore] pam_unix.so\nauth requisite pam_deny.so\nauth required pam_permit.so"
+    #expect(stack(text).admitter(passwordIsRight: false)?.module == "pam_u2f.so")
+  }
+
+  @Test func `taking Whorl out neither opens a stack nor shuts the password out`() {
+    let alone = PAMEdits.removingWhorl(
+      from: "auth required pam_whorl.so mode=finger-only\nauth required pam_permit.so\n")
+    #expect(alone == "auth\trequired\tpam_deny.so\nauth required pam_permit.so\n")
+    let both = stack(
+      PAMEdits.removingWhorl(from: "auth requisite pam_whorl.so mode=finger-only\nauth required pam_unix.so"))
+    #expect(both.admitter(passwordIsRight: true) != nil && both.admitter(passwordIsRight: false) == nil)
+  }
+}

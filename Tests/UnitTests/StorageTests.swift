@@ -1,0 +1,118 @@
+import Foundation
+import Rig
+import Testing
+import WhorlCore
+import WhorlFingerprint
+import WhorlGLib
+import WhorlStorage
+import WhorlSystem
+import WhorlVault
+import WhorlWire
+
+/// Each test works on its own copy of a store in Tests/Stores, which the release of that format version wrote.
+@Daemon final class StorageTests {
+  nonisolated static let versions = (try? Files.list(checkout + "/Tests/Stores")) ?? []
+  private let folder = "/tmp/whorl-store." + randomBytes(6).hexadecimal
+  private let name = ItemName(service: "whorl", account: "current")
+
+  deinit { _ = Subprocess.run(["rm", "-rf", folder]) }
+
+  private func copy(_ version: String = String(StateRecord.version)) throws {
+    try FileManager.default.copyItem(atPath: checkout + "/Tests/Stores/" + version, toPath: folder)
+  }
+
+  private var prints: PrintFiles {
+    PrintFiles(root: folder + "/prints", state: folder + "/state", inspect: PrintGuard.inspect, digest: sha256)
+  }
+  private var lockouts: LockoutFiles { LockoutFiles(state: folder + "/state") }
+
+  private func vault() async throws -> SealedVault {
+    let vault = SealedVault(state: folder + "/state", tpm: nil)
+    try #require(try await vault.unlock(creating: false))
+    return vault
+  }
+
+  @Test(arguments: versions) func `a store of each released format opens whole`(version: String) async throws {
+    try copy(version)
+    #expect(try prints.fingers(of: "alice").filter { $0.print != nil }.map(\.finger) == [.leftThumb, .rightIndex])
+    let lockout = lockouts.lockout(of: "alice")
+    #expect(
+      lockout.misses == 2 && lockout.lock == .none && lockout.lastPassword != nil
+        && lockouts.usualFinger(of: "alice") == .leftThumb)
+    let vault = try await vault()
+    let item = try #require(try vault.item(name, of: "alice"))
+    #expect(item.value?.elementsEqual("kept".utf8) == true && item.info.rule == .biometryCurrentSet)
+    #expect(try item.enrolment == prints.enrolmentToken(of: "alice") && vault.codeRecord(of: "alice")?.key.count == 20)
+  }
+
+  /// Calls `check` with the file cut at every length, and with each of its bytes changed.
+  private func damage(_ path: String, check: () async throws -> Void) async throws {
+    let (path, random) = (folder + "/" + path, Seeded(1))
+    let whole = try #require(try Files.read(path))
+    var flips = random
+    let changed = whole.indices.map { index in
+      var bytes = whole
+      bytes[index] ^= UInt8(1 + flips.below(255))
+      return bytes
+    }
+    for bytes in whole.indices.map({ Array(whole.prefix($0)) }) + changed {
+      try Files.write(bytes, to: path, synced: false)
+      try await check()
+      #expect(try Files.read(path) == bytes || path.contains("enrolment"), "damage is never overwritten")
+    }
+    try Files.write(whole, to: path, synced: false)
+  }
+
+  @Test func `any damage to a count means locked, and to a guess at the finger means no guess`() async throws {
+    try copy()
+    try await damage("state/lockout/alice") { #expect(lockouts.lockout(of: "alice").lock == .damage) }
+    try await damage("state/usual-finger/alice") { #expect(lockouts.usualFinger(of: "alice") == nil) }
+    #expect(lockouts.lockout(of: "alice").lock == .none && lockouts.lockout(of: "bob") == Lockout())
+  }
+
+  @Test func `any damage to a print spares the others, and any to the enrolment's record ends its token`() async throws
+  {
+    try copy()
+    let token = try prints.enrolmentToken(of: "alice")
+    try await damage("prints/alice/virtual_device_storage/0/1") { () throws in
+      #expect(try prints.fingers(of: "alice").last?.print != nil)
+    }
+    try await damage("state/enrolment/alice") { () throws in #expect(try prints.enrolmentToken(of: "alice") != token) }
+  }
+
+  @Test func `no damage to a secret, a code's record or the key yields a value`() async throws {
+    try copy()
+    let vault = try await vault()
+    let file = try #require(try Files.list(folder + "/state/vault/items/alice").first)
+    try await damage("state/vault/items/alice/" + file) { () throws in
+      #expect((try? vault.item(name, of: "alice"))?.value == nil)
+      #expect(try vault.page(after: "", of: "alice").items.map { $0.value == nil } == [true])
+    }
+    try await damage("state/vault/codes/alice") { #expect(throws: Refusal.self) { try vault.codeRecord(of: "alice") } }
+
+    try await damage("state/vault/key") { () async throws in
+      #expect(try await self.vault().item(name, of: "alice")?.value != nil)
+    }
+    try Files.remove(folder + "/state/vault/key.copy")
+    let create = { [folder] in try await SealedVault(state: folder + "/state", tpm: nil).unlock(creating: true) }
+    try await damage("state/vault/key") { await #expect(throws: Refusal.self) { try await create() } }
+    try Files.remove(folder + "/state/vault/key")
+    await #expect(throws: Refusal.self) { try await create() }
+  }
+
+  @Test(
+    arguments: [
+      (59, "94287082"), (1_111_111_109, "07081804"), (1_111_111_111, "14050471"), (1_234_567_890, "89005924"),
+      (2_000_000_000, "69279037"), (20_000_000_000, "65353130"),
+    ] as [(Int64, String)]) func `RFC 6238's vectors are accepted, one step early or late and no further`(
+      time: Int64, code: String
+    )
+  {
+    let (key, code) = (SecretBytes("12345678901234567890".utf8), SecretBytes(code.utf8))
+    for (offset, step) in [(0, time / 30), (30, time / 30), (60, nil)] as [(Int64, Int64?)] {
+      #expect(totpStep(of: code, key: key, at: time + offset, digits: 8) == step)
+    }
+    #expect(totpStep(of: SecretBytes(code.suffix(6)), key: key, at: time) == time / 30)
+    #expect(totpStep(of: SecretBytes(code.suffix(5)), key: key, at: time) == nil)
+  }
+}
