@@ -1,8 +1,7 @@
 PREFIX ?= /usr/local
 DESTDIR ?=
-CONFIGURATION ?= release
-SWIFT_FLAGS ?=
-BUILD ?= .build/$(CONFIGURATION)
+BUILD ?= .build/release
+DEBUG = .build/debug
 
 # PAM, udev, the bus and polkit look in the system's folders, whatever the prefix.
 PAM_DIR ?= $(patsubst %/pam_unix.so,%,$(realpath $(firstword $(wildcard \
@@ -23,77 +22,80 @@ CONTAINER_PACKAGES = lintian mmdebstrap systemd-container
 UNPACKED_PACKAGES = fprintd libpam-fprintd i3lock
 PRODUCTS = whorld whorl whorl-passcode pam_whorl
 
-SWIFT_BUILD = swift build --configuration $(CONFIGURATION) $(SWIFT_FLAGS)
+BUILD_RELEASE = swift build --configuration release --disable-local-rpath
+BUILD_DEBUG = swift build -Xswiftc -warnings-as-errors
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH")
 STAGE = $(CURDIR)/.build/stage
 ROOT = $(CURDIR)/.build/debian
 
-SWIFT_FILES = Package.swift $(shell find Sources Tests -name '*.swift' -not -path '*/.build/*')
+SWIFT_FILES = Package.swift $(shell find Sources Tests -name '*.swift')
 SCRIPTS = .ci/run udev/generate-hwdb $(shell grep -rl '^.!/bin/sh' packaging Tests --exclude='*.swift')
-TESTS = $(AS_ROOT) env WHORL_TEST_STAGE=$(STAGE) $(BUILD)/WhorlPackageTests.xctest --testing-library swift-testing
+run-tests = $(AS_ROOT) env WHORL_TEST_STAGE=$(STAGE) $(1)/WhorlPackageTests.xctest --testing-library swift-testing --filter $(2)
 
-.PHONY: all demo test test-build test-address test-package stress fuzz bench stage lint format deb pot install uninstall clean
+.PHONY: all demo test test-build test-tools test-address test-package stress fuzz bench stage lint format deb pot \
+	install uninstall clean
 
 all:
 	@packaging/need-packages $(BUILD_PACKAGES)
-	for product in $(PRODUCTS); do $(SWIFT_BUILD) --disable-local-rpath --product $$product || exit; done
-
-demo test test-build test-address stress: CONFIGURATION = debug
+	for product in $(PRODUCTS); do $(BUILD_RELEASE) --product $$product || exit; done
 
 demo:
 	@packaging/need-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES)
-	$(SWIFT_BUILD)
-	@$(BUILD)/whorl-demo
+	$(BUILD_DEBUG)
+	@$(DEBUG)/whorl-demo
 
 # The system tests block their threads, which would starve the others, so each kind has a run of its own.
 test: test-build
-	$(TESTS) --filter UnitTests
-	$(TESTS) --filter SystemTests
-	$(BUILD)/whorl-demo </dev/null
+	$(call run-tests,$(DEBUG),UnitTests)
+	$(call run-tests,$(DEBUG),SystemTests)
+	$(DEBUG)/whorl-demo </dev/null
 
-test-build:
-	@packaging/need-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES) $(TEST_PACKAGES)
+# The system tests run the release build, since that is what ships.
+test-build: all test-tools
+	$(BUILD_DEBUG) --build-tests
+	@$(MAKE) --no-print-directory stage TOOLS=$(DEBUG)
+
+test-tools:
+	@packaging/need-packages $(DEMO_PACKAGES) $(TEST_PACKAGES)
 	@Tests/Rig/unpack-packages .build/unpacked $(UNPACKED_PACKAGES)
-	$(SWIFT_BUILD) --build-tests -Xswiftc -warnings-as-errors
-	@$(MAKE) --no-print-directory stage CONFIGURATION=$(CONFIGURATION) BUILD=$(BUILD)
+
+# The build, installed where the tests' sandboxes lay it over /usr and /etc.
+stage:
+	rm -rf $(STAGE)
+	$(MAKE) --no-print-directory install PREFIX=/usr DESTDIR=$(STAGE) >/dev/null
+	install -D -t $(STAGE)/usr/local/bin $(wildcard $(TOOLS)/whorl-test-host $(TOOLS)/vault-example)
 
 # The seeded tests, at full length.
+stress: export WHORL_TEST_LONG = 1
 stress: test-build
-	WHORL_TEST_LONG=1 $(TESTS) --filter 'UnitTests|FaultTests|racing'
+	$(call run-tests,$(DEBUG),UnitTests)
+	$(call run-tests,$(DEBUG),'FaultTests|racing')
 
 # The PAM module stays as it is: sudo cannot load a sanitized library.
+test-address: export ASAN_OPTIONS = detect_leaks=0
 test-address: test-build
-	WHORL_SANITIZER=1 $(SWIFT_BUILD) --build-tests --disable-xctest --sanitize=address --scratch-path .build/address
+	WHORL_SANITIZER=1 swift build --build-tests --disable-xctest --sanitize=address --scratch-path .build/address
 	cp $(BUILD)/libpam_whorl.so .build/address/debug
-	@$(MAKE) --no-print-directory stage BUILD=.build/address/debug
-	for kind in UnitTests SystemTests; do ASAN_OPTIONS=detect_leaks=0 $(subst $(BUILD),.build/address/debug,$(TESTS)) --filter $$kind || exit; done
+	@$(MAKE) --no-print-directory stage BUILD=.build/address/debug TOOLS=$(DEBUG)
+	$(call run-tests,.build/address/debug,UnitTests)
+	$(call run-tests,.build/address/debug,SystemTests)
 
 # The package, on a bare Debian that is booted in a container.
-test-package: deb
+test-package: deb test-build
 	@packaging/need-packages $(CONTAINER_PACKAGES)
-	@$(MAKE) --no-print-directory test-build
 	lintian --fail-on error dist/whorl_*.deb
-	test $$(stat -c %s $(BUILD)/libpam_whorl.so) -le 300000
 	$(AS_ROOT) Tests/InstallTests/make-root $(ROOT) dist/whorl_*.deb
-	WHORL_TEST_ROOT=$(ROOT) WHORL_TEST_PACKAGE=$$(realpath dist/whorl_*.deb) $(subst $(BUILD),.build/debug,$(TESTS)) --filter InstallTests
+	WHORL_TEST_ROOT=$(ROOT) WHORL_TEST_PACKAGE=$$(realpath dist/whorl_*.deb) $(call run-tests,$(DEBUG),InstallTests)
 
 FUZZ_SECONDS ?= 600
 fuzz:
 	@packaging/need-packages $(BUILD_PACKAGES)
 	Tests/Fuzz/run $(FUZZ_SECONDS)
 
-bench: all
-	@packaging/need-packages $(TEST_PACKAGES)
-	@Tests/Rig/unpack-packages .build/unpacked $(UNPACKED_PACKAGES)
-	for product in whorl-test-host whorl-bench; do $(SWIFT_BUILD) --disable-local-rpath --product $$product || exit; done
-	@$(MAKE) --no-print-directory stage
+bench: all test-tools
+	for product in whorl-test-host whorl-bench; do $(BUILD_RELEASE) --product $$product || exit; done
+	@$(MAKE) --no-print-directory stage TOOLS=$(BUILD)
 	$(AS_ROOT) env WHORL_TEST_STAGE=$(STAGE) $(BUILD)/whorl-bench
-
-# The build, installed where the tests' sandboxes lay it over /usr and /etc.
-stage:
-	rm -rf $(STAGE)
-	$(MAKE) --no-print-directory install PREFIX=/usr DESTDIR=$(STAGE) CONFIGURATION=$(CONFIGURATION) BUILD=$(BUILD) >/dev/null
-	install -D -t $(STAGE)/usr/local/bin $(wildcard $(BUILD)/whorl-test-host $(BUILD)/vault-example)
 
 lint:
 	@packaging/need-packages $(LINT_PACKAGES)

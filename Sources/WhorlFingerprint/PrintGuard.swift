@@ -13,7 +13,7 @@ package enum PrintGuard {
 
   package static func inspect(_ bytes: [UInt8]) throws(Refusal) -> Print {
     let fields = try fields(of: bytes)
-    let (kind, finger, day) = (fields[0].int32, g_variant_get_byte(fields[4].pointer), fields[7].int32)
+    let (kind, finger, day) = (fields[0].int32, fields[4].byte, fields[7].int32)
     guard !fields[1].text.isEmpty, finger <= 10, day != 0, let data = fields[9].children.first else { throw damaged }
     switch (kind, data.type) {
     case (rawKind, "v"): break
@@ -24,7 +24,7 @@ package enum PrintGuard {
     }
     return Print(
       bytes: bytes, readerID: fields[1].text + "/" + fields[2].text, identity: data.bytes,
-      isOnSensor: g_variant_get_boolean(fields[3].pointer) != 0, day: max(Int(day), 0))
+      isOnSensor: fields[3].bool, day: max(Int(day), 0))
   }
 
   /// The name by which a virtual reader knows the finger of a print.
@@ -47,7 +47,7 @@ package enum PrintGuard {
       g_variant_type_free(type)
     }
     let whole = Variant(g_variant_ref_sink(g_variant_new_from_bytes(type, body, 0)))
-    guard g_variant_is_normal_form(whole.pointer) != 0 else { throw damaged }
+    guard whole.isWellFormed else { throw damaged }
     return whole.children
   }
 
@@ -62,13 +62,17 @@ package enum PrintGuard {
 
 /// Owns one reference to a GVariant. Each accessor is for a value whose type has been checked.
 private final class Variant {
-  let pointer: OpaquePointer?
+  /// Never handed out: the optimiser may release a variant the moment that its pointer has been read.
+  private let pointer: OpaquePointer?
 
   init(_ pointer: OpaquePointer?) { self.pointer = pointer }
   deinit { g_variant_unref(pointer) }
 
   var type: String { String(glib: g_variant_get_type_string(pointer)) }
   var text: String { String(glib: g_variant_get_string(pointer, nil)) }
+  var isWellFormed: Bool { g_variant_is_normal_form(pointer) != 0 }
+  var bool: Bool { g_variant_get_boolean(pointer) != 0 }
+  var byte: UInt8 { g_variant_get_byte(pointer) }
   var int32: Int32 { g_variant_get_int32(pointer) }
   var children: [Variant] {
     (0..<g_variant_n_children(pointer)).map { Variant(g_variant_get_child_value(pointer, $0)) }

@@ -29,24 +29,24 @@ import WhorlWire
   private func mayChangeFingers(_ sender: String) async throws(BusError) -> Bool {
     authority.fingerChangesAwaitingPolkit += 1
     defer { authority.fingerChangesAwaitingPolkit -= 1 }
-    if authority.fingerAnsweredPolkitLately, let kept = try await check(.enroll, sender, asking: false).kept,
-      !earnedByPassword.contains(kept)
-    {
+    let standing = try await check(.enroll, sender, asking: false)
+    if let kept = standing.kept, !earnedByPassword.contains(kept) {
       throw Fprint.Failure.permissionDenied("Changing fingers takes the password. Run: pkcheck --revoke-temp")
     }
-    let (isAllowed, kept) = try await check(.enroll, sender)
-    if let kept, !earnedByPassword.contains(kept) { earnedByPassword = earnedByPassword.suffix(63) + [kept] }
-    return isAllowed
+    guard standing.canBeEarned else { return standing.isAllowed }
+    let answer = try await check(.enroll, sender)
+    if let kept = answer.kept { earnedByPassword = earnedByPassword.suffix(63) + [kept] }
+    return answer.isAllowed
   }
 
   private func check(_ action: Action, _ sender: String, asking: Bool = true) async throws(BusError) -> (
-    isAllowed: Bool, kept: String?
+    isAllowed: Bool, canBeEarned: Bool, kept: String?
   ) {
     let subject = BusValue.tuple([.string("system-bus-name"), .properties(["name": .string(sender)])])
     let arguments = [subject, .string(Self.name(action)), .array("{ss}", []), .uint32(asking ? 1 : 0), .string("")]
     do {
       let result = try await bus.call(Self.service, "CheckAuthorization", arguments, timeout: .seconds(300))[0]
-      return (result[0].isTrue, result[2]["polkit.temporary_authorization_id"].text)
+      return (result[0].isTrue, result[1].isTrue, result[2]["polkit.temporary_authorization_id"].text)
     } catch {
       throw Fprint.Failure.permissionDenied("polkit did not authorize it: " + error.message)
     }

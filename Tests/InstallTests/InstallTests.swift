@@ -21,10 +21,10 @@ struct InstallTests {
       "useradd -m -G sudo -u 4001 alice; echo alice:alice-secret | chpasswd; echo 'Defaults !lecture,!fqdn,timestamp_timeout=0' >>/etc/sudoers"
     )
 
-    // All that differs from a laptop: the reader is a virtual one, and pam_faillock is in the stack.
+    // All that differs from a laptop: the reader and the TPM are virtual ones, and pam_faillock is in the stack.
     let reader = "[Service]\nEnvironment=FP_VIRTUAL_DEVICE=/run/reader/socket\nRuntimeDirectory=reader\n"
     let command =
-      "ExecStart=\nExecStart=/usr/libexec/whorld --passcode-socket /run/whorl/passcode --allow-virtual-readers"
+      "ExecStart=\nExecStart=/usr/libexec/whorld --passcode-socket /run/whorl/passcode --allow-virtual-readers --tpm swtpm:path=/run/tpm"
     try system.write(reader + command, to: "/run/systemd/system/whorld.service.d/test.conf")
     try system.write(reader, to: "/run/systemd/system/fprintd.service.d/test.conf")
     let profile = "Name: %@\nDefault: yes\nPriority: %@\nAuth-Type: Primary\nAuth:\n\t%@ pam_faillock.so %@"
@@ -93,12 +93,25 @@ struct InstallTests {
     try checkLogind(with: shell)
     try checkUnit()
 
+    let sockets = [
+      "--server", "type=unixio,path=" + system.outside("/run/tpm"), "--ctrl",
+      "type=unixio,path=" + system.outside("/run/tpm.ctrl"),
+    ]
+    let tpm = try Program(
+      [
+        "swtpm", "socket", "--tpm2", "--tpmstate", "dir=" + system.outside("/root"), "--flags",
+        "not-need-init,startup-clear",
+      ] + sockets)
+    defer { try? tpm.signal(SIGTERM) }
+    try eventually("swtpm") { Files.exists(system.outside("/run/tpm.ctrl")) }
     try system.must("printf kept | whorl secret set key --access none --user alice")
     try system.must(
       "cd /root; dpkg-deb -R whorl.deb next; sed -i '/^Version/s/$/+1/' next/DEBIAN/control; dpkg-deb -Znone -b next next.deb; dpkg -i next.deb"
     )
     try sudoWithFinger(in: shell)
-    #expect(try system.must("whorl secret get key --user alice") == "kept")
+    #expect(
+      try system.must("whorl secret get key --user alice") == "kept"
+        && system.must("whorl status").contains("sealed to the TPM"))
 
     try system.must("dpkg --purge whorl", within: 60)
     #expect(
@@ -178,8 +191,8 @@ struct InstallTests {
 
     try system.write(
       try #require(try Files.read((Sandbox.stage ?? "") + "/usr/local/bin/whorl-test-host", limit: 1 << 27)),
-      to: "/run/host", mode: 0o755)
-    let greeter = try system.start("cp /run/host /root/host; /root/host pam gdm-fingerprint alice --seat seat0").expect(
+      to: "/root/host", mode: 0o755)
+    let greeter = try system.start("/root/host pam gdm-fingerprint alice --seat seat0").expect(
       "info: ")
     try reader.touch("alice")
     try greeter.expect("result: PAM_SUCCESS")

@@ -10,9 +10,17 @@ package final class MockPolkit: Sendable {
     package var slow: Set<String> = []
     /// The id of a kept authorisation, which every answer then names.
     package var kept: String?
+    /// When set, a check has to ask the person, and then keeps an authorisation of this id.
+    package var keepsAfterAsking: String?
     fileprivate var waiting: [BusCall] = []
 
     fileprivate func answer(_ call: BusCall) {
+      if keepsAfterAsking != nil {
+        guard call.message.arguments[3].number == 1 else {
+          return call.reply([.tuple([.bool(false), .bool(true), .array("{ss}", [])])])
+        }
+        kept = keepsAfterAsking.take()
+      }
       let details = kept.map { [BusValue.entry(.string("polkit.temporary_authorization_id"), .string($0))] } ?? []
       call.reply([.tuple([.bool(!denied.contains(Self.action(call))), .bool(false), .array("{ss}", details)])])
     }

@@ -262,7 +262,7 @@ import WhorlSystem
     try laptop.waitUntilUnlocked()
   }
 
-  @Test func `the module exports only its entry points, and links only libc and libpam`() throws {
+  @Test func `the module is small, exports only its entry points, and links only libc and libpam`() throws {
     let module = try #require(
       Subprocess.run(["find", Sandbox.stage ?? "", "-name", "pam_whorl.so"]).output.words.first)
     let exported = Subprocess.run(["nm", "--dynamic", "--defined-only", "--format=just-symbols", module]).output.words
@@ -270,5 +270,6 @@ import WhorlSystem
     let needed = Subprocess.run(["objdump", "-p", module]).output.lines.map(\.words).filter { $0.first == "NEEDED" }.map
     { $0[1] }
     #expect(needed.filter { !$0.hasPrefix("ld-linux") }.sorted() == ["libc.so.6", "libpam.so.0"])
+    #expect(try Files.read(module, limit: 300_000) != nil)
   }
 }

@@ -36,7 +36,7 @@ import Testing
     try logind.change { ($0.sessions[0].isActive, $0.lidIsShut) = (true, true) }
     #expect(try obstacle() == "lidShut")
     try logind.change { ($0.lidIsShut, $0.isFrozen) = (false, true) }
-    #expect(try obstacle() == "presenceUnknown")
+    #expect(try obstacle() == "presenceUnknown" && laptop.pam("swaylock", "--answer ''").result() == "PAM_CONV_ERR")
   }
 
   @Test func `outside any login, the invoker must own the active session, unless it is a greeter`() throws {
@@ -119,5 +119,13 @@ import Testing
     #expect(try obstacle() == "homeClosed")
     try logind.change { $0.home = "active" }
     #expect(try obstacle() == "none")
+
+    let locker = try laptop.pam("kde-fingerprint").expect("info: ")
+    try logind.sleep()
+    try logind.change { $0.home = "locked" }
+    // The daemon relies on what it has learnt for a tenth of a second.
+    usleep(200_000)
+    try logind.wake()
+    #expect(try locker.result() == "PAM_MAXTRIES")
   }
 }

@@ -20,6 +20,13 @@ import WhorlSystem
     #expect(try older.becameRoot())
   }
 
+  @Test func `another request's touch never becomes part of a displaced enrolment`() throws {
+    let laptop = try Laptop(.verifying)
+    let enrolment = try laptop.sandbox.start("whorl enroll --user bob").expect("across the reader")
+    #expect(try laptop.verify("alice") == 0)
+    #expect(try enrolment.finish().status == 10 && laptop.obstacle(of: "bob") == "noPrints")
+  }
+
   @Test func `a displaced prompt still takes the password`() throws {
     let laptop = try Laptop()
     let older = try laptop.sudo().expect(invitation)

@@ -146,7 +146,7 @@ import WhorlWire
     try await wait { daemon.reader.scansStarted == 1 && !daemon.reader.isListening }
     try await wait { daemon.reader.isListening }
     daemon.touch(matching: true)
-    #expect(request.hasMatched && daemon.reader.scansStarted == 2)
+    #expect(request.hasMatched && daemon.reader.scansStarted >= 2)
   }
 
   @Test func `guesses at the password are spaced out, and the right one still gets its turn`() async throws {

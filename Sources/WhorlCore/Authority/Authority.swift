@@ -22,10 +22,10 @@ import WhorlWire
   private var wokeAt: Instant?
   var clients: [Weak<Client>] = []
   var passwordAttempts: [String: PasswordAttempts] = [:]
-  let passwordChecked = Condition()
+  /// Signalled when a relayed password has been checked, or a client located.
+  let changed = Condition()
   /// When each user last unlocked the screen with a finger.
   var screenUnlocks: [String: Instant] = [:]
-  var lastPolkitMatch: Instant?
   /// Counts changes to the print store, so that running requests know to read it again.
   private(set) var printsVersion = 0
 
@@ -69,11 +69,6 @@ import WhorlWire
   package var isNearSleep: Bool {
     surroundings.isAsleep || surroundings.lidIsShut
       || wokeAt.flatMap(machine.now.elapsed).map { $0 < timing.wake } ?? false
-  }
-
-  /// polkit keeps an authorisation for five minutes, and does not say how it was got.
-  package var fingerAnsweredPolkitLately: Bool {
-    lastPolkitMatch.flatMap(machine.now.elapsed).map { $0 < .seconds(330) } ?? false
   }
 
   package func screenLocked(uid: UInt32) { if let user = userName(of: uid) { screenLocked(of: user) } }

@@ -15,8 +15,7 @@ extension Authority {
       plan.obstacle = Refusal(machine.hasPassword(client.user) ? .noPrints : .passcodeNotSet)
       return plan
     }
-    await relaysSettled(of: client.user)
-    await locate(client)
+    await locateInTime(client)
     let preflight = assess(client, fingers: fingers).preflight
     let lockout = ledger[client.user]
     plan.obstacle = preflight.obstacle(to: .biometrics)
@@ -32,8 +31,7 @@ extension Authority {
 
   package func status(for client: Client) async -> Status {
     await desk.changed.wait(atMost: .seconds(5)) { desk.hasSearched }
-    await relaysSettled(of: client.user)
-    await locate(client)
+    await locateInTime(client)
     let fingers = fingers(of: client.user)
     let all = (try? fingers.get()) ?? []
     let (preflight, station) = assess(client, fingers: fingers)
@@ -62,8 +60,7 @@ extension Authority {
     let fingers = fingers(of: client.user).map {
       $0.filter { $0.readerID == readerID && finger ?? $0.finger == $0.finger }
     }
-    await relaysSettled(of: client.user)
-    await locate(client)
+    await locateInTime(client)
     let preflight = assess(client, fingers: fingers, readerID: readerID).preflight
     guard let obstacle = preflight.prints ?? preflight.obstacle(to: .biometrics), !obstacle.cause.isAbsence,
       !obstacle.cause.isReaderTrouble

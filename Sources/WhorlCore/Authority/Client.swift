@@ -53,7 +53,8 @@ extension Authority {
     guard peer.uid == 0 || peer.uid == account.uid else { throw Refusal(.notPermitted) }
 
     let program = programName(peer.pid)
-    var attendance = Attendance(role: Role(service: origin.service, program: program), invoker: invoker ?? .max)
+    var attendance = Attendance(
+      role: Role(service: origin.service, program: program, isPrivileged: peer.uid == 0), invoker: invoker ?? .max)
     (attendance.looksRemote, attendance.claimedSeat) = (origin.looksRemote, origin.seat)
     let client = Client(
       user: account.name, peer: peer, program: program, service: origin.service, attendance: attendance)
@@ -67,12 +68,17 @@ extension Authority {
   package func admit(vouchedFor peer: Peer, as user: String) throws(Refusal) -> Client {
     try Self.validate(user: user)
     let program = programName(peer.pid)
-    var attendance = Attendance(role: Role(program: program), invoker: peer.uid)
+    // Whoever runs a setuid host chooses its name, so it gets the role that is allowed least.
+    let invoker = invoker(of: peer) ?? peer.uid
+    var attendance = Attendance(role: invoker == peer.uid ? Role(program: program) : .polkit, invoker: invoker)
     attendance.isVouchedFor = true
-    if peer.uid == 0 { attendance.claimedSeat = Surroundings.readerSeat }
-    let name = machine.account(named: user)?.name ?? user
-    try Self.validate(user: name)
-    return register(Client(user: name, peer: peer, program: program, service: "(bus)", attendance: attendance))
+    if invoker == 0 { attendance.claimedSeat = Surroundings.readerSeat }
+    let account = machine.account(named: user)
+    try Self.validate(user: account?.name ?? user)
+    let client = Client(
+      user: account?.name ?? user, peer: peer, program: program, service: "(bus)", attendance: attendance)
+    if invoker != peer.uid, invoker != account?.uid { client.bar = Refusal(.otherInvoker) }
+    return register(client)
   }
 
   package func userName(of uid: UInt32) -> String? { machine.account(uid: uid)?.name }
@@ -107,6 +113,23 @@ extension Authority {
     }
     client.homeIsClosed = await presence.homeIsClosed(of: client.user)
     client.locatedUntil = Deadline(in: 100)
+  }
+
+  /// The same, and any relayed password's result, in less time than the PAM module waits. A module that gave up would
+  /// leave a locker's empty answer to be counted as a wrong password.
+  func locateInTime(_ client: Client) async {
+    var isLocated = false
+    Loop.spawn {
+      await locate(client)
+      isLocated = true
+      changed.signal()
+    }
+    await changed.wait(atMost: .milliseconds(Limits.answerTime - 100)) {
+      isLocated && !isCheckingRelay(of: client.user)
+    }
+    if !isLocated, !client.attendance.isVouchedFor {
+      client.locationProblem = Refusal(.presenceUnknown, tr("it is not answering"))
+    }
   }
 
   /// What keeps this caller from the reader at this moment.

@@ -3,7 +3,7 @@ import WhorlWire
 
 /// One enrolment. Whoever starts it has checked the password, or has polkit's leave.
 ///
-/// The finger's old print stays until the new one is stored.
+/// The finger's old print stays until the new one is stored, except where `checkForDuplicate` finds it on the sensor.
 @Daemon package final class Enrolment: ReaderRequest {
   private let authority: Authority
   private let client: Client
@@ -50,6 +50,8 @@ import WhorlWire
   }
 
   private func enroll(at station: Station) async throws(ReaderError) {
+    // The finger of whoever displaced this may still be on the reader, and must not become part of a print.
+    guard turn.foreignTouch == nil else { return turn.end(Refusal(.superseded)) }
     let storage = SensorStorage(at: station, of: authority)
     if looksForDuplicate, station.info.canIdentify { return try await checkForDuplicate(at: station, storage) }
     try await storage.reclaimBeforeFirstEnrolment()
@@ -115,7 +117,10 @@ import WhorlWire
       let twin = known[index]
       guard twin.user == client.user, twin.finger == finger else { return turn.end(Refusal(.duplicateFinger)) }
       // A sensor that keeps prints may refuse a finger that it holds, and the bus has no way to ask.
-      if twin.print?.isOnSensor == true { try await storage.delete(twin) }
+      if twin.print?.isOnSensor == true {
+        try await storage.delete(twin)
+        authority.journal.verdict("delete \(finger.name), to enrol it anew", for: client, nil)
+      }
     case .missed(let stray): if let stray { try await storage.replace(stray: stray) }
     default: return
     }

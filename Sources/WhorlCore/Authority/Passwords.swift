@@ -42,7 +42,7 @@ extension Authority {
   package func relay(_ password: SecretBytes, from client: Client) {
     let (user, lockout) = (client.user, ledger[client.user])
     guard !lockout.refusesRelay, lockout.wantsPassword(under: settings, at: machine.now),
-      passwordAttempts[user]?.relays ?? 0 == 0
+      !isCheckingRelay(of: user)
     else { return }
     passwordAttempts[user, default: PasswordAttempts()].relays += 1
     Loop.spawn {
@@ -54,14 +54,11 @@ extension Authority {
         }
       }
       passwordAttempts[user]?.relays -= 1
-      passwordChecked.signal()
+      changed.signal()
     }
   }
 
-  /// Lets a prompt that follows straight on a typed password find the lock lifted.
-  func relaysSettled(of user: String) async {
-    await passwordChecked.wait(atMost: .milliseconds(200)) { passwordAttempts[user]?.relays ?? 0 == 0 }
-  }
+  func isCheckingRelay(of user: String) -> Bool { passwordAttempts[user]?.relays ?? 0 > 0 }
 
   private func check(_ user: String, given: SecretBytes?, conversation: @escaping Conversation) async throws(Refusal) {
     guard machine.hasPassword(user) else { throw Refusal(.passcodeNotSet) }

@@ -108,6 +108,12 @@ import WhorlWire
       await desk.changed.wait(atMost: Heat.rest) { turn.wasInterrupted }
       if turn.wasInterrupted { return }
     }
+    if authority.isNearSleep {
+      // Sleep can have closed an encrypted home.
+      await authority.locate(client)
+      desk.reconsider()
+      if turn.wasInterrupted { return }
+    }
     let candidates = candidates(on: station.info)
     guard !candidates.isEmpty else { return turn.end(Refusal(.noPrints)) }
     let (version, scanStarted, scan) = (authority.printsVersion, ContinuousClock.now, Scan())
@@ -188,10 +194,9 @@ import WhorlWire
 
     switch client.role {
     case .program: client.proven.insert(.finger)
-    case .polkit: authority.lastPolkitMatch = now
     case .locker: authority.screenUnlocks[client.user] = now
     case .login, .other: if authority.surroundings.screenIsLocked { authority.screenUnlocks[client.user] = now }
-    case .elevation, .passcodeCheck: break
+    case .elevation, .polkit, .passcodeCheck: break
     }
     matched = finger
     turn.end(nil)

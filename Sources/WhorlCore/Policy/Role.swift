@@ -27,9 +27,9 @@ package enum Role: Sendable {
   ]
 
   /// For the socket. The program's name counts too, because hyprlock can borrow the service `su`.
-  package init(service: String, program: String) {
+  package init(service: String, program: String, isPrivileged: Bool) {
     let byName = Role(program: program)
-    if byName == .passcodeCheck || (byName == .locker && service == "su") {
+    if byName == .passcodeCheck || (byName == .locker && service == "su" && !isPrivileged) {
       self = byName
     } else {
       self = service.isEmpty ? .program : Self.services[service]?.role ?? .other

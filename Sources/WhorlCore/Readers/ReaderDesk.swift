@@ -47,7 +47,7 @@ import WhorlWire
       (holder, turn.wasInterrupted) = ((turn, station), false)
       do throws(ReaderError) {
         try await station.open()
-        if !turn.wasInterrupted { try await work(station) }
+        if turn.isBrief || !turn.wasInterrupted { try await work(station) }
       } catch {
         if case .failed(let refusal) = error { fail(turn, at: station, with: refusal) }
       }
@@ -64,6 +64,7 @@ import WhorlWire
     _ station: Station, for program: String, _ work: @Daemon () async throws(ReaderError) -> Value
   ) async throws(Refusal) -> Value {
     let turn = Turn(program: program, at: self)
+    turn.isBrief = true
     var (value, refusal): (Value?, Refusal?)
     turn.assess = { [self] in
       if isAsleep { return .failure(Refusal(.asleep)) }
@@ -130,11 +131,13 @@ import WhorlWire
 
   private func choose() {
     chosen = nil
-    for turn in turns.reversed() where !turn.isOver {
+    for turn in turns.filter(\.isBrief) + turns.reversed().filter({ !$0.isBrief }) where !turn.isOver {
       switch turn.assess() {
       case .success(let station):
         turn.station = station
-        if let chosen { turn.pause(Refusal(.displaced, chosen.program)) } else { chosen = turn }
+        chosen = chosen ?? turn
+        guard let chosen, chosen !== turn else { continue }
+        if chosen.isBrief { turn.isInviting = false } else { turn.pause(Refusal(.displaced, chosen.program)) }
       case .failure(let obstacle):
         if obstacle.cause == .noReader, !hasSearched { continue }
         if turn.waitsThrough(obstacle) { turn.pause(obstacle) } else { turn.end(obstacle) }

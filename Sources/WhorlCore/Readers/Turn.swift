@@ -16,6 +16,9 @@ import WhorlWire
   /// Called once, the moment the request is over. The reader may need longer.
   var onEnd: @Daemon (Refusal?) -> Void = { _ in }
 
+  /// It waits for no finger. It goes before the scans, which are not told, and it is never interrupted.
+  var isBrief = false
+
   private(set) var isOver = false
   var station: Station?
   /// The reader has been taken away since the request last got it, so what it reads now approves nothing.

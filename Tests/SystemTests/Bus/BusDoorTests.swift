@@ -123,15 +123,26 @@ import WhorlSystem
 
   @Test func `nor can it earn an authorisation that polkit keeps for later`() throws {
     let stand = try stand()
-    stand.polkit.change { $0.kept = "tmpauthz0" }
-    #expect(stand.call("DeleteEnrolledFinger", "left-thumb") == "NoEnrolledPrints")
-    try stand.sandbox.write("auth required pam_whorl.so mode=finger-only", to: "/etc/pam.d/polkit-1")
-    let helper = try stand.sandbox.start("whorl-test-host pam polkit-1 alice", as: "alice").expect("info: ")
-    try stand.reader.touch("alice")
-    #expect(try helper.result() == "PAM_SUCCESS")
-    #expect(stand.call("DeleteEnrolledFinger", "left-thumb") == "NoEnrolledPrints")
+    stand.polkit.change { $0.keepsAfterAsking = "tmpauthz0" }
+    for _ in 0..<2 { #expect(stand.call("DeleteEnrolledFinger", "left-thumb") == "NoEnrolledPrints") }
     stand.polkit.change { $0.kept = "tmpauthz1" }
     #expect(stand.call("DeleteEnrolledFingers2") == "PermissionDenied")
+  }
+
+  @Test func `a setuid host on the bus stands for its invoker, under whatever name it runs`() throws {
+    let stand = try stand()
+    stand.call("Release")
+    try stand.sandbox.write("auth sufficient pam_fprintd.so\nauth required pam_deny.so", to: "/etc/pam.d/common-auth")
+    let su = "ln -sf /bin/su ~/i3lock; ~/i3lock alice -c id"
+    #expect(try stand.sandbox.run(su, as: "bob").status != 0)
+    try stand.daemon.expect("Another user's account")
+    try stand.logind.change { $0.sessions[0].isLocked = true }
+    #expect(try stand.sandbox.run(su, as: "alice").status != 0)
+    try stand.daemon.expect("The screen is locked")
+    try stand.logind.change { $0.sessions[0].isLocked = false }
+    let own = try stand.sandbox.start(su, as: "alice")
+    try stand.send("SCAN alice")
+    try own.expect("uid=4001")
   }
 
   @Test func `pam_fprintd in the passcode's stack gets no reader`() throws {
