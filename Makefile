@@ -20,9 +20,13 @@ DEB_PACKAGES = dpkg-dev binutils xz-utils
 CONTAINER_PACKAGES = lintian mmdebstrap systemd-container
 # Installing these would change this machine's authentication, so the tests only unpack them.
 UNPACKED_PACKAGES = fprintd libpam-fprintd i3lock
-PRODUCTS = whorld whorl whorl-passcode pam_whorl
+HELPERS = whorl-passcode whorl-tpm
+PRODUCTS = whorld whorl $(HELPERS) pam_whorl
 
-BUILD_RELEASE = swift build --configuration release --disable-local-rpath
+# Packed relocations save each program a megabyte of memory. glibc reads them from version 2.36.
+GLIBC_MINOR := $(word 3,$(subst ., ,$(shell getconf GNU_LIBC_VERSION)))
+PACK = $(shell test "$(GLIBC_MINOR)" -ge 36 && echo -Xlinker -zpack-relative-relocs)
+BUILD_RELEASE = swift build --configuration release --disable-local-rpath $(PACK)
 BUILD_DEBUG = swift build -Xswiftc -warnings-as-errors
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH")
 STAGE = $(CURDIR)/.build/stage
@@ -35,11 +39,17 @@ run-tests = $(AS_ROOT) env WHORL_TEST_STAGE=$(STAGE) $(1)/WhorlPackageTests.xcte
 .PHONY: all demo test test-build test-tools test-address test-package stress fuzz bench stage lint format deb pot \
 	install uninstall clean
 
-all:
+# Swift's incremental build does not notice a change to another module's `package` declarations, and links stale code.
+.build/sources: $(shell find Sources -name '*.swift')
+	@mkdir -p .build
+	@find .build -name '*.swift.o' -delete
+	@touch $@
+
+all: .build/sources
 	@packaging/need-packages $(BUILD_PACKAGES)
 	for product in $(PRODUCTS); do $(BUILD_RELEASE) --product $$product || exit; done
 
-demo:
+demo: .build/sources
 	@packaging/need-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES)
 	$(BUILD_DEBUG)
 	@$(DEBUG)/whorl-demo
@@ -88,7 +98,7 @@ test-package: deb test-build
 	WHORL_TEST_ROOT=$(ROOT) WHORL_TEST_PACKAGE=$$(realpath dist/whorl_*.deb) $(call run-tests,$(DEBUG),InstallTests)
 
 FUZZ_SECONDS ?= 600
-fuzz:
+fuzz: .build/sources
 	@packaging/need-packages $(BUILD_PACKAGES)
 	Tests/Fuzz/run $(FUZZ_SECONDS)
 
@@ -126,7 +136,7 @@ INSTALL_DATA = install -D -m 644
 install:
 	@test -x $(BUILD)/whorld || $(MAKE) --no-print-directory all
 	install -D $(BUILD)/whorl $(DESTDIR)$(PREFIX)/bin/whorl
-	install -D -t $(DESTDIR)$(PREFIX)/libexec $(BUILD)/whorld $(BUILD)/whorl-passcode
+	install -D -t $(DESTDIR)$(PREFIX)/libexec $(addprefix $(BUILD)/,whorld $(HELPERS))
 	$(INSTALL_DATA) $(BUILD)/libpam_whorl.so $(DESTDIR)$(PAM_DIR)/pam_whorl.so
 	test -e $(DESTDIR)/etc/pam.d/whorl-passcode || $(INSTALL_DATA) $(PASSCODE_STACK) $(DESTDIR)/etc/pam.d/whorl-passcode
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/pam-configs pam/whorl
@@ -137,7 +147,7 @@ install:
 	hwdb=$$(udev/generate-hwdb) && echo "$$hwdb" | $(INSTALL_DATA) /dev/stdin $(DESTDIR)/usr/lib/udev/hwdb.d/60-whorl.hwdb
 	for unit in $(UNITS); do sed 's|@PREFIX@|$(PREFIX)|' packaging/$$unit | $(INSTALL_DATA) /dev/stdin $(DESTDIR)$(UNIT_DIR)/$$unit || exit; done
 	for page in docs/man/*; do $(INSTALL_DATA) -t $(SHARE)/man/man$${page##*.} $$page || exit; done
-	ln -sf whorld.8 $(SHARE)/man/man8/whorl-passcode.8
+	for helper in $(HELPERS); do ln -sf whorld.8 $(SHARE)/man/man8/$$helper.8; done
 	for pair in $(COMPLETIONS); do LC_ALL=C $(BUILD)/whorl --completions=$${pair%:*} | $(INSTALL_DATA) /dev/stdin $(SHARE)/$${pair#*:} || exit; done
 	for po in $(wildcard packaging/po/*.po); do \
 		msgfmt -o - $$po | $(INSTALL_DATA) /dev/stdin $(SHARE)/locale/$$(basename $$po .po)/LC_MESSAGES/whorl.mo || exit; done
@@ -145,11 +155,11 @@ install:
 # Prints, secrets and the settings stay.
 uninstall:
 	test -n "$(DESTDIR)" || test ! -x $(PREFIX)/bin/whorl || $(PREFIX)/bin/whorl disable --yes
-	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,bin/whorl libexec/whorld libexec/whorl-passcode) $(DESTDIR)$(PAM_DIR)/pam_whorl.so \
+	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,bin/whorl libexec/whorld $(HELPERS:%=libexec/%)) $(DESTDIR)$(PAM_DIR)/pam_whorl.so \
 		$(DESTDIR)/etc/pam.d/whorl-passcode $(addprefix $(DESTDIR)$(UNIT_DIR)/,$(UNITS)) $(SHARE)/locale/*/LC_MESSAGES/whorl.mo \
 		$(addprefix $(DESTDIR)/usr/share/,pam-configs/whorl dbus-1/system.d/whorl.conf polkit-1/actions/whorl.policy) \
 		$(addprefix $(DESTDIR)/usr/lib/udev/,rules.d/72-whorl.rules hwdb.d/60-whorl.hwdb)
-	rm -rf $(SHARE)/whorl $(SHARE)/man/man8/whorl-passcode.8
+	rm -rf $(SHARE)/whorl $(HELPERS:%=$(SHARE)/man/man8/%.8)
 	for page in docs/man/*; do rm -f $(SHARE)/man/man$${page##*.}/$${page##*/}; done
 	for pair in $(COMPLETIONS); do rm -f $(SHARE)/$${pair#*:}; done
 

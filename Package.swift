@@ -53,7 +53,7 @@ let package = Package(
     module("WhorlPasscode", ["WhorlCore"]),
     module("WhorlPresence", ["WhorlCore", "WhorlGLib"]),
     module("WhorlStorage", ["WhorlCore"]),
-    module("WhorlVault", ["WhorlCore", "CVault", "CTSS"]),
+    module("WhorlVault", ["WhorlCore", "CVault"]),
     module("WhorlFprintd", ["WhorlCore", "WhorlGLib"]),
     program(
       "whorld",
@@ -61,6 +61,7 @@ let package = Package(
         "WhorlSocket", "WhorlFprintd", "WhorlFingerprint", "WhorlPasscode", "WhorlPresence", "WhorlStorage",
         "WhorlVault", "CSystemd",
       ]),
+    program("whorl-tpm", ["WhorlSystem", "CTSS"]),
     program("whorl-passcode", ["WhorlSystem", "CPAM"]),
     module("WhorlClient", ["WhorlSystem"]),
     module("Whorl", ["WhorlClient"]),

@@ -17,7 +17,7 @@ final class DaemonLink {
 
   /// Gives up on a daemon that is absent, or that has not answered within `Limits.answerTime`.
   init(at path: String, as origin: Origin) throws(Refusal) {
-    let channel = try Channel(toDaemonAt: path, as: origin)
+    let channel = try Channel(toDaemonAt: path, as: origin, locksMemory: false)
     channel.send(Request.job(.plan))
     switch try channel.receive(until: Deadline(in: Limits.answerTime)) as Reply? {
     case .plan(let plan): (self.plan, self.channel, self.origin, self.path) = (plan, channel, origin, path)
@@ -34,7 +34,7 @@ final class DaemonLink {
   /// Connects anew if it has to: a prompt can outlive a daemon.
   func startScan(_ options: ScanOptions) throws(Refusal) {
     if let old = channel, !waitForInput(on: [old.socket.number], until: Deadline(in: 0)).isEmpty { channel = nil }
-    if channel == nil { channel = try Channel(toDaemonAt: path, as: origin) }
+    if channel == nil { channel = try Channel(toDaemonAt: path, as: origin, locksMemory: false) }
     channel?.send(Request.scan(options))
     isScanning = true
   }

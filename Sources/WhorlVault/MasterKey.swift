@@ -1,3 +1,4 @@
+import CSystem
 import CVault
 import WhorlSystem
 import WhorlWire
@@ -32,7 +33,7 @@ struct MasterKey: Sendable {
     let key: SecretBytes?
     if let sealed = record?.bytes("tpm") {
       guard let tpm else { throw Refusal(.vaultKeyUnavailable, tr("it is sealed to a TPM, and there is none")) }
-      key = try TPM(at: tpm).unseal(sealed)
+      key = try Self.ask(tpm, to: "unseal", SecretBytes(sealed))
     } else {
       key = record?.bytes("plain").map { SecretBytes($0) }
     }
@@ -51,11 +52,31 @@ struct MasterKey: Sendable {
     }
     var record = StateRecord(kind: "vault-key")
     if let tpm {
-      record.fields["tpm"] = try TPM(at: tpm).seal(key).hexadecimal
+      record.fields["tpm"] = try Self.ask(tpm, to: "seal", key).hexadecimal
     } else {
       record.fields["plain"] = key.hexadecimal
     }
     do { for path in paths { try Files.write(record.bytes, to: path) } } catch { throw error.refusal }
     return key
+  }
+
+  private static func ask(_ tpm: String, to action: String, _ input: SecretBytes) throws(Refusal) -> SecretBytes {
+    let (channel, child): (Channel, Subprocess)
+    do {
+      let (ours, theirs) = try Descriptor.socketPair()
+      child = try Subprocess(
+        [executablePath.parentFolder + "/whorl-tpm", action, tpm], descriptors: [0: theirs.number])
+      channel = Channel(ours)
+    } catch {
+      throw Refusal(.vaultKeyUnavailable, "whorl-tpm: " + error.text)
+    }
+    channel.send(Reply.key(input))
+    let reply = try? channel.receive(until: Deadline(in: 30_000)) as Reply?
+    // One that has answered is left to give its handles back to the TPM.
+    if reply == nil { child.signal(SIGKILL) }
+    child.wait()
+    if case .key(let output)? = reply { return output }
+    if case .refused(let refusal)? = reply { throw refusal }
+    throw Refusal(.vaultKeyUnavailable, tr("the TPM is busy"))
   }
 }

@@ -62,7 +62,7 @@ guard let arguments = try? Arguments(Array(CommandLine.arguments.dropFirst()), k
   let peer = Peer(ofSocket: STDIN_FILENO), peer.uid == 0 || peer.uid == geteuid(),
   case .hello(let origin)? = try? daemon.receive(until: Deadline(in: 5000)) as Request?
 else {
-  printError(tr("whorl-passcode is started by whorld. See whorld(8)."))
+  printError(tr("%1 is started by whorld. See whorld(8).", passcodeService))
   exit(2)
 }
 daemon.send(check(origin.user, folder: arguments["pam-dir"], daemon: daemon), until: Deadline(in: 5000))

@@ -35,7 +35,6 @@ private func hardenProcess() {
 /// All changes to the environment come before the first thread.
 private func prepareEnvironment(_ options: Options) throws(Refusal) {
   if !options.allowsVirtualReaders { ReaderFinder.clearTestVariables() }
-  setenv("TSS2_LOG", "all+none", 0)
   setenv("GIO_USE_VFS", "local", 1)
   guard options.simulates else { return }
   do { try Files.makeFolder(options.simulatorSocket.parentFolder, synced: false) } catch { throw error.refusal }

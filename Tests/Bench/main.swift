@@ -149,6 +149,9 @@ func compareWithFprintd() throws {
     }
     let starts = try inTurns(rounds / 4, { try cold(fprintd) }, { try cold(whorl) })
     row("Start to prompt, daemon not yet running", starts.0, starts.1)
+    try whorl.sandbox.write("auth required pam_permit.so", to: "/etc/pam.d/gdm-fingerprint")
+    let floor = try (0..<rounds).map { _ in try whorl.measure().whole }
+    printOutput("\nA transaction with pam_permit alone: \(format(percentile(floor, 0.5))) ms.")
     printOutput(
       "\nIdle: fprintd \(after.0.memory) KB and \(after.0.wakeUps - before.0.wakeUps) wake-ups in 10 s;",
       terminator: " ")
@@ -194,7 +197,7 @@ func compareWithItself() throws {
 
   let host = try one.sandbox.start("exec whorl-test-host soak alice \(one.reader.kind.socket) /run/touch 0")
   printOutput("\n| Transactions | whorld: KB, descriptors | The host: KB, descriptors |\n|---|---|---|")
-  for (count, total) in [(1000, 1000), (9000, 10_000)] {
+  for (count, total) in [(1000, 1000), (4000, 5000), (5000, 10_000)] {
     host.type("\(count)\n")
     try host.expect("\(count) matched", within: 600)
     let cells = try ["whorld", "whorl-test-host"].map { try one.usage(of: $0) }.map {

@@ -36,7 +36,7 @@ extension Command {
 
   private static func setUpCodes(_ call: Invocation, _ daemon: DaemonClient) throws {
     let user = try daemon.status().user
-    guard case .codeKey(let key) = try daemon.run(.vault(.setUpCode), ask: converse) else {
+    guard case .key(let key) = try daemon.run(.vault(.setUpCode), ask: converse) else {
       throw DaemonClient.unexpected
     }
     let label = user.utf8.map {

@@ -12,9 +12,10 @@ extension Authority {
     // Most users have no prints, and they should not pay for anything further.
     let fingers = fingers(of: client.user)
     if case .success(let none) = fingers, none.isEmpty {
-      plan.obstacle = Refusal(machine.hasPassword(client.user) ? .noPrints : .passcodeNotSet)
+      plan.obstacle = Refusal(.noPrints)
       return plan
     }
+    client.planned = (Deadline(in: 100), printsVersion, fingers)
     await locateInTime(client)
     let preflight = assess(client, fingers: fingers).preflight
     let lockout = ledger[client.user]

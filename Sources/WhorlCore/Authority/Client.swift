@@ -21,6 +21,8 @@ import WhorlWire
   var locationProblem: Refusal?
   var homeIsClosed = false
   var locatedUntil: Deadline?
+  /// The prints as `plan` read them, for a scan that follows at once.
+  var planned: (until: Deadline, version: Int, fingers: Result<[EnrolledFinger], Refusal>)?
 
   /// What has been proven on this connection since the last lockout, screen lock or change of fingers.
   var proven: Factors = []

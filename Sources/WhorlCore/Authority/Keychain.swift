@@ -26,7 +26,7 @@ extension Authority {
       let enrolment =
         items.contains { !$0.enrolment.isEmpty } ? try adapters.prints.enrolmentToken(of: client.user) : []
       return .items(items.map { Self.describe($0, under: enrolment) }, next: next)
-    case .setUpCode: return .codeKey(try await setUpCode(for: client, conversation: conversation))
+    case .setUpCode: return .key(try await setUpCode(for: client, conversation: conversation))
     case .checkCode(let code): try await check(code: code, of: client)
     case .removeCode: try await removeCode(of: client, conversation: conversation)
     case .requireCode: _ = try await codeRecord(of: client)

@@ -26,6 +26,9 @@ import WhorlWire
   ) {
     (self.authority, self.client, self.options, self.readerID) = (authority, client, options, readerID)
     tries = Tries(options.tries)
+    if let planned = client.planned.take(), !planned.until.hasPassed, options.finger == nil {
+      fingers = (planned.version, planned.fingers)
+    }
     turn = Turn(program: client.program, at: authority.desk)
     turn.report = report
     turn.assess = assess

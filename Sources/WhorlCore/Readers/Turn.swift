@@ -5,7 +5,8 @@ import WhorlWire
 @Daemon final class Turn {
   /// Named to the requests that this one displaces.
   let program: String
-  let id = randomBytes(8).hexadecimal
+  /// Names the simulator's finger for an enrolment.
+  lazy var id = randomBytes(8).hexadecimal
   /// The reader that the request would use now, or what stands in its way.
   var assess: @Daemon () -> Result<Station, Refusal> = { .failure(Refusal(.noReader)) }
   /// Whether to pause at an obstacle, rather than end.

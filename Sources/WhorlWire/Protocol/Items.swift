@@ -116,7 +116,7 @@ package enum VaultJob: Sendable, WireValue {
   case remove(ItemName)
   /// Answered by `items`.
   case list(after: String)
-  /// Takes the password. Answered by `codeKey`; the key counts once `checkCode` has accepted a code made from it.
+  /// Takes the password. Answered by `key`; the key counts once `checkCode` has accepted a code made from it.
   case setUpCode
   case checkCode(SecretBytes)
   /// Takes the password.

@@ -14,7 +14,7 @@ package enum Reply: Sendable, WireValue {
   case item(ItemInfo, value: SecretBytes?)
   /// `next` continues the listing; nil after the last page.
   case items([ItemInfo], next: String?)
-  case codeKey(SecretBytes)
+  case key(SecretBytes)
 
   package init(from reader: inout WireReader) throws(WireError) {
     switch try reader.tag() {
@@ -31,7 +31,7 @@ package enum Reply: Sendable, WireValue {
     case 11: self = .proofs(try reader.next())
     case 12: self = .item(try reader.next(), value: try reader.next())
     case 13: self = .items(try reader.next(), next: try reader.next())
-    case 14: self = .codeKey(try reader.next())
+    case 14: self = .key(try reader.next())
     default: throw .unknownValue
     }
   }
@@ -51,7 +51,7 @@ package enum Reply: Sendable, WireValue {
     case .proofs(let factors): writer.tag(11).put(factors)
     case .item(let info, let value): writer.tag(12).put(info).put(value)
     case .items(let infos, let next): writer.tag(13).put(infos).put(next)
-    case .codeKey(let key): writer.tag(14).put(key)
+    case .key(let key): writer.tag(14).put(key)
     }
   }
 }

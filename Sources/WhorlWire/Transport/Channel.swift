@@ -3,15 +3,18 @@ import CSystem
 /// Frames over a Unix stream socket. No call blocks unless it takes a deadline.
 package final class Channel {
   package let socket: Descriptor
-  private let inbox = SecretBytes()
-  private let outbox = SecretBytes()
+  private let inbox: SecretBytes
+  private let outbox: SecretBytes
   /// When set, bytes written by any other process end the connection.
   package var onlySender: Int32?
 
-  package init(_ socket: Descriptor) { self.socket = socket }
+  /// `locksMemory` can be off where no secret passes.
+  package init(_ socket: Descriptor, locksMemory: Bool = true) {
+    (self.socket, inbox, outbox) = (socket, SecretBytes(locked: locksMemory), SecretBytes(locked: locksMemory))
+  }
 
   /// Connects to the daemon, which must be root or this process's own effective user, and says hello.
-  package convenience init(toDaemonAt path: String, as origin: Origin) throws(Refusal) {
+  package convenience init(toDaemonAt path: String, as origin: Origin, locksMemory: Bool = true) throws(Refusal) {
     let socket: Descriptor
     do {
       socket = try Descriptor(connectingTo: path)
@@ -21,7 +24,7 @@ package final class Channel {
     guard let peer = Peer(ofSocket: socket.number), peer.uid == 0 || peer.uid == geteuid() else {
       throw Refusal(.untrustedDaemon, path)
     }
-    self.init(socket)
+    self.init(socket, locksMemory: locksMemory)
     queue(Request.hello(origin))
   }
 

@@ -9,7 +9,10 @@ package final class SecretBytes: RandomAccessCollection, @unchecked Sendable {
   package private(set) var endIndex = 0
   package var startIndex: Int { 0 }
 
-  package init() {}
+  private let isLocked: Bool
+
+  /// Pages of their own cost a few system calls, which bytes that are known to hold no secret can do without.
+  package init(locked: Bool = true) { isLocked = locked }
 
   package convenience init(_ bytes: some Collection<UInt8>) {
     self.init()
@@ -67,11 +70,15 @@ package final class SecretBytes: RandomAccessCollection, @unchecked Sendable {
   private func reserve(_ extra: Int) {
     guard endIndex + extra > storage.count else { return }
     let size = (Swift.max(endIndex + extra, storage.count * 2) + 4095) & ~4095
-    guard let base = mmap(nil, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+    guard
+      let base = isLocked
+        ? mmap(nil, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : calloc(size, 1),
       Int(bitPattern: base) != -1
     else { abort() }  // Out of memory, as for any other allocation in Swift.
-    mlock(base, size)
-    madvise(base, size, MADV_DONTDUMP)
+    if isLocked {
+      mlock(base, size)
+      madvise(base, size, MADV_DONTDUMP)
+    }
     if let old = storage.baseAddress { memcpy(base, old, endIndex) }
     release()
     storage = UnsafeMutableRawBufferPointer(start: base, count: size)
@@ -80,6 +87,6 @@ package final class SecretBytes: RandomAccessCollection, @unchecked Sendable {
   private func release() {
     guard let base = storage.baseAddress else { return }
     explicit_bzero(base, endIndex)
-    munmap(base, storage.count)
+    if isLocked { munmap(base, storage.count) } else { free(base) }
   }
 }

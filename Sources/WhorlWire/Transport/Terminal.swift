@@ -77,6 +77,9 @@ package func environmentValue(_ name: String) -> String? {
 /// Whether this process was started inside an SSH login. sudo scrubs its environment, but /proc keeps the original.
 package func startedOverSSH() -> Bool {
   if environmentValue("SSH_CONNECTION")?.isEmpty == false { return true }
-  guard let bytes = try? Descriptor(open: "/proc/self/environ", O_RDONLY).readAll(limit: 1 << 20) else { return false }
+  // Only a setuid program has a reason to scrub.
+  guard getauxval(UInt(AT_SECURE)) != 0,
+    let bytes = try? Descriptor(open: "/proc/self/environ", O_RDONLY).readAll(limit: 1 << 20)
+  else { return false }
   return bytes.split(separator: 0).contains { $0.count > 15 && $0.starts(with: "SSH_CONNECTION=".utf8) }
 }
