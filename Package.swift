@@ -84,7 +84,9 @@ let package = Package(
     .target(
       name: "FuzzTargets", dependencies: ["WhorlCLI", "WhorlFingerprint", "WhorlStorage"], path: "Tests/Fuzz",
       exclude: ["run"], swiftSettings: settings),
-    .executableTarget(name: "whorl-bench", dependencies: ["Rig"], path: "Tests/Bench", swiftSettings: settings),
+    .executableTarget(
+      name: "whorl-bench", dependencies: ["Rig"], path: "Tests/Bench", swiftSettings: settings,
+      linkerSettings: [.unsafeFlags(["-use-ld=lld"])]),
     .testTarget(name: "InstallTests", dependencies: ["Rig"], exclude: ["make-root"], swiftSettings: settings),
     tests(
       "UnitTests",

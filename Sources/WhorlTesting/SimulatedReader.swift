@@ -1,3 +1,5 @@
+// swift-format-ignore-file: AmbiguousTrailingClosureOverload
+
 import Synchronization
 import Whorl
 import WhorlClient

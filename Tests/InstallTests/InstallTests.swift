@@ -133,11 +133,33 @@ struct InstallTests {
       "busctl call org.freedesktop.login1 /org/freedesktop/login1/session/self org.freedesktop.login1.Session SetLockedHint b"
     shell.type("\(hint) true; whorl status; \(hint) false; echo $((6*7))\n")
     try shell.expect("The screen is locked").expect("42")
+
+    // logind goes through all of its own steps for sleep; only the kernel's part is replaced, by a pause.
+    try system.write(
+      "[Service]\nExecStart=\nExecStart=/bin/sleep 1", to: "/run/systemd/system/systemd-suspend.service.d/test.conf")
+    try system.must(
+      """
+      set -e; test "$(stat -f -c %T /sys)" = tmpfs; mount -o remount,rw /sys; mkdir /sys/power; echo mem >/sys/power/state
+      systemctl daemon-reload; systemctl restart systemd-logind
+      """)
+    try eventually("a new inhibitor") { try system.must("systemd-inhibit --list").contains("whorld") }
+    shell.type("sudo id\n")
+    try shell.expect("or type your password")
+    try system.must(
+      "busctl call org.freedesktop.login1 /org/freedesktop/login1 org.freedesktop.login1.Manager Suspend b false")
+    try shell.expect("press Enter")
+    try eventually("the end of the sleep") { try system.must("whorl status", as: "alice").contains("ready") }
+    #expect(try system.must("journalctl -u systemd-suspend -o cat").contains("Finished"))
+    shell.type("\n")
+    try shell.expect("or type your password")
+    try reader.touch("alice")
+    try shell.expect("uid=0")
   }
 
   private func checkUnit() throws {
     try system.must("systemd-analyze security --threshold=25 whorld.service")
     printOutput(try system.must("systemd-analyze security whorld.service | tail -n 1").trimmed)
+    try system.must("grep -E 'Max core file size +0 +0' /proc/$(pidof whorld)/limits")
     #expect(try system.must("stat -c %a /run/whorl/passcode") == "600\n")
     try system.must("echo max-misses = 7 >/etc/whorl.conf; systemctl reload whorld")
     try eventually("the reload") { try system.must("whorl status --json --user alice").contains("\"missesLeft\": 7") }

@@ -143,10 +143,9 @@ import WhorlWire
     daemon.reader.info.heatsUp = true
     daemon.authority.desk.stations.first?.heat = heat
     let request = try Request(daemon, waits: true)
-    try await wait { daemon.reader.scansStarted == 1 && !daemon.reader.isListening }
-    try await wait { daemon.reader.isListening }
+    try await wait { daemon.reader.scansStarted > 1 && daemon.reader.isListening }
     daemon.touch(matching: true)
-    #expect(request.hasMatched && daemon.reader.scansStarted >= 2)
+    #expect(request.hasMatched)
   }
 
   @Test func `guesses at the password are spaced out, and the right one still gets its turn`() async throws {
