@@ -1,7 +1,7 @@
 import CPAM
 
-// pam_whorl.so runs inside sudo, login and lock screens. A trap here would kill the host, so nothing in this module or in
-// the Wire sources that it shares may unwrap, index or add without a check.
+// pam_whorl.so runs inside sudo, login and lock screens. A trap here would kill the host, so nothing in this module or
+// in the Wire sources that it shares may unwrap, index or add without a check.
 
 /// Returns `PAM_SUCCESS` only for a match that the daemon reported to this very call, and never `PAM_IGNORE`, which a
 /// stack that ends in pam_permit would turn into a success.

@@ -24,8 +24,8 @@ struct Host {
 
   var isPolkit: Bool { service.hasSameBytes(as: "polkit-1") }
 
-  /// Whether the host's conversation is known to survive being run in a child process. The service's name proves nothing:
-  /// any program can borrow `su`.
+  /// Whether the host's conversation is known to survive being run in a child process. The service's name proves
+  /// nothing: any program can borrow `su`.
   var canPromptInChild: Bool {
     let name = Array((linkTarget("/proc/self/exe") ?? "").utf8).split(separator: UInt8(ascii: "/")).last ?? []
     let known = ["sudo", "sudo.ws", "sudo-rs", "su", "su-rs", "login", "doas", "polkit-agent-helper-1"]

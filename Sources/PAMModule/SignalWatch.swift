@@ -1,7 +1,7 @@
 import CSystem
 
-/// Holds signals back while the terminal is changed, and shows through a descriptor that one has come. They stay pending,
-/// so the host gets each as it would have, once the terminal is as it was.
+/// Holds signals back while the terminal is changed, and shows through a descriptor that one has come. They stay
+/// pending, so the host gets each as it would have, once the terminal is as it was.
 final class SignalWatch {
   static let endings = [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGALRM]
 
@@ -22,7 +22,8 @@ final class SignalWatch {
 
   var descriptor: Int32 { pending.number }
 
-  /// sudo holds Ctrl-C back by itself. With `consumingHeldInterrupt` that one only ends the scan, and the password follows.
+  /// sudo holds Ctrl-C back by itself. With `consumingHeldInterrupt` that one only ends the scan, and the password
+  /// follows.
   func finish(consumingHeldInterrupt: Bool = false) {
     var (unwanted, noWait) = (sigset_t(), timespec())
     if holdsStop { sigaddset(&unwanted, SIGTSTP) }

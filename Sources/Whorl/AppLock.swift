@@ -7,8 +7,8 @@ import WhorlWire
 
 /// Keeps a program's content behind an authentication.
 ///
-/// It starts locked. Once unlocked, it locks again when the program has been away for ``timeAway``, when the screen locks,
-/// and when the daemon goes, since a screen lock would then pass unheard.
+/// It starts locked. Once unlocked, it locks again when the program has been away for ``timeAway``, when the screen
+/// locks, and when the daemon goes, since a screen lock would then pass unheard.
 public final class AppLock: Observable, Sendable {
   private struct State {
     /// Set while unlocked. Ringing it ends the watch.

@@ -4,8 +4,8 @@ import WhorlWire
 
 /// Remembers what the person has proven, so that one touch can serve several requests.
 ///
-/// The daemon keeps the proof, for this process alone. It passes only requests that the proven factors satisfy, and ends
-/// with a lockout, a screen lock, a failed request or ``invalidate()``.
+/// The daemon keeps the proof, for this process alone. It passes only requests that the proven factors satisfy, and
+/// ends with a lockout, a screen lock, a failed request or ``invalidate()``.
 public final class AuthenticationContext: Sendable {
   private struct State {
     var isValid = true

@@ -74,8 +74,8 @@ public struct Authenticator: Sendable {
     try await authenticate(reason: reason, level: .passcode)
   }
 
-  /// Authenticates, and yields what happens on the way. The sequence ends normally only on success, and otherwise throws
-  /// an ``AuthenticationError``. Leaving the loop cancels the request.
+  /// Authenticates, and yields what happens on the way. The sequence ends normally only on success, and otherwise
+  /// throws an ``AuthenticationError``. Leaving the loop cancels the request.
   public func scanEvents(reason: String? = nil, level: AssuranceLevel = .finger) -> some AsyncSequence<
     ScanEvent, any Error
   > & Sendable {

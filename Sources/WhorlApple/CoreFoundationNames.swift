@@ -1,6 +1,7 @@
 import Foundation
 
-// The Core Foundation names that keychain code uses, as the Foundation types that they are bridged to on Apple's systems.
+// The Core Foundation names that keychain code uses, as the Foundation types that they are bridged to on Apple's
+// systems.
 
 /// Stands for Core Foundation's string.
 public typealias CFString = NSString

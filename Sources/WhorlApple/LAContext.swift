@@ -28,8 +28,8 @@ open class LAContext: NSObject {
   /// Makes a context in which nothing has been proven.
   public override init() {}
 
-  /// Releasing a context cancels its evaluation. The exception is a context that is let go as soon as the evaluation has
-  /// been started, which is what a local variable does in most code for iOS.
+  /// Releasing a context cancels its evaluation. The exception is a context that is let go as soon as the evaluation
+  /// has been started, which is what a local variable does in most code for iOS.
   deinit {
     findings.state.withLock { if $0.graceEnds.hasPassed { $0.request?.abort(.appCancel) } }
   }

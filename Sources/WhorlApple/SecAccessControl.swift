@@ -58,8 +58,8 @@ public final class SecAccessControl: NSObject, Sendable {
 }
 
 // swift-format-ignore: AlwaysUseLowerCamelCase
-/// Makes an access control. Returns nil, and sets `error`, if `protection` is no accessibility constant or the flags cannot
-/// be honoured.
+/// Makes an access control. Returns nil, and sets `error`, if `protection` is no accessibility constant or the flags
+/// cannot be honoured.
 public func SecAccessControlCreateWithFlags(
   _ allocator: CFAllocator?, _ protection: CFTypeRef, _ flags: SecAccessControlCreateFlags,
   _ error: UnsafeMutablePointer<Unmanaged<CFError>?>?

@@ -94,7 +94,8 @@ final class Device: @unchecked Sendable {
     GLibThread.global.post(after: .milliseconds(200)) { [self] in if self.operation === operation { noteListening() } }
   }
 
-  /// libfprint puts no bound on a cancel, so this does. The wait starts here, after any matching that blocks the thread.
+  /// libfprint puts no bound on a cancel, so this does. The wait starts here, after any matching that blocks the
+  /// thread.
   func cancel(_ operation: Operation?) {
     guard let operation, operation === self.operation, g_cancellable_is_cancelled(operation.cancellable) == 0 else {
       return

@@ -5,8 +5,9 @@ import WhorlWire
 
 /// Proves that bytes are a whole print before libfprint sees them: `fp_print_deserialize` aborts on a truncated one.
 ///
-/// A print is `FP3` and a little-endian GVariant: kind, driver, device id, "is on the sensor", finger, user, description,
-/// Julian day, spare fields, and the data. The data is the driver's own, or NBIS minutiae as arrays of x, y and angle.
+/// A print is `FP3` and a little-endian GVariant: kind, driver, device id, "is on the sensor", finger, user,
+/// description, Julian day, spare fields, and the data. The data is the driver's own, or NBIS minutiae as arrays of x,
+/// y and angle.
 package enum PrintGuard {
   package static let byteLimit = 1 << 20
   private static let (rawKind, minutiaeKind): (Int32, Int32) = (1, 2)

@@ -29,7 +29,8 @@ import WhorlWire
     onChange(readers)
   }
 
-  /// Anybody who can set these can make a reader of a socket, or have the USB traffic logged. Call before any thread starts.
+  /// Anybody who can set these can make a reader of a socket, or have the USB traffic logged. Call before any thread
+  /// starts.
   package nonisolated static func clearTestVariables() {
     for variable in Subprocess.environment where variable.hasPrefix("FP_") {
       unsetenv(String(variable.prefix { $0 != "=" }))

@@ -81,8 +81,8 @@ import WhorlWire
     call.reply([call.message.member == "GetAll" ? .properties(properties) : .variant(properties[name] ?? .other)])
   }
 
-  /// A locker gives up for good at its first error, so it hears of a missing reader only when that is not sleep's doing,
-  /// and only after a moment.
+  /// A locker gives up for good at its first error, so it hears of a missing reader only when that is not sleep's
+  /// doing, and only after a moment.
   private func awaitReturn() {
     absence = Loop.Timer(after: .seconds(3)) { [weak self] in
       guard let self else { return }

@@ -93,7 +93,6 @@ package final class Bus: @unchecked Sendable {
   }
 
   package var isClosed: Bool { g_dbus_connection_is_closed(connection) != 0 }
-  package var uniqueName: String { String(glib: g_dbus_connection_get_unique_name(connection)) }
 
   /// Sends what is queued, then leaves the bus.
   package func close() {
@@ -168,8 +167,8 @@ package final class Bus: @unchecked Sendable {
       try await call(.bus, "RequestName", [.string(name), .uint32(doNotQueue)])[0].number)
   }
 
-  /// Serves one `<interface>` element at `path`. GDBus checks arguments against it, and hands on reads of its properties.
-  /// Returns a closure that withdraws the object.
+  /// Serves one `<interface>` element at `path`. GDBus checks arguments against it, and hands on reads of its
+  /// properties. Returns a closure that withdraws the object.
   @discardableResult package func export(
     _ interfaceXML: String, at path: String, _ handler: @escaping @Daemon (BusCall) -> Void
   ) -> @Sendable () -> Void {

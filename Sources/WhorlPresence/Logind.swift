@@ -3,8 +3,8 @@ import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
-/// Follows logind: the sessions, the lid, sleep and screen locks. It keeps a copy of the sessions, read anew when a signal
-/// says that they changed, so that a request costs one round trip.
+/// Follows logind: the sessions, the lid, sleep and screen locks. It keeps a copy of the sessions, read anew when a
+/// signal says that they changed, so that a request costs one round trip.
 @Daemon package final class Logind: Presence {
   private static let manager = BusObject(
     "org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager")

@@ -10,8 +10,8 @@ import WhorlWire
 
 /// The thread behind `@Daemon`: jobs in order of arrival, descriptors and timers, over epoll.
 ///
-/// Dispatch would do the same, but its pool wakes once a second for ever, and GLib's loop would make WhorlTesting need a
-/// development package. Code on this loop therefore uses `spawn`, `Timer` and `Condition`, never `Task`.
+/// Dispatch would do the same, but its pool wakes once a second for ever, and GLib's loop would make WhorlTesting need
+/// a development package. Code on this loop therefore uses `spawn`, `Timer` and `Condition`, never `Task`.
 package final class Loop: SerialExecutor, TaskExecutor {
   package static let shared = Loop()
 

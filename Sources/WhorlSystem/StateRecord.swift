@@ -2,7 +2,8 @@ import WhorlWire
 
 /// The form of Whorl's small files: `whorl KIND VERSION`, then `key value` lines, then `end` and a checksum.
 ///
-/// The checksum (FNV-1a) tells a cut or corrupted file from a whole one. It is no defence against a writer, who is root.
+/// The checksum (FNV-1a) tells a cut or corrupted file from a whole one. It is no defence against a writer, who is
+/// root.
 package struct StateRecord {
   package static let version = 1
   private let kind: String

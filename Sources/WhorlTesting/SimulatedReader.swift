@@ -13,7 +13,8 @@ import WhorlWire
 ///     reader.expect(.miss, .match)
 ///     try await reader.run { try await model.unlock() }
 ///
-/// It serves `Whorl`, `LocalAuthentication` and `Security` alike, and needs no root, no C package and no installed daemon.
+/// It serves `Whorl`, `LocalAuthentication` and `Security` alike, and needs no root, no C package and no installed
+/// daemon.
 public final class SimulatedReader: Sendable {
   /// What the person does.
   public enum Response: Sendable {
@@ -57,7 +58,8 @@ public final class SimulatedReader: Sendable {
     }
   }
 
-  /// Makes this the reader for everything that `body` and its child tasks create. Tests that use it can run in parallel.
+  /// Makes this the reader for everything that `body` and its child tasks create. Tests that use it can run in
+  /// parallel.
   public func run<Value>(_ body: () async throws -> Value) async rethrows -> Value {
     try await Backend.$forTask.withValue(backend) { try await body() }
   }

@@ -5,9 +5,9 @@ import WhorlWire
 
 /// The secrets on disk: `STATE/vault/items/USER/HASH` and `STATE/vault/codes/USER`, one encrypted file for each.
 ///
-/// A file is a version line, a 32-bit length, a sealed description of that length, and the sealed value. Both are bound to
-/// the file's path, so neither can be moved to another user or name. They are apart so that an item with a damaged value
-/// can still be listed by name.
+/// A file is a version line, a 32-bit length, a sealed description of that length, and the sealed value. Both are bound
+/// to the file's path, so neither can be moved to another user or name. They are apart so that an item with a damaged
+/// value can still be listed by name.
 @Daemon package final class SealedVault: Vault {
   /// The service under which items are listed, and can be deleted, whose very names are unreadable.
   private static let unreadable = "(damaged)"

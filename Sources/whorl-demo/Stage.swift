@@ -70,7 +70,8 @@ final class Stage: Sendable {
     Subprocess.run([build + "/whorl"] + words + ["--user", Self.user], adding: ["WHORL_SOCKET=\(folder)/socket"])
   }
 
-  /// Runs `whorl enroll` with no terminal of its own and the password on its input, and passes on each line that it prints.
+  /// Runs `whorl enroll` with no terminal of its own and the password on its input, and passes on each line that it
+  /// prints.
   func enroll(onLine: (String) throws -> Void) throws -> Int32 {
     let (ours, theirs) = try Descriptor.socketPair()
     let child = try Subprocess(

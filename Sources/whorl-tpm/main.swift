@@ -2,8 +2,8 @@ import CSystem
 import WhorlSystem
 import WhorlWire
 
-// whorl-tpm seal|unseal TCTI: does that for whorld, at the other end of standard input. As a program of its own, it keeps
-// the TPM's libraries out of the daemon, which needs them once in its life.
+// whorl-tpm seal|unseal TCTI: does that for whorld, at the other end of standard input. As a program of its own, it
+// keeps the TPM's libraries out of the daemon, which needs them once in its life.
 
 whorl_forbid_dumps()
 useLocale()

@@ -1,7 +1,7 @@
 // swift-format-ignore-file: NeverForceUnwrap
 
-// The forms that iOS tutorials and keychain wrappers use. A package outside the checkout compiles this in the Swift 5 and
-// Swift 6 modes and runs it. With the argument `daemon` it authenticates against a running simulator instead.
+// The forms that iOS tutorials and keychain wrappers use. A package outside the checkout compiles this in the Swift 5
+// and Swift 6 modes and runs it. With the argument `daemon` it authenticates against a running simulator instead.
 import LocalAuthentication
 import WhorlTesting
 

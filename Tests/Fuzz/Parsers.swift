@@ -7,7 +7,8 @@ import WhorlStorage
 import WhorlSystem
 import WhorlWire
 
-/// Every parser of outside bytes, each with what must hold of its result. libFuzzer and the seeded tests both feed them.
+/// Every parser of outside bytes, each with what must hold of its result. libFuzzer and the seeded tests both feed
+/// them.
 package enum Parser: String, CaseIterable, Sendable {
   case request, reply, options, settings, state, print, stack
 

@@ -4,8 +4,9 @@ import WhorlClient
 import WhorlSystem
 import WhorlWire
 
-/// `time USER READER TOUCH PAUSE`: one transaction, in which the host itself sends the file TOUCH to the virtual reader,
-/// PAUSE milliseconds after the invitation. It returns the milliseconds before the invitation, and those after the touch.
+/// `time USER READER TOUCH PAUSE`: one transaction, in which the host itself sends the file TOUCH to the virtual
+/// reader, PAUSE milliseconds after the invitation. It returns the milliseconds before the invitation, and those after
+/// the touch.
 func timeTransaction(_ operands: [String]) throws -> (status: Int32, toPrompt: Double, toSuccess: Double) {
   let touch = try Files.read(operands[3]) ?? []
   var (invited, touched): (ContinuousClock.Instant?, ContinuousClock.Instant?)

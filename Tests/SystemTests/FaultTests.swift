@@ -4,7 +4,8 @@ import Testing
 import WhorlSystem
 
 @Suite(.sandboxed) struct FaultTests {
-  /// strace kills the daemon on entering a chosen system call, so the deaths fall inside the writes and not only between them.
+  /// strace kills the daemon on entering a chosen system call, so the deaths fall inside the writes and not only
+  /// between them.
   @Test func `kill -9 at any point loses no print or secret, and forgets no reported miss`() throws {
     let laptop = try Laptop(.verifying)
     try laptop.sandbox.write("max-misses = 100", to: "/etc/whorl.conf")

@@ -236,7 +236,8 @@ import WhorlSystem
     #expect(try !laptop.sudo().becameRoot())
   }
 
-  /// Both desktops run a password stack and a finger stack at once. KDE's greeter is unprivileged and sets its own delay.
+  /// Both desktops run a password stack and a finger stack at once. KDE's greeter is unprivileged and sets its own
+  /// delay.
   @Test(arguments: [
     ("gdm-password", "gdm-fingerprint", "root", "--seat seat0"), ("kde", "kde-fingerprint", "alice", "--own-delay"),
   ])

@@ -3,7 +3,8 @@ import WhorlWire
 
 /// Shows a request to the person, and reports what they do. Adopt it to draw the prompt in a program's own window.
 ///
-/// The calls come in order from one background thread, and should return quickly. All text is fit to show as plain text.
+/// The calls come in order from one background thread, and should return quickly. All text is fit to show as plain
+/// text.
 public protocol AuthenticationPrompt: AnyObject, Sendable {
   /// Shows the prompt. Returns false if it cannot be shown, which fails the request with `notInteractive`.
   func begin(_ request: PromptRequest, responder: PromptResponder) -> Bool

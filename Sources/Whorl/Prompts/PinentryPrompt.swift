@@ -4,8 +4,9 @@ import WhorlWire
 
 /// The prompt as a desktop dialog.
 ///
-/// An open pinentry cannot change its text. So, as on a Mac, the first dialog is for the finger and has a button for the
-/// password; it is shown anew for each hint or miss. The password's dialog is left alone, and a finger still ends it.
+/// An open pinentry cannot change its text. So, as on a Mac, the first dialog is for the finger and has a button for
+/// the password; it is shown anew for each hint or miss. The password's dialog is left alone, and a finger still ends
+/// it.
 final class PinentryPrompt: AuthenticationPrompt {
   private let program: String
   private let commands = Mailbox<PromptCommand>()

@@ -2,7 +2,8 @@ import CSystem
 import WhorlSystem
 import WhorlWire
 
-/// What `whorl enable` has changed, with each file's bytes before and after, so that `whorl disable` can undo it exactly.
+/// What `whorl enable` has changed, with each file's bytes before and after, so that `whorl disable` can undo it
+/// exactly.
 struct Changes {
   static let path = "/var/lib/whorl/enabled"
   private var record = StateRecord(kind: "enabled")

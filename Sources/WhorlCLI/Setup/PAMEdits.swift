@@ -1,8 +1,8 @@
 import WhorlSystem
 import WhorlWire
 
-/// Changes to the text of one PAM service. Every line that is not changed keeps its bytes, and no rule is added or removed,
-/// so the jumps of other rules stay right.
+/// Changes to the text of one PAM service. Every line that is not changed keeps its bytes, and no rule is added or
+/// removed, so the jumps of other rules stay right.
 package enum PAMEdits {
   package static func replacingFprintd(in text: String) -> String {
     rewrite(text) { rule, _ in
@@ -10,8 +10,8 @@ package enum PAMEdits {
     }
   }
 
-  /// `module` takes Whorl's place. With pam_deny, a line acts as Whorl's does with no daemon; but a finger that was required
-  /// beside the password is waived, so that the password still works.
+  /// `module` takes Whorl's place. With pam_deny, a line acts as Whorl's does with no daemon; but a finger that was
+  /// required beside the password is waived, so that the password still works.
   package static func removingWhorl(from text: String, inFavourOf module: String = "pam_deny.so") -> String {
     rewrite(text) { rule, later in
       guard rule.isWhorl else { return nil }

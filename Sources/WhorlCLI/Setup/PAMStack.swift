@@ -65,8 +65,8 @@ package struct PAMStack {
 
   func contains(_ module: String) -> Bool { rules.contains { $0.module == module } }
 
-  /// Walks the stack as libpam would, with no finger, with a right or a wrong password, and with every other module content.
-  /// Returns the rule that let the user in, if one did.
+  /// Walks the stack as libpam would, with no finger, with a right or a wrong password, and with every other module
+  /// content. Returns the rule that let the user in, if one did.
   package func admitter(passwordIsRight: Bool, failing: [String] = []) -> PAMRule? {
     var (rest, decisive, hasFailed, hasPassed): (_, PAMRule?, _, _) = (rules[...], nil, false, false)
     while let rule = rest.popFirst() {

@@ -3,7 +3,8 @@ import WhorlWire
 
 /// Deleting fingers, and looking after what the readers hold.
 extension Authority {
-  /// The files of one finger, which must be enrolled, or of all. Damaged ones are included, so that they can be deleted.
+  /// The files of one finger, which must be enrolled, or of all. Damaged ones are included, so that they can be
+  /// deleted.
   package func files(_ finger: Finger?, of client: Client, on readerID: String? = nil) throws(Refusal)
     -> [EnrolledFinger]
   {

@@ -3,8 +3,8 @@ import WhorlWire
 
 /// The prints inside a sensor, beside the files that name them. For use while a turn has the open reader.
 ///
-/// A *stray* is a print that only the sensor has, perhaps another system's; a *lost* one is a file whose print the sensor
-/// no longer has. Whatever deletes either says so in the log.
+/// A *stray* is a print that only the sensor has, perhaps another system's; a *lost* one is a file whose print the
+/// sensor no longer has. Whatever deletes either says so in the log.
 @Daemon struct SensorStorage {
   private let station: Station
   private let authority: Authority

@@ -102,7 +102,8 @@ package enum Job: Sendable, WireValue {
   }
 }
 
-/// What a client says of itself. Who it is comes from the kernel, and only a root client is believed on `seat` and `agent`.
+/// What a client says of itself. Who it is comes from the kernel, and only a root client is believed on `seat` and
+/// `agent`.
 package struct Origin: Sendable, WireValue {
   /// Empty for the caller's own user.
   package var user = ""

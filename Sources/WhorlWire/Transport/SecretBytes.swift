@@ -37,7 +37,8 @@ package final class SecretBytes: RandomAccessCollection, @unchecked Sendable {
     for byte in bytes { append(byte) }
   }
 
-  /// Lets `fill` write up to `limit` bytes at the end. It returns how many it wrote, or a negative number, as read(2) does.
+  /// Lets `fill` write up to `limit` bytes at the end. It returns how many it wrote, or a negative number, as read(2)
+  /// does.
   @discardableResult package func append(upTo limit: Int, _ fill: (UnsafeMutableRawPointer) -> Int) -> Int {
     reserve(Swift.max(limit, 1))
     guard let base = storage.baseAddress else { return -1 }

@@ -1,4 +1,5 @@
-/// A line above an open prompt, which can be rewritten while the prompt, the cursor and what was typed stay as they are.
+/// A line above an open prompt, which can be rewritten while the prompt, the cursor and what was typed stay as they
+/// are.
 package struct StatusLine {
   private let terminal: Terminal
   private var exists = false
@@ -9,7 +10,8 @@ package struct StatusLine {
     guard terminal.understandsEscapes else { return terminal.write("\n" + text + "\n") }
     let (save, restore, up, down) = ("\u{1B}7", "\u{1B}8", "\u{1B}[A", "\u{1B}[B")
     let line = "\r\u{1B}[K" + terminal.fitting(text)
-    // The first time: step down and up, which scrolls if the prompt is on the last row, then push the prompt down a row.
+    // The first time: step down and up, which scrolls if the prompt is on the last row, then push the prompt down a
+    // row.
     terminal.write(exists ? save + up + line + restore : "\u{1B}D" + up + save + "\u{1B}[L" + line + restore + down)
     exists = true
   }

@@ -1,6 +1,7 @@
 import CSystem
 
-/// Every message for people passes through here: it is translated, and `%1` to `%9` become the arguments, made printable.
+/// Every message for people passes through here: it is translated, and `%1` to `%9` become the arguments, made
+/// printable.
 ///
 /// The message must be one plain string literal, or xgettext will not find it.
 package func tr(_ message: String, _ arguments: String...) -> String {

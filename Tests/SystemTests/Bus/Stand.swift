@@ -44,7 +44,8 @@ final class Stand {
     return result
   }
 
-  /// Records the signals up to the one named. Those of the finger's properties race with the rest, and have a test of their own.
+  /// Records the signals up to the one named. Those of the finger's properties race with the rest, and have a test of
+  /// their own.
   func hear(_ text: String) throws { record(try me.expect(text)) }
 
   func hearRest() throws {
