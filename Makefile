@@ -81,11 +81,12 @@ stress: test-build
 	$(call run-tests,$(DEBUG),UnitTests)
 	$(call run-tests,$(DEBUG),'FaultTests|racing')
 
-# The PAM module stays as it is: sudo cannot load a sanitized library.
+# The PAM module and the password check stay as they are: sudo cannot load a sanitized library, and the sanitizer's
+# crypt_r does not find the libcrypt that pam_unix loads.
 test-address: export ASAN_OPTIONS = detect_leaks=0
 test-address: test-build
 	WHORL_SANITIZER=1 swift build --build-tests --disable-xctest --sanitize=address --scratch-path .build/address
-	cp $(BUILD)/libpam_whorl.so .build/address/debug
+	cp $(BUILD)/libpam_whorl.so $(BUILD)/whorl-passcode .build/address/debug
 	@$(MAKE) --no-print-directory stage BUILD=.build/address/debug TOOLS=$(DEBUG)
 	$(call run-tests,.build/address/debug,UnitTests)
 	$(call run-tests,.build/address/debug,SystemTests)
