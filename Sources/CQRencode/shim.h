@@ -1,3 +1,2 @@
 #pragma once
-#include <liboath/oath.h>
 #include <qrencode.h>

@@ -111,7 +111,11 @@ package final class Program: Sendable {
 
   package func signal(_ number: Int32, to name: String? = nil) throws {
     guard let name else { return status == nil ? child.signal(number) : () }
-    kill(try process(named: name), number)
+    let pid = try process(named: name)
+    kill(pid, number)
+    if number == SIGSTOP {
+      try eventually("\(name) stopping") { Files.text("/proc/\(pid)/stat")?.contains(") T ") == true }
+    }
     // nsenter stops along with its child, and has to be continued too.
     if number == SIGCONT { child.signal(SIGCONT) }
   }

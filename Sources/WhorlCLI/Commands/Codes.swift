@@ -42,7 +42,7 @@ extension Command {
     let label = user.utf8.map {
       Character(Unicode.Scalar($0)).isLetter && $0 < 0x80 ? String(Unicode.Scalar($0)) : "%" + [$0].hexadecimal
     }
-    let address = "otpauth://totp/Whorl:\(label.joined())?secret=\(try base32(key))&issuer=Whorl"
+    let address = "otpauth://totp/Whorl:\(label.joined())?secret=\(base32(key))&issuer=Whorl"
     call.report(
       .object(["uri": .string(address)]),
       tr("Scan this with an authenticator app, or give it the address below.") + "\n" + qrCode(address) + address)
@@ -59,12 +59,13 @@ extension Command {
     try reportCodes(call, daemon)
   }
 
-  private static func base32(_ key: SecretBytes) throws -> String {
-    var text: UnsafeMutablePointer<CChar>?
-    _ = key.withPointer { oath_base32_encode($0.assumingMemoryBound(to: CChar.self), key.count, &text, nil) }
-    guard let text else { throw Failure(Errno(ENOMEM).text) }
-    defer { free(text) }
-    return String(cString: text)
+  /// RFC 4648's, for a key whose length is a multiple of five bytes.
+  private static func base32(_ key: SecretBytes) -> String {
+    let alphabet = Array("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567")
+    let groups = stride(from: 0, to: key.count, by: 5).map {
+      key.dropFirst($0).prefix(5).reduce(0) { $0 << 8 | Int($1) }
+    }
+    return String(groups.flatMap { group in (0..<8).reversed().map { alphabet[group >> ($0 * 5) & 31] } })
   }
 
   /// Two rows of modules to a line, with the light ones drawn; in colour, so that it scans on a light background too.
