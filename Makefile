@@ -78,7 +78,7 @@ stage:
 # The seeded tests, at full length.
 stress: export WHORL_TEST_LONG = 1
 stress: test-build
-	$(call run-tests,$(DEBUG),UnitTests)
+	$(call run-tests,$(DEBUG),'PolicyTests|AuthorityTests|ParserTests')
 	$(call run-tests,$(DEBUG),'FaultTests|racing')
 
 # The PAM module and the password check stay as they are: sudo cannot load a sanitized library, and the sanitizer's

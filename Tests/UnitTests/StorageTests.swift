@@ -58,6 +58,8 @@ import WhorlWire
     for bytes in whole.indices.map({ Array(whole.prefix($0)) }) + changed {
       try Files.write(bytes, to: path, synced: false)
       try await check()
+      // Other tests' daemons share this actor, and their clients would take them for frozen.
+      await Task.yield()
       #expect(try Files.read(path) == bytes || path.contains("enrolment"), "damage is never overwritten")
     }
     try Files.write(whole, to: path, synced: false)
