@@ -66,7 +66,9 @@ import WhorlSystem
 
     try sandbox.must("rm /usr/sbin/pam-auth-update")
     #expect(try sandbox.must("whorl enable --yes").contains("In /etc/pam.d/common-auth, add the first"))
+    try sandbox.write(line, to: "/etc/pam.d/org.example.locker")
     try sandbox.must("whorl disable --yes")
+    try sandbox.must("grep pam_deny.so /etc/pam.d/org.example.locker && rm /etc/pam.d/org.example.locker")
     #expect(try sandbox.run(state).output == before)
   }
 

@@ -31,5 +31,12 @@ struct StackTests {
     let both = stack(
       PAMEdits.removingWhorl(from: "auth requisite pam_whorl.so mode=finger-only\nauth required pam_unix.so"))
     #expect(both.admitter(passwordIsRight: true) != nil && both.admitter(passwordIsRight: false) == nil)
+
+    // Here the finger was all that kept a wrong password from pam_permit, so it is not waived.
+    let open = "auth required pam_whorl.so\nauth sufficient pam_unix.so\nauth required pam_permit.so"
+    #expect(stack(PAMEdits.removingWhorl(from: open)).admitter(passwordIsRight: false) == nil)
+    let withKey = "auth requisite pam_whorl.so\nauth sufficient pam_u2f.so\nauth required pam_unix.so"
+    #expect(
+      stack(PAMEdits.removingWhorl(from: withKey)).admitter(passwordIsRight: true, failing: ["pam_u2f.so"]) != nil)
   }
 }

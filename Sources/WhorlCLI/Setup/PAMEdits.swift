@@ -15,13 +15,7 @@ package enum PAMEdits {
   package static func removingWhorl(from text: String, inFavourOf module: String = "pam_deny.so") -> String {
     rewrite(text) { rule, later in
       guard rule.isWhorl else { return nil }
-      let isWaived =
-        rule.isRequired && module == "pam_deny.so"
-        && later.contains {
-          $0.kind == "auth"
-            && ($0.checksPassword
-              || ($0.isInclude && PAMStack(service: $0.module).rules.contains(where: \.checksPassword)))
-        }
+      let isWaived = rule.isRequired && module == "pam_deny.so" && PAMStack(rules: later).isGuardedByPassword
       return (isWaived ? "[default=ignore]" : rule.control, module)
     }
   }

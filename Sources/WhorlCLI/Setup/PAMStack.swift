@@ -52,15 +52,29 @@ package struct PAMStack {
   package let rules: [PAMRule]
 
   static var services: [String] {
-    Set(folders.flatMap { (try? Files.list($0)) ?? [] }).filter { !$0.contains(".") }.sorted()
+    Set(folders.flatMap { (try? Files.list($0)) ?? [] }).filter { name in
+      !["~", ".pam-old", ".dpkg-old", ".dpkg-dist", ".rpmnew", ".rpmsave", ".pacnew"].contains(where: name.hasSuffix)
+    }.sorted()
   }
   static func path(of service: String) -> String? { folders.map { $0 + "/" + service }.first(where: Files.exists) }
 
-  package init(service: String, depth: Int = 0, read: (String) -> String? = { path(of: $0).flatMap(Files.text) }) {
-    let own = (read(service) ?? "").lines.compactMap(PAMRule.init).filter { $0.kind == "auth" }
-    rules = own.flatMap {
+  package static func text(of service: String) -> String? { path(of: service).flatMap(Files.text) }
+
+  package init(service: String, depth: Int = 0, read: (String) -> String? = text(of:)) {
+    self.init(rules: (read(service) ?? "").lines.compactMap(PAMRule.init), depth: depth, read: read)
+  }
+
+  init(rules own: some Sequence<PAMRule>, depth: Int = 0, read: (String) -> String? = text(of:)) {
+    rules = own.filter { $0.kind == "auth" }.flatMap {
       $0.isInclude && depth < 8 ? PAMStack(service: $0.module, depth: depth + 1, read: read).rules : [$0]
     }
+  }
+
+  /// It has a password module, and a wrong password gets nobody in unless another module vouches for them.
+  var isGuardedByPassword: Bool {
+    let alternatives = rules.filter { $0.action(onSuccess: false) == "ignore" && $0.module != "pam_permit.so" }
+    return rules.contains(where: \.checksPassword)
+      && admitter(passwordIsRight: false, failing: alternatives.map(\.module)) == nil
   }
 
   func contains(_ module: String) -> Bool { rules.contains { $0.module == module } }

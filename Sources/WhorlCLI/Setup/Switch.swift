@@ -26,7 +26,7 @@ struct Switch {
     guard geteuid() == 0 else { throw Refusal(.notPermitted) }
     let hadFprintd = PAMStack(service: "common-auth").contains("pam_fprintd.so")
     let fingerFiles = Self.fingerServices.compactMap { service -> (path: String, text: String)? in
-      guard let text = PAMStack.path(of: service).flatMap(Files.text), PAMEdits.replacingFprintd(in: text) != text
+      guard let text = PAMStack.text(of: service), PAMEdits.replacingFprintd(in: text) != text
       else { return nil }
       return ("/etc/pam.d/" + service, PAMEdits.replacingFprintd(in: text))
     }
@@ -59,8 +59,8 @@ struct Switch {
         try checkPasswordPath()
       }
     } catch {
-      if !wasEnabled { try? undo(changes) }
-      printError(wasEnabled ? tr("Whorl is as it was before.") : tr("Every change has been undone."))
+      let isUndone = !wasEnabled && (try? undo(changes)) != nil
+      printError(isUndone ? tr("Every change has been undone.") : tr("To switch Whorl off, run: sudo whorl disable"))
       throw error
     }
     let manual = hasProfiles ? [] : manualSteps()
@@ -110,7 +110,7 @@ struct Switch {
   private func lossWarning() -> [String] {
     let settings = SettingsFile((try? Files.read("/etc/whorl.conf")) ?? [], name: "").settings
     let losers = PAMStack.services.filter { service in
-      let own = PAMStack.path(of: service).flatMap(Files.text)?.lines.compactMap(PAMRule.init) ?? []
+      let own = PAMStack.text(of: service)?.lines.compactMap(PAMRule.init) ?? []
       return settings.mode(for: service) == .off && service != passcodeService
         && !own.contains { $0.module == "pam_fprintd.so" }
         && PAMStack(service: service).contains("pam_fprintd.so")
