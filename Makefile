@@ -12,14 +12,14 @@ PASSCODE_STACK ?= pam/whorl-passcode$(if $(wildcard /etc/pam.d/system-auth),.sys
 BUILD_PACKAGES = pkg-config gettext libfprint-2-dev libgusb-dev libglib2.0-dev libpam0g-dev libsystemd-dev \
 	libsodium-dev libtss2-dev liboath-dev libqrencode-dev
 DEMO_PACKAGES = libpam-wrapper libnss-wrapper
-TEST_PACKAGES = sudo opendoas login tmux systemd dbus polkitd udev umockdev strace swtpm oathtool openssh-client git xvfb xdotool \
+TEST_PACKAGES = login tmux systemd dbus polkitd udev umockdev strace swtpm oathtool openssh-client git xvfb xdotool \
 	pinentry-gtk2 libpam-oath libxcb-xrm0 libxcb-image0 libxcb-util1 libxcb-xinerama0 libxcb-randr0 libxcb-xkb1 \
 	libxkbcommon-x11-0 libev4 libcairo2 locales zsh fish
 LINT_PACKAGES = shellcheck groff-base
 DEB_PACKAGES = dpkg-dev binutils xz-utils
 CONTAINER_PACKAGES = lintian mmdebstrap systemd-container
 # Installing these would change this machine's authentication, so the tests only unpack them.
-UNPACKED_PACKAGES = fprintd libpam-fprintd i3lock
+UNPACKED_PACKAGES = sudo opendoas fprintd libpam-fprintd i3lock
 HELPERS = whorl-passcode whorl-tpm
 PRODUCTS = whorld whorl $(HELPERS) pam_whorl
 
@@ -67,7 +67,7 @@ test-build: all test-tools
 
 test-tools:
 	@packaging/need-packages $(DEMO_PACKAGES) $(TEST_PACKAGES)
-	@Tests/Rig/unpack-packages .build/unpacked $(UNPACKED_PACKAGES)
+	@$(AS_ROOT) Tests/Rig/unpack-packages .build/unpacked $(UNPACKED_PACKAGES)
 
 # The build, installed where the tests' sandboxes lay it over /usr and /etc.
 stage:
@@ -165,4 +165,4 @@ uninstall:
 	for pair in $(COMPLETIONS); do rm -f $(SHARE)/$${pair#*:}; done
 
 clean:
-	rm -rf .build dist
+	rm -rf .build dist 2>/dev/null || $(AS_ROOT) rm -rf .build dist
