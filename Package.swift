@@ -19,6 +19,8 @@ func program(_ name: String, _ dependencies: [Target.Dependency], path: String? 
     linkerSettings: [
       .unsafeFlags([
         "-static-stdlib", "-use-ld=lld", "-Xlinker", "-znow", "-Xlinker", "--as-needed", "-Xlinker", "--gc-sections",
+        "-Xlinker", "--no-export-dynamic", "-Xclang-linker", "-static-libgcc",
+        "-L", "\(Context.packageDirectory)/packaging/link",
       ])
     ])
 }
@@ -96,7 +98,7 @@ let package = Package(
     .target(
       name: "PAMModule", dependencies: ["CSystem", "CPAM"], exclude: ["exports.map"],
       swiftSettings: [
-        .enableExperimentalFeature("Embedded"), .unsafeFlags(["-wmo", "-Xfrontend", "-function-sections"]),
+        .enableExperimentalFeature("Embedded"), .unsafeFlags(["-wmo", "-Osize", "-Xfrontend", "-function-sections"]),
       ],
       linkerSettings: [
         .unsafeFlags([

@@ -42,21 +42,25 @@ ssize_t whorl_send(int fd, const void *bytes, size_t count) {
   return send(fd, bytes, count, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-ssize_t whorl_receive(int fd, void *bytes, size_t count, pid_t *sender) {
+ssize_t whorl_receive(int fd, void *bytes, size_t count) { return recv(fd, bytes, count, MSG_DONTWAIT); }
+
+ssize_t whorl_receive_from(int fd, void *bytes, size_t count, pid_t *pid, uid_t *uid) {
   // There is room for credentials alone, so the kernel discards any descriptors sent along.
   union {
     char space[CMSG_SPACE(sizeof(struct ucred))];
     struct cmsghdr alignment;
   } control;
-  int credentials = 0;
-  getsockopt(fd, SOL_SOCKET, SO_PASSCRED, &credentials, &(socklen_t){sizeof credentials});
   struct msghdr message = {.msg_iov = &(struct iovec){bytes, count},
                            .msg_iovlen = 1,
-                           .msg_control = credentials ? &control : NULL,
-                           .msg_controllen = credentials ? sizeof control : 0};
+                           .msg_control = &control,
+                           .msg_controllen = sizeof control};
   ssize_t received = recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
   struct cmsghdr *header = received > 0 ? CMSG_FIRSTHDR(&message) : NULL;
-  if (header && header->cmsg_type == SCM_CREDENTIALS) *sender = ((struct ucred *)CMSG_DATA(header))->pid;
+  if (header && header->cmsg_type == SCM_CREDENTIALS) {
+    struct ucred *sender = (struct ucred *)CMSG_DATA(header);
+    *pid = sender->pid;
+    *uid = sender->uid;
+  }
   return received;
 }
 
@@ -90,6 +94,7 @@ int whorl_die_with_parent(void) { return prctl(PR_SET_PDEATHSIG, SIGKILL); }
 pid_t whorl_reap(pid_t pid) { return TEMP_FAILURE_RETRY(waitpid(pid, NULL, __WALL)); }
 int whorl_forbid_dumps(void) { return prctl(PR_SET_DUMPABLE, 0); }
 int whorl_lock_memory(void) { return mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT); }
+int whorl_set_timer_slack(unsigned long slack) { return prctl(PR_SET_TIMERSLACK, slack); }
 
 void **whorl_thread_slot(void) {
   static __thread void *slot;

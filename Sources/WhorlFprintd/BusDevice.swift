@@ -9,6 +9,7 @@ import WhorlWire
   let manager: Manager
   private(set) var info: ReaderInfo
   private var announced: [String: BusValue] = [:]
+  private var announcedForClaim = false
   private var unexport: @Sendable () -> Void = {}
   private var absence: Loop.Timer?
 
@@ -52,7 +53,9 @@ import WhorlWire
 
   /// One property to a signal, which is what clients are used to.
   func announceChanges() {
-    info = station?.info ?? info
+    // With no claim the finger's properties stay false, and this runs at every touch.
+    guard claim != nil || announcedForClaim || info != station?.info ?? info else { return }
+    (info, announcedForClaim) = (station?.info ?? info, claim != nil)
     let current = properties
     for (name, value) in current.sorted(by: { $0.key > $1.key }) where announced[name] != value {
       let change: [BusValue] = [.string(Fprint.device), .properties([name: value]), .strings([])]

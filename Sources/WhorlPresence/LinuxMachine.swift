@@ -8,6 +8,9 @@ import WhorlWire
   /// If the kernel does not say, every start of the daemon counts as a boot, which errs towards the password.
   private let boot = Files.text("/proc/sys/kernel/random/boot_id")?.trimmed ?? randomBytes(16).hexadecimal
 
+  private var passwords = Recent<String, Bool>()
+  private var processes = Recent<Int32, ProcessState?>()
+
   package init() {}
 
   package var now: Instant {
@@ -22,8 +25,11 @@ import WhorlWire
     Account(name: String(cString: entry.pointee.pw_name), uid: entry.pointee.pw_uid)
   }
 
+  package func hasPassword(_ user: String) -> Bool { passwords.answer(for: user, Self.hasPassword) }
+  package func process(_ pid: Int32) -> ProcessState? { processes.answer(for: pid, Self.process) }
+
   /// Only the first byte of the hash is looked at.
-  package func hasPassword(_ user: String) -> Bool {
+  private static func hasPassword(_ user: String) -> Bool {
     let unusable = [0, CChar(UInt8(ascii: "!")), CChar(UInt8(ascii: "*"))]
     if let hash = getspnam(user)?.pointee.sp_pwdp { return !unusable.contains(hash.pointee) }
     // Root that cannot read the shadow file does not know. Any other user never can, and guards only its own account.
@@ -33,15 +39,23 @@ import WhorlWire
   }
 
   /// `PID (NAME) STATE PARENT GROUP SESSION TERMINAL FOREGROUND-GROUP …`, where NAME may hold anything.
-  package func process(_ pid: Int32) -> ProcessState? {
+  private static func process(_ pid: Int32) -> ProcessState? {
     guard let line = try? Files.read("/proc/\(pid)/stat"), let open = line.firstIndex(of: UInt8(ascii: "(")),
       let close = line.lastIndex(of: UInt8(ascii: ")")), open < close
     else { return nil }
-    let fields = line[close...].split(separator: 0x20, maxSplits: 7).map { String(decoding: $0, as: UTF8.self) }
-    guard fields.count > 7 else { return nil }
+    var rest = line[close...].dropFirst(2)
+    func field() -> ArraySlice<UInt8> {
+      let word = rest.prefix { $0 != 0x20 }
+      rest = rest.dropFirst(word.count + 1)
+      return word
+    }
+    func number() -> Int32? { Int32(String(decoding: field(), as: UTF8.self)) }
+    guard let state = field().first, let parent = number(), let group = number(), number() != nil,
+      let terminal = number(), let foreground = number()
+    else { return nil }
     var process = ProcessState(name: String(decoding: line[open + 1..<close], as: UTF8.self))
-    (process.parent, process.isStopped) = (Int32(fields[2]) ?? 0, fields[1] == "T")
-    process.isInBackground = fields[5] != "0" && fields[6] != fields[3]
+    (process.parent, process.isStopped) = (parent, state == UInt8(ascii: "T"))
+    process.isInBackground = terminal != 0 && foreground != group
     return process
   }
 
@@ -51,5 +65,23 @@ import WhorlWire
       $0.starts(with: "Uid:\t".utf8)
     }
     return line.flatMap { UInt32(String(decoding: $0.dropFirst(5).prefix { $0 != 0x09 }, as: UTF8.self)) }
+  }
+}
+
+/// Answers that serve for 3 ms, because one request asks the same several times on its way to the reader. A change
+/// within that time is no different from one just after the check.
+@Daemon private struct Recent<Key: Equatable, Value> {
+  private var answers: [(key: Key, value: Value)] = []
+  private var expiry = Deadline(in: 0)
+
+  mutating func answer(for key: Key, _ ask: @Daemon (Key) -> Value) -> Value {
+    if expiry.hasPassed {
+      answers.removeAll(keepingCapacity: true)
+      expiry = Deadline(in: 3)
+    }
+    if let known = answers.first(where: { $0.key == key }) { return known.value }
+    let value = ask(key)
+    answers.append((key, value))
+    return value
   }
 }

@@ -5,7 +5,8 @@ import WhorlWire
 
 /// One client's connection: it turns requests into calls on the authority, and results into replies.
 @Daemon final class Connection {
-  let invoker: UInt32?
+  /// Whom this connection is counted against. Behind a root host that is its real uid, which comes with its hello.
+  private(set) var invoker: UInt32?
   private let peer: Peer
   private let authority: Authority
   private weak var door: SocketDoor?
@@ -20,13 +21,12 @@ import WhorlWire
   private var answer: SecretBytes??
   private let answered = Condition()
 
-  init(_ socket: Descriptor, peer: Peer, invoker: UInt32?, door: SocketDoor) {
-    (self.peer, self.invoker, self.door, authority) = (peer, invoker, door, door.authority)
+  init(_ channel: Channel, peer: Peer, door: SocketDoor) {
+    (self.channel, self.peer, self.door, authority) = (channel, peer, door, door.authority)
+    invoker = peer.uid == 0 ? nil : peer.uid
     // Proofs belong to the process that connected, not to one that inherits or is handed its socket.
-    socket.askForSenders()
-    channel = Channel(socket)
-    channel?.onlySender = peer.pid
-    watch = Loop.Watch(socket) { [weak self] in self?.read() }
+    channel.onlySender = peer.pid
+    watch = Loop.Watch(channel.socket) { [weak self] in self?.read() }
     helloDeadline = Loop.Timer(after: .seconds(5)) { [weak self] in
       self?.drop(Refusal(.badMessage, tr("nothing was sent for 5 s")))
     }
@@ -47,15 +47,16 @@ import WhorlWire
   }
 
   func close() {
-    (channel, watch, helloDeadline) = (nil, nil, nil)
+    guard let channel = channel.take() else { return }
+    (watch, helloDeadline) = (nil, nil)
     scan?.cancel(.appCancel)
     enrolment?.cancel(.appCancel)
     answered.signal()
-    door?.forget(self)
+    door?.forget(self, leaving: channel.vacate())
   }
 
-  private func drop(_ refusal: Refusal) {
-    authority.journal.note(.warning, "pid \(peer.pid): \(refusal.message)", topic: "garbage \(peer.uid)")
+  func drop(_ refusal: Refusal) {
+    authority.journal.note(.warning, "pid \(peer.pid): \(refusal.message)", topic: "\(refusal.cause) \(peer.uid)")
     send(.refused(refusal))
     close()
   }
@@ -75,6 +76,10 @@ import WhorlWire
   private func handle(_ request: Request) throws(Refusal) {
     guard let admission else {
       guard case .hello(let origin) = request else { throw Refusal(.badMessage, tr("it came before hello")) }
+      if invoker == nil, let uid = channel?.senderUID {
+        try door?.requireRoom(for: uid)
+        invoker = uid
+      }
       self.admission = Result { () throws(Refusal) in try authority.admit(peer, invoker: invoker, from: origin) }
       helloDeadline = nil
       return

@@ -9,7 +9,9 @@ import WhorlWire
   private var listener: Descriptor?
   private var watch: Loop.Watch?
   private var retry: Loop.Timer?
-  private var connections: [ObjectIdentifier: Connection] = [:]
+  /// Oldest first.
+  private var connections: [Connection] = []
+  private var sparePages: Channel.Pages?
 
   package init(to authority: Authority) { self.authority = authority }
 
@@ -46,24 +48,37 @@ import WhorlWire
   /// Serves a socket that is connected already.
   package func serve(_ socket: Descriptor) {
     guard let peer = Peer(ofSocket: socket.number) else { return }
-    // Counted by invoker, so that one user's many `su` cannot use up root's share.
-    let invoker = authority.invoker(of: peer)
-    guard connections.values.count(where: { $0.invoker == invoker }) < Limits.connectionsPerUser else {
-      let refusal = Refusal(.tooManyConnections, String(Limits.connectionsPerUser))
-      authority.journal.note(.warning, "uid \(invoker ?? peer.uid): \(refusal.message)", topic: "full \(peer.uid)")
-      return Channel(socket).send(Reply.refused(refusal))
+    socket.askForSenders()
+    if peer.uid == 0 {
+      // Anybody may have run the root hosts that have not spoken yet. Refusing the next would let one user shut all out.
+      do { try requireRoom(for: nil) } catch { connections.first { $0.invoker == nil }?.drop(error) }
+    } else {
+      do { try requireRoom(for: peer.uid) } catch {
+        authority.journal.note(.warning, "uid \(peer.uid): \(error.message)", topic: "full \(peer.uid)")
+        return Channel(socket, locksMemory: false).send(Reply.refused(error))
+      }
     }
-    let connection = Connection(socket, peer: peer, invoker: invoker, door: self)
-    connections[ObjectIdentifier(connection)] = connection
+    let channel = sparePages.take().map { Channel(socket, reusing: $0) } ?? Channel(socket)
+    let connection = Connection(channel, peer: peer, door: self)
+    connections.append(connection)
     connection.read()
+  }
+
+  /// Counts by invoker, so that one user's many `su` cannot use up root's share.
+  func requireRoom(for invoker: UInt32?) throws(Refusal) {
+    guard connections.count(where: { $0.invoker == invoker }) >= Limits.connectionsPerUser else { return }
+    throw Refusal(.tooManyConnections, String(Limits.connectionsPerUser))
   }
 
   package func close() {
     (watch, listener, retry) = (nil, nil, nil)
-    for connection in connections.values { connection.close() }
+    for connection in connections { connection.close() }
   }
 
-  func forget(_ connection: Connection) { connections[ObjectIdentifier(connection)] = nil }
+  func forget(_ connection: Connection, leaving pages: Channel.Pages) {
+    connections.removeAll { $0 === connection }
+    sparePages = pages
+  }
 
   /// Takes a few at a time, so that a flood of connections does not starve those that exist.
   private func acceptSome(from socket: Descriptor) {
@@ -83,7 +98,7 @@ import WhorlWire
 
 extension Descriptor {
   /// Has the kernel name the sender of every read. A listener passes this on, which covers a connection's first bytes.
-  func askForSenders() {
+  fileprivate func askForSenders() {
     var on: Int32 = 1
     setsockopt(number, SOL_SOCKET, SO_PASSCRED, &on, 4)
   }

@@ -71,10 +71,11 @@ package final class Loop: SerialExecutor, TaskExecutor {
   }
 
   @Daemon private func turn() {
-    for job in jobs.withLock({ exchange(&$0, with: []) }) { job() }
+    // A request is a short chain of jobs. A long chain must not keep the descriptors waiting.
+    for _ in 0..<4 { for job in jobs.withLock({ exchange(&$0, with: []) }) { job() } }
 
     timers.removeAll { $0.value?.action == nil }
-    let wait = jobs.withLock { $0.isEmpty } ? timers.compactMap { $0.value?.due }.min()?.remaining ?? -1 : 0
+    let wait = jobs.withLock { $0.isEmpty } ? timers.lazy.compactMap { $0.value?.due }.min()?.remaining ?? -1 : 0
     var events = [epoll_event](repeating: epoll_event(), count: 32)
     let count = epoll_wait(poller, &events, 32, Int32(clamping: wait))
     for event in events.prefix(max(Int(count), 0)) {

@@ -12,7 +12,7 @@ extension StringProtocol {
   /// The candidate that takes the fewest edits to reach, for "did you mean".
   package func nearest(among candidates: [String]) -> String? {
     let typed = Array(lowercased().utf8.prefix(64))
-    return candidates.min { editDistance(typed, $0) < editDistance(typed, $1) }
+    return candidates.map { (text: $0, edits: editDistance(typed, $0)) }.min { $0.edits < $1.edits }?.text
   }
 }
 

@@ -46,8 +46,10 @@ int whorl_connect(int fd, const char *_Nonnull path);
 int whorl_bind(int fd, const char *_Nonnull path);
 int whorl_accept(int fd);
 ssize_t whorl_send(int fd, const void *_Nonnull bytes, size_t count);
-/// Never blocks. `sender` is set only on a socket with SO_PASSCRED.
-ssize_t whorl_receive(int fd, void *_Nonnull bytes, size_t count, pid_t *_Nonnull sender);
+/// Never blocks.
+ssize_t whorl_receive(int fd, void *_Nonnull bytes, size_t count);
+/// The same on a socket with SO_PASSCRED. If the kernel names the sender, this sets its pid and its real uid.
+ssize_t whorl_receive_from(int fd, void *_Nonnull bytes, size_t count, pid_t *_Nonnull pid, uid_t *_Nonnull uid);
 int whorl_peer(int fd, pid_t *_Nonnull pid, uid_t *_Nonnull uid);
 
 int whorl_terminal_width(int fd);
@@ -61,6 +63,8 @@ int whorl_die_with_parent(void);
 pid_t whorl_reap(pid_t pid);
 int whorl_forbid_dumps(void);
 int whorl_lock_memory(void);
+/// How late this thread's timers may fire, in nanoseconds. Zero restores the default.
+int whorl_set_timer_slack(unsigned long slack);
 
 /// One pointer's worth of storage for each thread.
 void *_Nullable *_Nonnull whorl_thread_slot(void);

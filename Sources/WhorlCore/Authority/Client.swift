@@ -40,9 +40,7 @@ import WhorlWire
 
 /// Who gets to ask for whom. The caller is who the kernel says it is.
 extension Authority {
-  /// The user behind a connection, whom its limits are counted against. Nil if a root host's cannot be told.
-  package func invoker(of peer: Peer) -> UInt32? { peer.uid == 0 ? machine.realUID(of: peer.pid) : peer.uid }
-
+  /// `invoker` is the user behind the connection: for a root host its real uid, or nil if that cannot be told.
   package func admit(_ peer: Peer, invoker: UInt32?, from origin: Origin) throws(Refusal) -> Client {
     let agent = invoker == 0 ? origin.agent : nil
     let invoker = agent?.uid ?? invoker
@@ -71,7 +69,8 @@ extension Authority {
     try Self.validate(user: user)
     let program = programName(peer.pid)
     // Whoever runs a setuid host chooses its name, so it gets the role that is allowed least.
-    let invoker = invoker(of: peer) ?? peer.uid
+    // A root caller with no pid is outside the daemon's PID namespace, where none of its users can start anything.
+    let invoker = peer.uid == 0 && peer.pid > 0 ? machine.realUID(of: peer.pid) ?? .max : peer.uid
     var attendance = Attendance(role: invoker == peer.uid ? Role(program: program) : .polkit, invoker: invoker)
     attendance.isVouchedFor = true
     if invoker == 0 { attendance.claimedSeat = Surroundings.readerSeat }

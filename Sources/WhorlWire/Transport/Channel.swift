@@ -5,12 +5,30 @@ package final class Channel {
   package let socket: Descriptor
   private let inbox: SecretBytes
   private let outbox: SecretBytes
-  /// When set, bytes written by any other process end the connection.
+  /// When set, bytes written by any other process end the connection. The socket must have SO_PASSCRED.
   package var onlySender: Int32?
+  /// The real uid of `onlySender` when it last wrote, as the kernel reports it.
+  package private(set) var senderUID: UInt32?
 
   /// `locksMemory` can be off where no secret passes.
   package init(_ socket: Descriptor, locksMemory: Bool = true) {
     (self.socket, inbox, outbox) = (socket, SecretBytes(locked: locksMemory), SecretBytes(locked: locksMemory))
+  }
+
+  /// Takes over the locked pages of a channel that has ended, which saves the system calls for new ones.
+  package init(_ socket: Descriptor, reusing pages: Pages) {
+    (self.socket, inbox, outbox) = (socket, pages.inbox, pages.outbox)
+  }
+
+  package struct Pages {
+    fileprivate let inbox: SecretBytes
+    fileprivate let outbox: SecretBytes
+  }
+
+  /// Wipes what is left. The channel must not be used again.
+  package func vacate() -> Pages {
+    for box in [inbox, outbox] { box.truncate(to: 0) }
+    return Pages(inbox: inbox, outbox: outbox)
   }
 
   /// Connects to the daemon, which must be root or this process's own effective user, and says hello.
@@ -58,20 +76,28 @@ package final class Channel {
   package func receive<Message: WireValue>() throws(Refusal) -> Message? {
     while true {
       if let message: Message = try buffered() { return message }
-      var sender: Int32 = onlySender ?? 0
+      var sender = Peer(pid: -1, uid: .max)
       let room = max(4096 - inbox.count, inbox.count)
       let count: Int
       do {
-        count = try Errno.check { inbox.append(upTo: room) { whorl_receive(socket.number, $0, room, &sender) } }
+        count = try Errno.check {
+          inbox.append(upTo: room) {
+            onlySender == nil
+              ? whorl_receive(socket.number, $0, room)
+              : whorl_receive_from(socket.number, $0, room, &sender.pid, &sender.uid)
+          }
+        }
       } catch {
         if error.code == EAGAIN { return nil }
         count = 0
       }
       guard count > 0 else { throw Refusal(.noDaemon, tr("the connection was closed")) }
-      if let onlySender, sender != onlySender {
+      guard let onlySender else { continue }
+      guard sender.pid == onlySender else {
         inbox.truncate(to: 0)
         throw Refusal(.badMessage, tr("another process wrote to this connection"))
       }
+      senderUID = sender.uid
     }
   }
 
