@@ -75,10 +75,9 @@ final class Device: @unchecked Sendable {
     _ operation: Operation, start: (gpointer) -> Void, finish: @escaping (OpaquePointer?, ErrorSlot) -> Value,
     done: @escaping (Result<Value, ReaderError>) -> Void
   ) {
-    let stuck = ReaderError.failed(Refusal(.readerError, tr("it does not respond")))
-    guard !isStuck else { return done(.failure(stuck)) }
+    guard !isStuck else { return done(.failure(.unresponsive)) }
     self.operation = operation
-    operation.abandon = { done(.failure(stuck)) }
+    operation.abandon = { done(.failure(.unresponsive)) }
     let completion: (OpaquePointer?) -> Void = { [self] result in
       let outcome = Result { () throws(GLibError) in try GLibError.check { finish(result, $0) } }
       guard self.operation === operation else { return }

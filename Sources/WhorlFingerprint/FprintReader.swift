@@ -152,7 +152,7 @@ import WhorlWire
         if events != nil { device.expectListening(of: operation) }
       }
     }
-    if isOverdue, case .failure = outcome { throw .failed(Refusal(.readerError, tr("it does not respond"))) }
+    if isOverdue, case .failure = outcome { throw .unresponsive }
     return try outcome.get()
   }
 }

@@ -49,3 +49,7 @@ enum Setback {
     }
   }
 }
+
+extension ReaderError {
+  static var unresponsive: ReaderError { .failed(Refusal(.readerError, tr("it does not respond"))) }
+}

@@ -5,6 +5,8 @@ import WhorlWire
 /// `STATE/lockout/USER` and `STATE/usual-finger/USER`.
 @Daemon package final class LockoutFiles: LockoutStore {
   private let state: String
+  /// Spares each match a read. It is only a guess, so a change behind the daemon's back may go unnoticed.
+  private var lastUsual: (user: String, finger: Finger)?
 
   package init(state: String) { self.state = state }
 
@@ -25,11 +27,13 @@ import WhorlWire
   package func proveWritable() throws(Refusal) { try save(Lockout(), of: ".probe") }
 
   package func usualFinger(of user: String) -> Finger? {
+    if let lastUsual, lastUsual.user == user { return lastUsual.finger }
     guard let bytes = try? Files.read("\(state)/usual-finger/\(user)", limit: 4096) else { return nil }
     return StateRecord(kind: "usual-finger", bytes: bytes)?["finger"].flatMap(Finger.init(name:))
   }
 
   package func setUsualFinger(_ finger: Finger, of user: String) {
+    defer { lastUsual = (user, finger) }
     guard usualFinger(of: user) != finger else { return }
     let record = StateRecord(kind: "usual-finger", ["finger": finger.name])
     try? Files.write(record.bytes, to: "\(state)/usual-finger/\(user)", synced: false)

@@ -10,6 +10,8 @@ import WhorlWire
   private let state: String
   private let inspect: ([UInt8]) throws(Refusal) -> Print
   private let digest: ([UInt8]) -> String
+  /// The last user's prints. Files are always read anew, but the same bytes need no second inspection.
+  private var inspected: [Print] = []
 
   package init(
     root: String, state: String, inspect: @escaping ([UInt8]) throws(Refusal) -> Print,
@@ -23,13 +25,15 @@ import WhorlWire
   }
 
   package func fingers(of user: String) throws(Refusal) -> [EnrolledFinger] {
-    try places(of: user).map { readerID, finger in
+    let fingers = try places(of: user).map { readerID, finger in
       let path = path(user, readerID, finger)
       let content = Result { () throws(Refusal) in try load(path, for: readerID) }
       return EnrolledFinger(
         user: user, readerID: readerID, finger: finger,
         content: content.mapError { Refusal($0.cause, "\(path): \($0.detail)") })
     }
+    if !fingers.isEmpty { inspected = fingers.compactMap(\.print) }
+    return fingers
   }
 
   package func save(_ print: Print, as finger: Finger, of user: String) throws(Refusal) {
@@ -84,7 +88,7 @@ import WhorlWire
   private func load(_ path: String, for readerID: String) throws(Refusal) -> Print {
     let bytes: [UInt8]
     do { bytes = try Files.read(path) ?? [] } catch { throw Refusal(.damagedPrints, error.errno.text) }
-    let print = try inspect(bytes)
+    let print = if let known = inspected.first(where: { $0.bytes == bytes }) { known } else { try inspect(bytes) }
     guard print.readerID == readerID else {
       throw Refusal(.damagedPrints, tr("it was made by the reader %1", print.readerID))
     }
@@ -97,7 +101,7 @@ import WhorlWire
       for driver in try Files.list("\(root)/\(user)") {
         for device in try Files.list("\(root)/\(user)/\(driver)") {
           let names = try Files.list("\(root)/\(user)/\(driver)/\(device)")
-          places += Finger.allCases.filter { names.contains(Self.fileName($0)) }.map { ("\(driver)/\(device)", $0) }
+          places += names.compactMap(Self.finger).map { ("\(driver)/\(device)", $0) }
         }
       }
     } catch {
@@ -107,6 +111,10 @@ import WhorlWire
   }
 
   private static func fileName(_ finger: Finger) -> String { String(finger.rawValue, radix: 16) }
+
+  private static func finger(inFile name: String) -> Finger? {
+    UInt8(name, radix: 16).flatMap(Finger.init(rawValue:)).flatMap { fileName($0) == name ? $0 : nil }
+  }
 
   private func path(_ user: String, _ readerID: String, _ finger: Finger) -> String {
     "\(root)/\(user)/\(readerID)/\(Self.fileName(finger))"

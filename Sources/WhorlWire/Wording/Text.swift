@@ -23,6 +23,7 @@ package func tr(_ message: String, _ arguments: String...) -> String {
 extension String {
   /// One line that a terminal, a dialog or a log shows as it is: no control codes and no changes of direction.
   package func printable(limit: Int = 500) -> String {
+    if utf8.count <= limit, utf8.allSatisfy({ $0 >= 0x20 && $0 < 0x7F }) { return self }
     var text = ""
     for (count, scalar) in unicodeScalars.enumerated() {
       if count == limit { return text + "…" }
