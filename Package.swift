@@ -93,7 +93,7 @@ let package = Package(
     tests(
       "UnitTests",
       ["FuzzTargets", "WhorlTesting", "WhorlStorage", "WhorlVault", "WhorlFingerprint", "WhorlCLI", "Security", "Rig"]),
-    tests("SystemTests", ["Rig", "WhorlClient"]),
+    tests("SystemTests", ["Rig", "WhorlCLI"]),
 
     .target(
       name: "PAMModule", dependencies: ["CSystem", "CPAM"], exclude: ["exports.map"],

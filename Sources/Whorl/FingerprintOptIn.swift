@@ -74,19 +74,23 @@ package protocol ChoiceStore: Sendable {
 }
 
 /// `$XDG_CONFIG_HOME/whorl/opt-in/KEY`.
-struct ChoiceFiles: ChoiceStore {
-  func value(for key: String) -> String? {
+package struct ChoiceFiles: ChoiceStore {
+  private let folder: String?
+
+  package init(in folder: String? = nil) { self.folder = folder }
+
+  package func value(for key: String) -> String? {
     (try? Files.read(path(key))).flatMap { StateRecord(kind: "opt-in", bytes: $0) }?["choice"]
   }
 
-  func set(_ value: String, for key: String) throws(Refusal) {
+  package func set(_ value: String, for key: String) throws(Refusal) {
     do { try Files.write(StateRecord(kind: "opt-in", ["choice": value]).bytes, to: path(key)) } catch {
       throw error.refusal
     }
   }
 
   private func path(_ key: String) -> String {
-    (environmentValue("XDG_CONFIG_HOME") ?? (environmentValue("HOME") ?? "/nonexistent") + "/.config")
+    (folder ?? environmentValue("XDG_CONFIG_HOME") ?? (environmentValue("HOME") ?? "/nonexistent") + "/.config")
       + "/whorl/opt-in/" + key
   }
 }

@@ -9,6 +9,7 @@ import WhorlWire
   package var password: String?
   package var clockOffset = Duration.zero
   package var boot = "first"
+  package var realUID: UInt32? = geteuid()
 
   package init(password: String?) { self.password = password }
 
@@ -21,7 +22,7 @@ import WhorlWire
   package func account(uid: UInt32) -> Account? { Account(name: Self.user, uid: uid) }
   package func hasPassword(_ user: String) -> Bool { password != nil }
   package func process(_ pid: Int32) -> ProcessState? { ProcessState(name: "test") }
-  package func realUID(of pid: Int32) -> UInt32? { geteuid() }
+  package func realUID(of pid: Int32) -> UInt32? { realUID }
 
   package func check(_ user: String, conversation: Conversation) async throws(Refusal) {
     guard let answer = await conversation(Question(.hidden, tr("Password:"))) else { throw Refusal(.userCancel) }

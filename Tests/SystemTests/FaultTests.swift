@@ -68,9 +68,12 @@ import WhorlSystem
     #expect(interrupted >= 4)
   }
 
-  @Test func `500 slow, silent and flooding clients of one user keep nobody else out`() throws {
+  /// A setuid crowd is root to the kernel, as the other user's sudo is.
+  @Test(arguments: ["755", "4755"])
+  func `500 slow, silent and flooding clients of one user keep nobody else out`(mode: String) throws {
     let laptop = try Laptop()
-    let crowd = try laptop.sandbox.start("exec whorl-test-host crowd 500", as: "bob").expect("crowding")
+    try laptop.sandbox.must("install -m \(mode) /usr/local/bin/whorl-test-host /usr/bin/crowd")
+    let crowd = try laptop.sandbox.start("exec crowd crowd 500", as: "bob").expect("crowding")
     try laptop.daemon.expect("too many connections")
     for _ in 0..<rounds(2, long: 100) {
       var sudo = try laptop.sudo().expect(invitation)

@@ -111,6 +111,14 @@ import WhorlSystem
     #expect(try laptop.startVerify().output.contains("Swipe your right ring finger"))
   }
 
+  @Test func `the USB threads may sleep through their time-outs, and no other thread may`() throws {
+    let laptop = try Laptop()
+    let threads = try laptop.sandbox.must(
+      "cd /proc/$(pidof whorld)/task; for id in *; do echo $(cat $id/comm /proc/$id/timerslack_ns); done")
+    let slack = threads.lines.map(\.words).filter { $0.last.flatMap { Int($0) } ?? 0 > 1_000_000 }.compactMap(\.first)
+    #expect(slack.contains("GUsbEventThread") && slack.allSatisfy { $0.lowercased().contains("usb") }, "\(threads)")
+  }
+
   @Test func `virtual readers exist only when the command line asks`() throws {
     let sandbox = try Sandbox()
     try sandbox.start("exec env \(VirtualReader.Kind.verifying.variable) /usr/libexec/whorld")

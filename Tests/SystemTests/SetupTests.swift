@@ -1,6 +1,7 @@
 import Foundation
 import Rig
 import Testing
+import WhorlCLI
 import WhorlSystem
 
 /// `whorl doctor`, and the parts of an installation that need no running systemd.
@@ -70,6 +71,53 @@ import WhorlSystem
     try sandbox.must("whorl disable --yes")
     try sandbox.must("grep pam_deny.so /etc/pam.d/org.example.locker && rm /etc/pam.d/org.example.locker")
     #expect(try sandbox.run(state).output == before)
+  }
+
+  @Test(arguments: [
+    "auth required pam_unix.so", "auth requisite pam_unix.so\nauth required pam_env.so",
+    "auth sufficient pam_unix.so\nauth required pam_unix.so use_first_pass",
+    "auth [success=1 default=ignore] pam_deny.so\nauth required pam_unix.so\nauth required pam_permit.so",
+    "auth [success=1 default=ignore] pam_unix.so\nauth requisite pam_deny.so\nauth required pam_permit.so",
+  ]) func `the lines that enable prints let in a finger and the right password, and no wrong one`(stack: String) throws
+  {
+    let (laptop, advice) = (try Laptop(), try #require(PAMEdits.advice(for: stack)))
+    let edited = stack.lines.flatMap { $0 == advice.above ? [advice.line, $0, advice.companion ?? ""] : [$0] }
+    try laptop.setStack(edited.joined(separator: "\n"), of: "swaylock")
+    for (password, opens) in [("alice-secret", true), ("wrong", false)] {
+      #expect(try (laptop.pam("swaylock", "--answer " + password).result() == "PAM_SUCCESS") == opens)
+    }
+    let locker = try laptop.pam("swaylock", "--answer ''").expect("reader")
+    try laptop.reader.touch("alice")
+    #expect(try locker.result() == "PAM_SUCCESS")
+  }
+
+  @Test func `a damaged record of enable is named, and disable still takes Whorl out`() throws {
+    let (sandbox, record) = (try Sandbox(), "/var/lib/whorl/enabled")
+    try sandbox.must("rm /usr/sbin/pam-auth-update; whorl enable --yes")
+    let whole = try #require(sandbox.read(record))
+    var flips = Seeded(1)
+    for index in whole.indices {
+      var flipped = whole
+      flipped[index] ^= UInt8(1 + flips.below(255))
+      for bytes in [Array(whole.prefix(index)), flipped] {
+        try sandbox.write(bytes, to: record)
+        let refused = try sandbox.run("whorl enable --yes")
+        #expect(refused.status == 1 && refused.output.contains(record) && sandbox.read(record) == bytes)
+      }
+    }
+    #expect(try sandbox.must("whorl disable --yes").contains("systemctl unmask fprintd.service"))
+    #expect(try sandbox.run("grep -rs whorl /etc/pam.d/common-auth /usr/local/share/dbus-1").output == "")
+    try sandbox.must("whorl enable --yes")
+  }
+
+  @Test func `a failed enable that cannot be undone says so, and disable finishes the job`() throws {
+    let sandbox = try Sandbox()
+    let failing = "#!/bin/sh\ncase $1 in enable|unmask) echo no room; exit 1;; esac\nexec /usr/bin/systemctl \"$@\""
+    try sandbox.write(failing, to: "/usr/local/bin/systemctl", mode: 0o755)
+    let (status, output) = try sandbox.run("whorl enable --yes")
+    #expect(status == 1 && output.contains("no room") && output.contains("whorl disable") && !output.contains("undone"))
+    try sandbox.must("rm /usr/local/bin/systemctl; test -L /etc/systemd/system/fprintd.service")
+    try sandbox.must("whorl disable --yes && test ! -L /etc/systemd/system/fprintd.service")
   }
 
   @Test func `uninstall removes every file that install made`() throws {

@@ -87,6 +87,15 @@ import WhorlWire
     }
   }
 
+  @Test func `a root caller on the bus whose invoker cannot be told is not taken for root`() async throws {
+    let daemon = daemon()
+    for (invoker, cause) in [(0, nil), (nil, .otherInvoker)] as [(UInt32?, Cause?)] {
+      daemon.machine.realUID = invoker
+      let client = try daemon.authority.admit(vouchedFor: Peer(pid: 2, uid: 0), as: MemoryMachine.user)
+      #expect(await daemon.authority.status(for: client).biometrics?.cause == cause)
+    }
+  }
+
   @Test func `a forgotten sudo gives the reader up, and a locker does not`() async throws {
     var timing = Timing()
     (timing.unattended, timing.settle) = (.milliseconds(50), .zero)

@@ -1,6 +1,7 @@
 import Foundation
 import Rig
 import Testing
+import Whorl
 import WhorlCore
 import WhorlFingerprint
 import WhorlGLib
@@ -70,6 +71,13 @@ import WhorlWire
     try await damage("state/lockout/alice") { #expect(lockouts.lockout(of: "alice").lock == .damage) }
     try await damage("state/usual-finger/alice") { #expect(lockouts.usualFinger(of: "alice") == nil) }
     #expect(lockouts.lockout(of: "alice").lock == .none && lockouts.lockout(of: "bob") == Lockout())
+  }
+
+  @Test func `any damage to an opt-in means undecided`() async throws {
+    let choices = ChoiceFiles(in: folder)
+    try choices.set("declined", for: "notes")
+    try await damage("whorl/opt-in/notes") { #expect(choices.value(for: "notes") == nil) }
+    #expect(choices.value(for: "notes") == "declined")
   }
 
   @Test func `any damage to a print spares the others, and any to the enrolment's record ends its token`() async throws

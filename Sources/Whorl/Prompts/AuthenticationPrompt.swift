@@ -99,26 +99,3 @@ enum PromptInput: Sendable {
   case answer(SecretBytes)
   case end(Refusal)
 }
-
-/// The system's prompts each run on a thread of their own, which takes these.
-enum PromptCommand: Sendable {
-  case show(ScanEvent)
-  case ask(PromptQuestion)
-  case end(succeeded: Bool)
-}
-
-/// Keeps a hint or a miss in view when the reader says, a moment later, that it is ready again.
-struct StatusText {
-  private(set) var text = ""
-  private var showsSetback = false
-
-  /// Returns whether the text has changed.
-  mutating func update(with event: ScanEvent) -> Bool {
-    switch event {
-    case .ready: if showsSetback { return false }
-    case .hint, .miss: showsSetback = true
-    case .paused, .fingerStopped, .notice: showsSetback = false
-    }
-    return exchange(&text, with: event.message) != event.message
-  }
-}

@@ -7,10 +7,9 @@ import WhorlWire
 /// An open pinentry cannot change its text. So, as on a Mac, the first dialog is for the finger and has a button for
 /// the password; it is shown anew for each hint or miss. The password's dialog is left alone, and a finger still ends
 /// it.
-final class PinentryPrompt: AuthenticationPrompt {
+final class PinentryPrompt: SystemPrompt {
   private let program: String
-  private let commands = Mailbox<PromptCommand>()
-  private let ended = Mailbox<Void>()
+  let thread = PromptThread()
 
   /// Nil where there is no desktop or no pinentry.
   static var program: String? {
@@ -27,20 +26,11 @@ final class PinentryPrompt: AuthenticationPrompt {
   }
 
   func begin(_ request: PromptRequest, responder: PromptResponder) -> Bool {
-    startThread { [self] in
+    thread.start { [program] commands in
       var dialogs = Dialogs(program: program, request: request, responder: responder)
       dialogs.run(commands)
-      ended.post(())
     }
     return true
-  }
-
-  func show(_ event: ScanEvent) { commands.post(.show(event)) }
-  func ask(_ question: PromptQuestion) { commands.post(.ask(question)) }
-
-  func end(succeeded: Bool) {
-    commands.post(.end(succeeded: succeeded))
-    ended.wait()
   }
 }
 

@@ -4,7 +4,7 @@ import WhorlSystem
 import WhorlWire
 
 /// The prompt on the controlling terminal. It never touches standard input or output.
-final class TerminalPrompt: AuthenticationPrompt {
+final class TerminalPrompt: SystemPrompt {
   /// One prompt has the terminal at a time. A newer one ends the older, and waits for its token.
   private static let owner = Mutex<PromptResponder?>(nil)
   private static let token = {
@@ -13,8 +13,7 @@ final class TerminalPrompt: AuthenticationPrompt {
     return token
   }()
 
-  private let commands = Mailbox<PromptCommand>()
-  private let ended = Mailbox<Void>()
+  let thread = PromptThread()
 
   init?() { guard Terminal() != nil else { return nil } }
 
@@ -26,21 +25,12 @@ final class TerminalPrompt: AuthenticationPrompt {
       return false
     }
     terminal.hideInput(keepingSignals: false)
-    startThread { [self] in
+    thread.start { commands in
       var screen = Screen(terminal: terminal, request: request, responder: responder, line: StatusLine(on: terminal))
       screen.run(commands)
       Self.token.post(())
-      ended.post(())
     }
     return true
-  }
-
-  func show(_ event: ScanEvent) { commands.post(.show(event)) }
-  func ask(_ question: PromptQuestion) { commands.post(.ask(question)) }
-
-  func end(succeeded: Bool) {
-    commands.post(.end(succeeded: succeeded))
-    ended.wait()
   }
 }
 

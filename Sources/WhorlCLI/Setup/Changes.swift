@@ -19,6 +19,8 @@ struct Changes {
     return changes
   }
 
+  static var isDamaged: Bool { Files.exists(path) && load() == nil }
+
   func save() throws { try Files.write(record.bytes, to: Self.path) }
 
   subscript(fact: String) -> Bool {

@@ -20,24 +20,32 @@ package enum PAMEdits {
     }
   }
 
-  /// The line to add to a file that has password modules, and the line that it goes above.
-  package static func advice(for text: String) -> (line: String, above: String)? {
-    let rules = text.lines.compactMap { line in
-      PAMRule(line).flatMap { $0.kind == "auth" ? (line: line, rule: $0) : nil }
-    }
-    guard !rules.contains(where: \.rule.isWhorl), var index = rules.firstIndex(where: \.rule.checksPassword) else {
+  package struct Advice {
+    package let line: String
+    /// The existing line that it goes above.
+    package let above: String
+    /// A further line, which goes below that one.
+    package let companion: String?
+  }
+
+  /// What to add to a file that has password modules. A finger's success goes where the password's own goes.
+  package static func advice(for text: String) -> Advice? {
+    let lines = text.lines.filter { PAMRule($0)?.kind == "auth" }
+    let rules = lines.compactMap(PAMRule.init)
+    guard !rules.contains(where: \.isWhorl), let password = rules.firstIndex(where: \.checksPassword) else {
       return nil
     }
-    // A success goes where the password module's own success goes, which is one line further from here.
-    var jump = Int(rules[index].rule.action(onSuccess: true)).map { $0 + 1 }
     // Rules just above that may skip the password module keep their aim if the line goes above them.
-    while index > 0, [true, false].contains(where: { Int(rules[index - 1].rule.action(onSuccess: $0)) != nil }) {
-      (index, jump) = (index - 1, jump.map { $0 + 1 })
-    }
-    let success =
-      jump.map(String.init)
-      ?? (rules[index...].contains { $0.rule.checksPassword && $0.rule.isRequired } ? "1" : "done")
-    return ("auth [success=\(success) conv_err=die default=ignore] pam_whorl.so", rules[index].line.trimmed)
+    let place = rules[..<password].lastIndex { !$0.mayJump }.map { $0 + 1 } ?? 0
+    let action = rules[password].action(onSuccess: true)
+    let skipped = password - place + 1 + (Int(action).map { min(max($0, 0), rules.count) } ?? 0)
+    // A jump is no success in itself, so some rule after it has to pass. A required password has refused by then.
+    let needsPermit =
+      rules[password].isRequired && !rules.contains(where: \.mayJump)
+      && !rules[password...].contains { $0.module == "pam_permit.so" }
+    return Advice(
+      line: "auth [success=\(action == "done" ? action : String(skipped)) conv_err=die default=ignore] pam_whorl.so",
+      above: lines[place].trimmed, companion: needsPermit ? "auth optional pam_permit.so" : nil)
   }
 
   private static func rewrite(

@@ -29,6 +29,8 @@ package struct PAMRule {
   var isWhorl: Bool { module == "pam_whorl.so" }
   var isRequired: Bool { control == "required" || control == "requisite" }
 
+  var mayJump: Bool { [true, false].contains { Int(action(onSuccess: $0)) != nil } }
+
   var checksPassword: Bool {
     ["unix", "sss", "krb5", "systemd_home", "ldap", "winbind", "userdb", "matrix"].contains { module == "pam_\($0).so" }
   }

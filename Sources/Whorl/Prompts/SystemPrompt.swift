@@ -1,0 +1,52 @@
+import WhorlSystem
+import WhorlWire
+
+/// The terminal's prompt and the dialog. Each runs on a thread of its own, which takes commands.
+protocol SystemPrompt: AuthenticationPrompt {
+  var thread: PromptThread { get }
+}
+
+extension SystemPrompt {
+  func show(_ event: ScanEvent) { thread.commands.post(.show(event)) }
+  func ask(_ question: PromptQuestion) { thread.commands.post(.ask(question)) }
+
+  func end(succeeded: Bool) {
+    thread.commands.post(.end)
+    thread.ended.wait()
+  }
+}
+
+enum PromptCommand: Sendable {
+  case show(ScanEvent)
+  case ask(PromptQuestion)
+  case end
+}
+
+struct PromptThread: Sendable {
+  fileprivate let commands = Mailbox<PromptCommand>()
+  fileprivate let ended = Mailbox<Void>()
+
+  /// `body` must return once it has taken `end`.
+  func start(_ body: @escaping @Sendable (Mailbox<PromptCommand>) -> Void) {
+    startThread {
+      body(commands)
+      ended.post(())
+    }
+  }
+}
+
+/// Keeps a hint or a miss in view when the reader says, a moment later, that it is ready again.
+struct StatusText {
+  private(set) var text = ""
+  private var showsSetback = false
+
+  /// Returns whether the text has changed.
+  mutating func update(with event: ScanEvent) -> Bool {
+    switch event {
+    case .ready: if showsSetback { return false }
+    case .hint, .miss: showsSetback = true
+    case .paused, .fingerStopped, .notice: showsSetback = false
+    }
+    return exchange(&text, with: event.message) != event.message
+  }
+}
