@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "CSystem.h"
 
+#include <dlfcn.h>
 #include <libintl.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -94,7 +95,12 @@ int whorl_die_with_parent(void) { return prctl(PR_SET_PDEATHSIG, SIGKILL); }
 pid_t whorl_reap(pid_t pid) { return TEMP_FAILURE_RETRY(waitpid(pid, NULL, __WALL)); }
 int whorl_forbid_dumps(void) { return prctl(PR_SET_DUMPABLE, 0); }
 int whorl_lock_memory(void) { return mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT); }
-int whorl_set_timer_slack(unsigned long slack) { return prctl(PR_SET_TIMERSLACK, slack); }
+void *whorl_next_symbol(const char *name) { return dlsym(RTLD_NEXT, name); }
+
+int whorl_thread_is_named(const char *name) {
+  char own[16] = "";
+  return !prctl(PR_GET_NAME, own) && !strcmp(own, name);
+}
 
 void **whorl_thread_slot(void) {
   static __thread void *slot;

@@ -1,5 +1,4 @@
 import CFprint
-import CSystem
 import WhorlCore
 import WhorlGLib
 import WhorlSystem
@@ -55,20 +54,11 @@ private final class Context: @unchecked Sendable {
       whorl_disconnect_signals(old, signalData)
       g_object_unref(old)
     }
-    pointer = Self.withoutIdleWakeUps { fp_context_new() }
+    pointer = fp_context_new()
     whorl_connect_signal(pointer, "device-added", { Box<Context>.borrow($2)?.add($1) }, signalData)
     fp_context_enumerate(pointer)
     isSearching = false
     refresh(force: true)
-  }
-
-  /// The context starts libgusb's event thread, which would wake every 2 s only to go back to sleep. A thread inherits
-  /// its creator's timer slack, so that time-out becomes an hour. USB events and a transfer's time-out come through
-  /// descriptors, which slack does not delay.
-  private static func withoutIdleWakeUps<Value>(_ startThreads: () -> Value) -> Value {
-    whorl_set_timer_slack(3600 * 1_000_000_000)
-    defer { whorl_set_timer_slack(0) }
-    return startThreads()
   }
 
   private func add(_ found: gpointer?) {

@@ -111,12 +111,10 @@ import WhorlSystem
     #expect(try laptop.startVerify().output.contains("Swipe your right ring finger"))
   }
 
-  @Test func `the USB threads may sleep through their time-outs, and no other thread may`() throws {
-    let laptop = try Laptop()
-    let threads = try laptop.sandbox.must(
-      "cd /proc/$(pidof whorld)/task; for id in *; do echo $(cat $id/comm /proc/$id/timerslack_ns); done")
-    let slack = threads.lines.map(\.words).filter { $0.last.flatMap { Int($0) } ?? 0 > 1_000_000 }.compactMap(\.first)
-    #expect(slack.contains("GUsbEventThread") && slack.allSatisfy { $0.lowercased().contains("usb") }, "\(threads)")
+  @Test func `libgusb's thread does not wake an idle daemon`() throws {
+    let laptop = try Laptop(enrolled: false, prefix: "strace -f -o /run/trace -e trace=poll")
+    try eventually("its long wait") { laptop.sandbox.text("/run/trace").contains(", 3600000") }
+    #expect(!laptop.sandbox.text("/run/trace").contains(", 2000"))
   }
 
   @Test func `virtual readers exist only when the command line asks`() throws {
@@ -174,7 +172,8 @@ import WhorlSystem
     let script =
       "exec env ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0 \(replay(driver)) \(executablePath.parentFolder)/whorl-test-reader \(steps)"
     let (status, output) = try Program([
-      "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", script,
+      "timeout", "--signal=KILL", "60", "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c",
+      script,
     ]).finish()
     #expect(status == 0 && output.lines.filter(expected.contains) == expected, "\(output)")
   }

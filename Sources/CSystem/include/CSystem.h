@@ -63,8 +63,9 @@ int whorl_die_with_parent(void);
 pid_t whorl_reap(pid_t pid);
 int whorl_forbid_dumps(void);
 int whorl_lock_memory(void);
-/// How late this thread's timers may fire, in nanoseconds. Zero restores the default.
-int whorl_set_timer_slack(unsigned long slack);
+/// A shared library's definition of a symbol that this program also defines.
+void *_Nullable whorl_next_symbol(const char *_Nonnull name);
+int whorl_thread_is_named(const char *_Nonnull name);
 
 /// One pointer's worth of storage for each thread.
 void *_Nullable *_Nonnull whorl_thread_slot(void);
