@@ -30,7 +30,7 @@ BUILD_RELEASE = swift build --configuration release --disable-local-rpath $(PACK
 BUILD_DEBUG = swift build -Xswiftc -warnings-as-errors
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH")
 STAGE = $(CURDIR)/.build/stage
-ROOT = $(CURDIR)/.build/debian
+ROOT = $(CURDIR)/.build/container/debian
 
 SWIFT_FILES = Package.swift $(shell find Sources Tests -name '*.swift')
 SCRIPTS = .ci/run udev/generate-hwdb $(shell grep -rl '^.!/bin/sh' packaging Tests --exclude='*.swift')
@@ -42,7 +42,7 @@ run-tests = $(AS_ROOT) env WHORL_TEST_STAGE=$(STAGE) $(1)/WhorlPackageTests.xcte
 # Swift's incremental build does not notice a change to another module's `package` declarations, and links stale code.
 .build/sources: $(shell find Sources -name '*.swift')
 	@mkdir -p .build
-	@find .build -name '*.swift.o' -delete
+	@find .build \( -name unpacked -o -name container \) -prune -o -name '*.swift.o' -exec rm {} +
 	@touch $@
 
 all: .build/sources
@@ -95,6 +95,7 @@ test-address: test-build
 test-package: deb test-build
 	@packaging/need-packages $(CONTAINER_PACKAGES)
 	lintian --fail-on error dist/whorl_*.deb
+	$(AS_ROOT) install -d -m 700 $(dir $(ROOT))
 	$(AS_ROOT) Tests/InstallTests/make-root $(ROOT) dist/whorl_*.deb
 	WHORL_TEST_ROOT=$(ROOT) WHORL_TEST_PACKAGE=$$(realpath dist/whorl_*.deb) $(call run-tests,$(DEBUG),InstallTests)
 
