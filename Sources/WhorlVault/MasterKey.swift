@@ -5,17 +5,19 @@ import WhorlWire
 
 /// The file that holds the vault's key, sealed to the TPM or as it is. Once written it is never replaced.
 ///
-/// Every secret hangs on this one file, so there are two copies of it.
+/// Every secret hangs on this one file, so there are two copies of it, and a whole one mends the other.
 struct MasterKey: Sendable {
   static let size = 32
   let folder: String
-  /// Nil on a machine with no TPM.
-  let tpm: String?
+  /// Nil on a machine with no TPM. It is asked when the key is needed, since a TPM's driver can load late.
+  let tpm: @Sendable () -> String?
 
   private var paths: [String] { [folder + "/key", folder + "/key.copy"] }
 
-  private var record: StateRecord? {
-    paths.lazy.compactMap { try? Files.read($0) }.compactMap { StateRecord(kind: "vault-key", bytes: $0) }.first
+  private var record: StateRecord? { paths.lazy.compactMap(Self.record).first }
+
+  private static func record(at path: String) -> StateRecord? {
+    (try? Files.read(path)).flatMap { StateRecord(kind: "vault-key", bytes: $0) }
   }
 
   var kind: VaultKeyKind {
@@ -32,14 +34,15 @@ struct MasterKey: Sendable {
     let record = record
     let key: SecretBytes?
     if let sealed = record?.bytes("tpm") {
-      guard let tpm else { throw Refusal(.vaultKeyUnavailable, tr("it is sealed to a TPM, and there is none")) }
+      guard let tpm = tpm() else { throw Refusal(.vaultKeyUnavailable, tr("it is sealed to a TPM, and there is none")) }
       key = try Self.ask(tpm, to: "unseal", SecretBytes(sealed))
     } else {
       key = record?.bytes("plain").map { SecretBytes($0) }
     }
-    guard let key, key.count == Self.size else {
+    guard let record, let key, key.count == Self.size else {
       throw Refusal(.vaultKeyUnavailable, tr("%1 is missing or damaged", paths[0]))
     }
+    for path in paths where Self.record(at: path) == nil { try? Files.write(record.bytes, to: path) }
     return key
   }
 
@@ -51,7 +54,7 @@ struct MasterKey: Sendable {
       return Self.size
     }
     var record = StateRecord(kind: "vault-key")
-    if let tpm {
+    if let tpm = tpm() {
       record.fields["tpm"] = try Self.ask(tpm, to: "seal", key).hexadecimal
     } else {
       record.fields["plain"] = key.hexadecimal

@@ -19,7 +19,9 @@ import WhorlWire
   private let unlocked = Condition()
   private var counts: [String: Int] = [:]
 
-  package init(state: String, tpm: String?) { key = MasterKey(folder: state + "/vault", tpm: tpm) }
+  package init(state: String, tpm: @autoclosure @escaping @Sendable () -> String?) {
+    key = MasterKey(folder: state + "/vault", tpm: tpm)
+  }
 
   package var keyKind: VaultKeyKind { key.kind }
 

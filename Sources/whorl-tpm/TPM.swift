@@ -28,11 +28,14 @@ final class TPM {
     template.publicArea.parameters.eccDetail.curveID = TPM2_ECC_NIST_P256
     template.publicArea.parameters.eccDetail.kdf.scheme = TPM2_ALG_NULL
     var (sensitive, pcrs) = (TPM2B_SENSITIVE_CREATE(), TPML_PCR_SELECTION())
+    let code = Esys_CreatePrimary(
+      context, ESYS_TR(ESYS_TR_RH_OWNER), ESYS_TR(ESYS_TR_PASSWORD), none, none, &sensitive, &template, nil, &pcrs,
+      &parent, nil, nil, nil, nil)
     try check(
-      Esys_CreatePrimary(
-        context, ESYS_TR(ESYS_TR_RH_OWNER), ESYS_TR(ESYS_TR_PASSWORD), none, none, &sensitive, &template, nil, &pcrs,
-        &parent,
-        nil, nil, nil, nil), tr("the TPM is busy, or refuses its storage key"))
+      code,
+      Self.kind(of: code) == Self.badAuthorisation
+        ? tr("the TPM has an owner password, which Whorl cannot give")
+        : tr("the TPM is busy, or refuses its storage key"))
     try check(
       Esys_StartAuthSession(
         context, parent, none, none, none, none, nil, TPM2_SE_HMAC, &cipher, TPM2_ALG_SHA256, &session),
@@ -71,10 +74,14 @@ final class TPM {
 
   func unseal(_ blob: [UInt8]) throws(Refusal) -> SecretBytes {
     var (secret, open, offset) = (TPM2B_PRIVATE(), TPM2B_PUBLIC(), 0)
-    let problem = tr("the TPM has been cleared, or is not the one that sealed it")
+    let problem = tr("the TPM would not unseal it")
     try check(Tss2_MU_TPM2B_PRIVATE_Unmarshal(blob, blob.count, &offset, &secret), problem)
     try check(Tss2_MU_TPM2B_PUBLIC_Unmarshal(blob, blob.count, &offset, &open), problem)
-    try check(Esys_Load(context, parent, ESYS_TR(ESYS_TR_PASSWORD), none, none, &secret, &open, &loaded), problem)
+    let code = Esys_Load(context, parent, ESYS_TR(ESYS_TR_PASSWORD), none, none, &secret, &open, &loaded)
+    try check(
+      code,
+      Self.kind(of: code) == Self.badIntegrity
+        ? tr("the TPM has been cleared, or is not the one that sealed it") : problem)
     var data: UnsafeMutablePointer<TPM2B_SENSITIVE_DATA>?
     encrypt(TPMA_SESSION_ENCRYPT)
     try check(Esys_Unseal(context, loaded, session, none, none, &data), problem)
@@ -86,6 +93,12 @@ final class TPM {
     let size = Int(data.pointee.size)
     return withUnsafeMutableBytes(of: &data.pointee.buffer) { SecretBytes($0.prefix(size)) }
   }
+
+  /// TPM2_RC_BAD_AUTH and TPM2_RC_INTEGRITY, whose macros Swift cannot import.
+  private static let (badAuthorisation, badIntegrity): (TSS2_RC, TSS2_RC) = (0xA2, 0x9F)
+
+  /// An error without the number of the parameter or session that it is about.
+  private static func kind(of code: TSS2_RC) -> TSS2_RC { code & 0x80 == 0 ? code : code & ~0xF40 }
 
   private static func template(_ type: TPM2_ALG_ID, _ attributes: TPMA_OBJECT) -> TPM2B_PUBLIC {
     var template = TPM2B_PUBLIC()

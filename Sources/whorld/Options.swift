@@ -9,7 +9,7 @@ struct Options: Sendable {
   let prints: String
   let state: String
   let passcodeRoute: PasscodeHelper.Route
-  let tpm: String?
+  private let chosenTPM: String?
   let simulates: Bool
   let allowsVirtualReaders: Bool
   let ignoresPresence: Bool
@@ -46,12 +46,15 @@ struct Options: Sendable {
     let helper =
       [executablePath.parentFolder + "/" + passcodeService] + (arguments["pam-dir"].map { ["--pam-dir", $0] } ?? [])
     passcodeRoute = arguments["passcode-socket"].map(PasscodeHelper.Route.socket) ?? .spawn(helper)
-    let usualTPM = Files.exists("/dev/tpmrm0") ? "device:/dev/tpmrm0" : nil
-    tpm = arguments["tpm"] == "none" ? nil : arguments["tpm"] ?? usualTPM
+    chosenTPM = arguments["tpm"]
     simulates = arguments.has("simulator")
     allowsVirtualReaders = arguments.has("allow-virtual-readers")
     ignoresPresence = arguments.has("ignore-presence")
     if ignoresPresence, !simulates { throw UsageError(tr("--ignore-presence needs --simulator.")) }
+  }
+
+  var tpm: String? {
+    chosenTPM == "none" ? nil : chosenTPM ?? (Files.exists("/dev/tpmrm0") ? "device:/dev/tpmrm0" : nil)
   }
 
   /// In a folder that only the daemon's user can enter: whoever reaches this socket can play any finger.

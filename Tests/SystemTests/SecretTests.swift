@@ -2,6 +2,7 @@ import Foundation
 import Rig
 import Testing
 import WhorlSystem
+import WhorlWire
 
 @Suite(.sandboxed) struct SecretTests {
   static let items = "/var/lib/whorl/vault/items/alice"
@@ -102,6 +103,11 @@ import WhorlSystem
     #expect(try laptop.sandbox.must("whorl secret list", as: "alice") == "broken\tnone\tdamaged\nwhole\tnone\n")
     #expect(
       try laptop.sandbox.must("whorl secret get whole && whorl secret delete broken", as: "alice") == "value of whole")
+
+    // With its rule unreadable, a new value must not fall back to the default rule.
+    try laptop.sandbox.must("truncate -s 20 \(Self.items)/*")
+    #expect(try laptop.sandbox.run("echo x | whorl secret set whole", as: "alice").output.contains("is damaged"))
+    try laptop.store("whole", "passcode")
   }
 
   @Test func `past the limits comes a clear refusal`() throws {
@@ -152,6 +158,17 @@ import WhorlSystem
     _ = try startTPM("/run/first")
     #expect(
       try sandbox.must(fingerprint) == before && sandbox.must("whorl secret get key", as: "alice") == "value of key")
+
+    // TPM2_HierarchyChangeAuth, to give the owner the password “x”.
+    let command: [UInt8] =
+      [0x80, 2, 0, 0, 0, 30, 0, 0, 1, 0x29, 0x40, 0, 0, 1] + [0, 0, 0, 9, 0x40, 0, 0, 9, 0, 0, 0, 0, 0] + [0, 1, 0x78]
+    do {
+      let socket = try Descriptor(connectingTo: sandbox.outside("/run/tpm"))
+      try Descriptor.write(command, to: socket.number)
+      try #require(!waitForInput(on: [socket.number], until: Deadline(in: 20_000)).isEmpty)
+    }
+    try laptop.restart()
+    #expect(try sandbox.run(attempts, as: "alice").output.lines.count { $0.contains("owner password") } == 2)
   }
 
   /// The scripts are the manual's own, so that it cannot go stale.

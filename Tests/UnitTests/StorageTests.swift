@@ -46,8 +46,9 @@ import WhorlWire
     #expect(try item.enrolment == prints.enrolmentToken(of: "alice") && vault.codeRecord(of: "alice")?.key.count == 20)
   }
 
-  /// Calls `check` with the file cut at every length, and with each of its bytes changed.
-  private func damage(_ path: String, check: () async throws -> Void) async throws {
+  /// Calls `check` with the file cut at every length, and with each of its bytes changed. Unless it can be
+  /// mended, the damage must be left as it is.
+  private func damage(_ path: String, isMended: Bool = false, check: () async throws -> Void) async throws {
     let (path, random) = (folder + "/" + path, Seeded(1))
     let whole = try #require(try Files.read(path))
     var flips = random
@@ -61,7 +62,7 @@ import WhorlWire
       try await check()
       // Other tests' daemons share this actor, and their clients would take them for frozen.
       await Task.yield()
-      #expect(try Files.read(path) == bytes || path.contains("enrolment"), "damage is never overwritten")
+      #expect(try Files.read(path) == (isMended ? whole : bytes) || path.contains("enrolment"))
     }
     try Files.write(whole, to: path, synced: false)
   }
@@ -100,8 +101,10 @@ import WhorlWire
     }
     try await damage("state/vault/codes/alice") { #expect(throws: Refusal.self) { try vault.codeRecord(of: "alice") } }
 
-    try await damage("state/vault/key") { () async throws in
-      #expect(try await self.vault().item(name, of: "alice")?.value != nil)
+    for file in ["key", "key.copy"] {
+      try await damage("state/vault/" + file, isMended: true) { () async throws in
+        #expect(try await self.vault().item(name, of: "alice")?.value != nil)
+      }
     }
     try Files.remove(folder + "/state/vault/key.copy")
     let create = { [folder] in try await SealedVault(state: folder + "/state", tpm: nil).unlock(creating: true) }

@@ -54,7 +54,10 @@ extension Command {
     }
     try call.request { (request) throws(Refusal) in
       // A new value keeps the item's rule, unless another is named.
-      var info = (try? request.describe(name)) ?? ItemInfo(name: name, rule: .userPresence)
+      var info = ItemInfo(name: name, rule: .userPresence)
+      do throws(Refusal) { info = try request.describe(name) } catch {
+        guard error.cause == .itemNotFound || (error.cause == .itemDamaged && rule != nil) else { throw error }
+      }
       info.rule = rule ?? info.rule
       try request.add(info, value, replacing: true)
     }
