@@ -10,7 +10,10 @@ struct Attributes: Codable {
     case number(Int)
   }
 
-  static let keys = ["pdmn", "agrp", "gena", "labl", "desc", "icmt", "crtr", "type", "invi", "nega", "sync"]
+  static let keys = [
+    "pdmn", "agrp", "gena", "labl", "desc", "icmt", "crtr", "type", "invi", "nega", "sync", "srvr", "port", "path",
+    "ptcl", "sdmn", "atyp",
+  ]
 
   var values: [String: Value] = ["pdmn": .text("ak"), "sync": .number(0)]
   /// The program that added the item.
@@ -33,6 +36,8 @@ struct Query {
   private(set) var service: String?
   private(set) var account: String?
   private(set) var values: [String: Attributes.Value] = [:]
+  private var created: Date?
+  private var modified: Date?
   private(set) var value: SecretBytes?
   private(set) var accessControl: SecAccessControl?
   /// Nil for one result that is not in an array.
@@ -48,6 +53,10 @@ struct Query {
       let name = try Self.require(try? ItemName(from: &reader))
       (service, account) = (name.service, name.account)
     }
+    // Passwords have no such reference, and a query that ignored it would match too much.
+    guard self[kSecValueRef] == nil else { throw Refusal(.badRequest) }
+    if let date = self[kSecAttrCreationDate] { created = try Self.require(date as? Date) }
+    if let date = self[kSecAttrModificationDate] { modified = try Self.require(date as? Date) }
     if let data = self[kSecValueData] {
       value = SecretBytes(try Self.require(data as? Data).prefix(Limits.itemBytes + 1))
     }
@@ -92,7 +101,12 @@ struct Query {
     return authenticator
   }
 
+  var hasOnlyNames: Bool { values.isEmpty && created == nil && modified == nil }
+
   func matches(_ info: ItemInfo) -> Bool {
+    for (wanted, stored) in [(created, info.created), (modified, info.modified)] {
+      if let wanted, wanted.timeIntervalSince1970.rounded(.down) != Double(stored) { return false }
+    }
     let attributes = Attributes(of: info)
     return (service.map { $0 == info.name.service } ?? (attributes.owner == programName))
       && account ?? info.name.account == info.name.account && values.allSatisfy { attributes.values[$0] == $1 }

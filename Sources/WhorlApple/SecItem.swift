@@ -65,7 +65,7 @@ import WhorlWire
 /// Deletes every matching item. It shows no prompt.
 @discardableResult public func SecItemDelete(_ query: CFDictionary) -> OSStatus {
   perform(query, nil) { (query, request) throws(Refusal) in
-    if try query.isForPasswords(), let service = query.service, let account = query.account, query.values.isEmpty {
+    if try query.isForPasswords(), let service = query.service, let account = query.account, query.hasOnlyNames {
       // By name alone, which also reaches an item that is too damaged to describe.
       try request.remove(ItemName(service: service, account: account))
       return nil

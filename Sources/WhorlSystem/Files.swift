@@ -112,4 +112,8 @@ extension String {
   }
 }
 
-package let executablePath = linkTarget("/proc/self/exe") ?? ""
+/// The kernel marks a program that an upgrade has replaced while it runs. It is still the same program.
+package let executablePath = {
+  let (path, mark) = (linkTarget("/proc/self/exe") ?? "", " (deleted)")
+  return path.hasSuffix(mark) && !Files.exists(path) ? String(path.dropLast(mark.count)) : path
+}()

@@ -20,6 +20,15 @@ import WhorlWire
     #expect(try laptop.missesLeft() == 5 && laptop.sandbox.text("/home/alice/out") == "")
   }
 
+  @Test func `a program that an upgrade has replaced keeps its name`() throws {
+    let laptop = try Laptop(nil)
+    try laptop.sandbox.must("cp /usr/bin/whorl ~/notes", as: "alice")
+    try laptop.sandbox.start(
+      "exec 5<~/notes; rm ~/notes; exec /proc/self/fd/5 auth --reason x", as: "alice", onTerminal: true
+    )
+    .expect("notes (process")
+  }
+
   @Test func `each ending has its exit code`() throws {
     let laptop = try Laptop(nil)
     let finger = "exec whorl auth --reason Test --policy biometrics"

@@ -69,6 +69,19 @@ struct SecItemTests {
     #expect(try await keychain.items().count == 1)
   }
 
+  @Test func `every attribute of a query narrows what is deleted`() throws {
+    #expect(add("token") == errSecSuccess)
+    let attributes = try #require(copy("token", [kSecReturnAttributes: true]).result as? [String: Any])
+    let created = try #require(attributes[kSecAttrCreationDate as String] as? Date)
+    let cases: [(CFString, Any, OSStatus)] = [
+      (kSecAttrCreationDate, created - 1, errSecItemNotFound),
+      (kSecAttrModificationDate, created + 1, errSecItemNotFound),
+      (kSecAttrServer, "example.org", errSecItemNotFound), (kSecValueRef, "x", errSecParam),
+      (kSecAttrCreationDate, created, errSecSuccess),
+    ]
+    for (key, value, status) in cases { #expect(reader.run { SecItemDelete(query("token", [key: value])) } == status) }
+  }
+
   @Test func `a protected item prompts, unless a context has proven its rule`() async throws {
     #expect([add("finger", .biometryAny), add("word", .devicePasscode), add("plain")] == [0, 0, 0])
     reader.expect(.cancel, .miss, .miss, .miss, .match, .match)
