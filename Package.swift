@@ -53,7 +53,7 @@ let package = Package(
     module("WhorlGLib", ["WhorlSystem", "CGLib"]),
     module("WhorlFingerprint", ["WhorlCore", "WhorlGLib", "CFprint", "CGUsb"]),
     module("WhorlPasscode", ["WhorlCore"]),
-    module("WhorlPresence", ["WhorlCore", "WhorlGLib"]),
+    module("WhorlPresence", ["WhorlCore", "WhorlGLib", "CSystemd"]),
     module("WhorlStorage", ["WhorlCore"]),
     module("WhorlVault", ["WhorlCore", "CVault"]),
     module("WhorlFprintd", ["WhorlCore", "WhorlGLib"]),

@@ -15,7 +15,11 @@ import WhorlWire
   /// The kept authorisations that polkit gave while its helper had no reader.
   private var earnedByPassword: [String] = []
 
-  init(on bus: Bus, for authority: Authority) { (self.bus, self.authority) = (bus, authority) }
+  init(on bus: Bus, for authority: Authority) {
+    (self.bus, self.authority) = (bus, authority)
+    // The ids are a count that starts again with polkitd.
+    bus.watchOwner(of: Self.service.service) { [weak self] _ in self?.earnedByPassword = [] }
+  }
 
   /// Throws unless one of the actions is allowed.
   func require(_ actions: Action..., of sender: String) async throws(BusError) {

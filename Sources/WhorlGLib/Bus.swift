@@ -18,6 +18,8 @@ package struct BusError: Error, Sendable {
     g_error_free(copy)
   }
 
+  /// The service never answered, as against answering with an error.
+  package var meansNoAnswer: Bool { name.isEmpty || name.hasSuffix(".LimitsExceeded") || name.hasSuffix(".NoReply") }
   package var meansNoSuchService: Bool { name.hasSuffix(".ServiceUnknown") || name.hasSuffix(".NameHasNoOwner") }
 }
 

@@ -1,3 +1,5 @@
+import CSystem
+import CSystemd
 import WhorlCore
 import WhorlGLib
 import WhorlSystem
@@ -60,6 +62,7 @@ import WhorlWire
       let session = try await session(of: pid, on: bus)
       await changed.wait { hasLid }
       try await waitUntilCurrent()
+      noticeLogout()
       return session
     } catch {
       guard error.meansNoSuchService else { throw Refusal(.presenceUnknown, error.message) }
@@ -75,7 +78,7 @@ import WhorlWire
         != "active"
     } catch {
       // homed names its error for a user who is not one of its own; silence proves nothing.
-      return error.name.isEmpty
+      return error.meansNoAnswer
     }
   }
 
@@ -96,9 +99,18 @@ import WhorlWire
     do {
       return try await bus.call(Self.manager, "GetSessionByPID", [.uint32(UInt32(pid))], timeout: Self.patience)[0].text
     } catch {
-      if error.name.isEmpty || error.meansNoSuchService || error.name.hasSuffix(".LimitsExceeded") { throw error }
+      if error.meansNoAnswer || error.meansNoSuchService { throw error }
       return nil
     }
+  }
+
+  /// A session that leaves processes behind stays active after its logout, which logind does not announce.
+  private func noticeLogout() {
+    guard let login = surroundings.activeLogin, let index = surroundings.logins?.firstIndex(of: login) else { return }
+    var state: UnsafeMutablePointer<CChar>?
+    defer { free(state) }
+    guard sd_session_get_state(login.name, &state) >= 0, String(glib: state) == "closing" else { return }
+    surroundings.logins?[index].isClosing = true
   }
 
   private func waitUntilCurrent() async throws(BusError) {
@@ -166,7 +178,9 @@ import WhorlWire
           surroundings.logins = try await sessions(on: bus)
         } catch {
           // Until logind answers, nobody is known to be anywhere.
-          if error.name.isEmpty, !bus.isClosed { (surroundings.logins, isStale) = ([], !owner.isEmpty) }
+          guard !error.meansNoSuchService, !bus.isClosed else { continue }
+          (surroundings.logins, isStale) = ([], !owner.isEmpty)
+          await pause(for: .milliseconds(250))
         }
       }
       isReading = false
@@ -179,13 +193,15 @@ import WhorlWire
     for row in try await bus.call(Self.manager, "ListSessions")[0].elements {
       guard let uid = row[1].number, let path = row[4].text, case .path = row[4] else { continue }
       let session = BusObject(Self.manager.service, path, "org.freedesktop.login1.Session")
-      guard let properties = try? await bus.call(session.properties, "GetAll", [.string(session.interface)])[0] else {
+      let properties: BusValue
+      do { properties = try await bus.call(session.properties, "GetAll", [.string(session.interface)])[0] } catch {
+        if error.meansNoAnswer { throw error }
         continue
       }
       var login = Login(id: path, uid: uid)
       (login.seat, login.isRemote) = (row[3].text ?? "", properties["Remote"].isTrue)
       (login.isActive, login.isLocked) = (properties["Active"].isTrue, properties["LockedHint"].isTrue)
-      login.isClosing = properties["State"].text == "closing"
+      (login.name, login.isClosing) = (row[0].text ?? "", properties["State"].text == "closing")
       logins.append(login)
     }
     return logins

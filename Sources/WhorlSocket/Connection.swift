@@ -91,6 +91,7 @@ import WhorlWire
     case (.answer(let text), _):
       answer = .some(text)
       answered.signal()
+      if text == nil, case .success(let client) = admission { authority.abandonCheck(of: client) }
     case (.scan, .failure(let refusal)): send(.verdict(.refused(refusal)))
     case (_, .failure(let refusal)): send(.refused(refusal))
     case (.relay(let password), .success(let client)): authority.relay(password, from: client)
@@ -129,7 +130,11 @@ import WhorlWire
     case .delete(let finger):
       _ = try authority.files(finger, of: client)
       try await authority.requirePassword(of: client, conversation: ask)
-      _ = try await authority.deleteFingers(finger, of: client)
+      if let problem = try await authority.deleteFingers(finger, of: client) {
+        _ = await ask(
+          Question(.notice, tr("The finger no longer works, but its print is still on the sensor. %1", problem.message))
+        )
+      }
     case .enroll(let finger):
       try await authority.requireReaderForEnrolment(by: client)
       try await authority.requirePassword(of: client, conversation: ask)

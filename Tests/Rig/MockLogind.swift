@@ -29,6 +29,8 @@ package final class MockLogind: Sendable {
     package var callersSession: Int? = 0
     package var lidIsShut = false
     package var isFrozen = false
+    /// The next so many `ListSessions` fail, as they do when the bus has too many calls open.
+    package var overloads = 0
     /// The state of the home of every user, if systemd-homed is played too.
     package var home = "active"
     fileprivate var inhibitors: [Descriptor] = []
@@ -76,6 +78,9 @@ package final class MockLogind: Sendable {
 
   @Daemon private static func answer(_ call: BusCall, _ state: State) {
     switch call.message.member {
+    case "ListSessions" where state.overloads > 0:
+      state.overloads -= 1
+      call.fail(BusError("org.freedesktop.DBus.Error.LimitsExceeded", "too many"))
     case "ListSessions":
       let rows = state.sessions.enumerated().map {
         BusValue.tuple([.string(String($0)), .uint32($1.uid), .string("user"), .string($1.seat), .path(path($0))])

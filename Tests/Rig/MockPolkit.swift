@@ -53,6 +53,14 @@ package final class MockPolkit: Sendable {
 
   package func change(_ body: @escaping @Daemon (State) -> Void) { Loop.sync { [state] in body(state) } }
 
+  /// Gives the name up and takes it again, as a restart does.
+  package func restart() throws {
+    try blocking { [bus] in
+      try await bus.call(.bus, "ReleaseName", [.string("org.freedesktop.PolicyKit1")])
+      _ = try await bus.own("org.freedesktop.PolicyKit1")
+    }
+  }
+
   package var slowChecks: Int { Loop.sync { [state] in state.waiting.count } }
 
   package func answerSlowChecks() {

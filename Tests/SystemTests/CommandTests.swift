@@ -209,6 +209,15 @@ import WhorlWire
     #expect(try laptop.status()["fingers"] as? [String] == ["right-index-finger"])
   }
 
+  @Test func `a deleted print that stays on the sensor is mentioned`() throws {
+    let laptop = try Laptop()
+    // The virtual reader cannot open while a folder is in its socket's place.
+    try eventually("the reader closing") { !laptop.reader.isOpen }
+    try laptop.sandbox.must("rm -f \(laptop.reader.kind.socket); mkdir \(laptop.reader.kind.socket)")
+    #expect(try laptop.sandbox.must("whorl delete right-index-finger --user alice").contains("still on the sensor"))
+    #expect(try laptop.obstacle() == "noPrints")
+  }
+
   @Test func `one finger can serve two accounts where the reader allows it`() throws {
     let laptop = try Laptop(.verifying)
     try laptop.enroll("bob", as: "alice")

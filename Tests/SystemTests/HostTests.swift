@@ -82,7 +82,11 @@ import WhorlSystem
       "exec systemd-socket-activate --accept --inetd -l /run/helper whorl-test-host pam polkit-1 alice"
     ).expect("Listening")
     try laptop.sandbox.must("chmod 666 /run/helper")
-    #expect(try laptop.sandbox.start("whorl-test-host dial /run/helper", as: "bob").result() == "PAM_AUTHINFO_UNAVAIL")
+    // pkexec is its own agent, and setuid.
+    try laptop.sandbox.must("install -m 4755 /usr/local/bin/whorl-test-host /usr/bin/setuid-agent")
+    for agent in ["whorl-test-host", "setuid-agent"] {
+      #expect(try laptop.sandbox.start(agent + " dial /run/helper", as: "bob").result() == "PAM_AUTHINFO_UNAVAIL")
+    }
     let agent = try laptop.sandbox.start("whorl-test-host dial /run/helper", as: "alice").expect("info: ")
     try laptop.reader.touch("alice")
     #expect(try agent.result() == "PAM_SUCCESS")

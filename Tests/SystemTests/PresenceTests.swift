@@ -54,6 +54,23 @@ import Testing
     #expect(try greeter.result() == "PAM_SUCCESS")
   }
 
+  @Test func `a logout that logind does not announce ends the presence of what is left running`() throws {
+    try laptop.sandbox.write("STATE=active", to: "/run/systemd/sessions/0")
+    #expect(try obstacle() == "none")
+    try laptop.sandbox.write("STATE=closing", to: "/run/systemd/sessions/0")
+    #expect(try obstacle() == "notAtSeat")
+  }
+
+  @Test func `a screen lock is not missed when the bus is overloaded`() throws {
+    #expect(try obstacle() == "none")
+    try logind.change { ($0.overloads, $0.sessions[0].isLocked) = (2, true) }
+    try eventually("the lock being seen") {
+      let obstacle = try obstacle()
+      try #require(obstacle != "none")
+      return obstacle == "screenLocked"
+    }
+  }
+
   @Test func `sudo over SSH goes straight to the password`() throws {
     let sudo = try laptop.sandbox.start("SSH_CONNECTION=x sudo id", as: "alice", onTerminal: true).expect(
       "password for alice")

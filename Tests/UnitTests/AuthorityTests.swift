@@ -157,6 +157,48 @@ import WhorlWire
     #expect(request.hasMatched)
   }
 
+  @Test(arguments: [true, false]) func `a password that falls due by age ends every proof, for good`(looks: Bool)
+    async throws
+  {
+    let daemon = daemon()
+    daemon.authority.settings.passwordEvery = .seconds(1000)
+    let clients = try (0..<2).map { _ in
+      try daemon.authority.admit(Peer(pid: 1, uid: geteuid()), invoker: geteuid(), from: Origin())
+    }
+    func prove(_ client: Client) async throws {
+      try await daemon.authority.provePassword(of: client, given: SecretBytes("right".utf8)) { _ in nil }
+      #expect(await daemon.authority.proofs(of: client, reusing: .zero) == .passcode)
+    }
+    try await prove(clients[0])
+    daemon.machine.clockOffset += .seconds(1001)
+    if looks { #expect(await daemon.authority.proofs(of: clients[0], reusing: .zero) == []) }
+    try await prove(clients[1])
+    #expect(await daemon.authority.proofs(of: clients[0], reusing: .zero) == [])
+  }
+
+  @Test func `a password that is given up while it waits its turn proves nothing`() async throws {
+    let daemon = daemon()
+    let client = try daemon.authority.admit(Peer(pid: 1, uid: geteuid()), invoker: geteuid(), from: Origin())
+    for _ in 0..<3 {
+      try? await daemon.authority.provePassword(of: client, given: SecretBytes("guess".utf8)) { _ in nil }
+    }
+    let refusal = await #expect(throws: Refusal.self) {
+      try await daemon.authority.provePassword(of: client, given: nil) { _ in
+        Loop.post { daemon.authority.abandonCheck(of: client) }
+        return SecretBytes("right".utf8)
+      }
+    }
+    #expect(refusal?.cause == .userCancel)
+  }
+
+  @Test func `one user's lookups take turns, and hold up nobody else's`() async {
+    let queue = LookupQueue()
+    for _ in 0..<4 { #expect(await queue.enter(for: 1)) }
+    #expect([await queue.enter(for: 2), await queue.enter(for: 1)] == [true, false])
+    queue.leave(for: 1)
+    #expect(await queue.enter(for: 1))
+  }
+
   @Test func `guesses at the password are spaced out, and the right one still gets its turn`() async throws {
     let daemon = daemon()
     let client = try daemon.authority.admit(Peer(pid: 1, uid: geteuid()), invoker: geteuid(), from: Origin())

@@ -41,6 +41,15 @@ struct LibraryTests {
     #expect(await failure(.fingerAndCode) == nil)
   }
 
+  @Test func `a code takes a fresh finger, even within the reuse duration`() async throws {
+    reader.setUpCodes(code: "123456")
+    #expect(reader.unlockScreenWithFinger())
+    var reusing = authenticator
+    reusing.reuseDuration = .seconds(60)
+    reader.expect(.match, .type("123456"))
+    try await reusing.authenticate(level: .fingerAndCode)
+  }
+
   @Test func `scan events end normally only on success`() async throws {
     reader.expect(.poorScan, .miss, .match)
     var setbacks: [String] = []

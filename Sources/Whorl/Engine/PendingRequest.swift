@@ -48,6 +48,8 @@ package final class PendingRequest: @unchecked Sendable {
   package func prove(_ alternatives: [Factors], reason: String?, reusing reuse: Duration = .zero) throws(Refusal) {
     let reason = (reason ?? tr("Confirm that it is you")).printable(limit: 300).words.joined(separator: " ")
     guard !reason.isEmpty else { throw Refusal(.emptyReason) }
+    // The daemon takes a code only after a finger on this very connection.
+    let reuse = alternatives.contains { $0.contains(.code) } ? .zero : reuse
     let daemon = try daemon()
     let proven = try daemon.proofs(reuse: reuse)
     guard !alternatives.contains(where: proven.isSuperset) else { return try checkAbortion() }

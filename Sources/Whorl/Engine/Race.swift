@@ -104,9 +104,10 @@ struct Race {
   /// Ends whichever of the two lost, so that the connection can serve the next step.
   private mutating func drain() throws(Refusal) {
     if isScanning { daemon.send(.cancelScan) }
-    if owesAnswer { daemon.send(.answer(nil)) }
+    if isChecking { daemon.send(.answer(nil)) }
     while isScanning || isChecking {
-      switch try daemon.next() {
+      if case .end(let refusal)? = inbox.take() { throw refusal }
+      switch try daemon.next(orInputOn: inbox.descriptor) {
       case .verdict: isScanning = false
       case .done, .refused: isChecking = false
       case .question(let question) where question.style != .notice: daemon.send(.answer(nil))

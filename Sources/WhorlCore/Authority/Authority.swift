@@ -24,6 +24,7 @@ import WhorlWire
   var passwordAttempts: [String: PasswordAttempts] = [:]
   /// Signalled when a relayed password has been checked, or a client located.
   let changed = Condition()
+  let lookups = LookupQueue()
   /// When each user last unlocked the screen with a finger.
   var screenUnlocks: [String: Instant] = [:]
   /// Counts changes to the print store, so that running requests know to read it again.
@@ -95,7 +96,19 @@ import WhorlWire
   /// What a client has proven itself, and may still rely on.
   func proofs(of client: Client) -> Factors {
     guard machine.hasPassword(client.user) else { return [] }
-    return client.proven.subtracting(lockout(of: client) == nil ? [] : .finger)
+    forgetProofsIfLocked(of: client.user)
+    return client.proven.subtracting(client.homeIsClosed ? .finger : [])
+  }
+
+  /// A password can fall due by time alone, with no event at which to forget.
+  private func forgetProofsIfLocked(of user: String) {
+    if ledger[user].obstacle(under: settings, at: machine.now) != nil { forgetProofs(of: user) }
+  }
+
+  /// Lifts the lockout. What was proven before it does not come back.
+  func recordPassword(of user: String) throws(Refusal) {
+    forgetProofsIfLocked(of: user)
+    try ledger.update(user) { $0.recordPassword(at: machine.now) }
   }
 
   /// The same, with a recent unlock of the screen counted as a finger. Secrets never go by this.
@@ -126,10 +139,8 @@ import WhorlWire
 
   package func unlock(_ client: Client, conversation: @escaping Conversation) async throws(Refusal) {
     try await requirePassword(of: client, conversation: conversation)
-    try ledger.update(client.user) {
-      $0.recordPassword(at: machine.now)
-      $0.refusesRelay = false
-    }
+    try recordPassword(of: client.user)
+    try ledger.update(client.user) { $0.refusesRelay = false }
     journal.verdict("unlock", for: client, nil)
   }
 }

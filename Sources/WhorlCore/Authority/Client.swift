@@ -26,6 +26,8 @@ import WhorlWire
 
   /// What has been proven on this connection since the last lockout, screen lock or change of fingers.
   var proven: Factors = []
+  /// The client no longer wants the password check that is running.
+  var hasAbandonedCheck = false
   var pendingCodeKey: SecretBytes?
   package var onScreenLock: (@Daemon () -> Void)?
 
@@ -43,7 +45,7 @@ extension Authority {
   /// `invoker` is the user behind the connection: for a root host its real uid, or nil if that cannot be told.
   package func admit(_ peer: Peer, invoker: UInt32?, from origin: Origin) throws(Refusal) -> Client {
     let agent = invoker == 0 ? origin.agent : nil
-    let invoker = agent?.uid ?? invoker
+    let invoker = agent.map(self.invoker(of:)) ?? invoker
     if !origin.user.isEmpty { try Self.validate(user: origin.user) }
     guard let account = origin.user.isEmpty ? machine.account(uid: peer.uid) : machine.account(named: origin.user)
     else {
@@ -69,8 +71,7 @@ extension Authority {
     try Self.validate(user: user)
     let program = programName(peer.pid)
     // Whoever runs a setuid host chooses its name, so it gets the role that is allowed least.
-    // A root caller with no pid is outside the daemon's PID namespace, where none of its users can start anything.
-    let invoker = peer.uid == 0 && peer.pid > 0 ? machine.realUID(of: peer.pid) ?? .max : peer.uid
+    let invoker = invoker(of: peer)
     var attendance = Attendance(role: invoker == peer.uid ? Role(program: program) : .polkit, invoker: invoker)
     attendance.isVouchedFor = true
     if invoker == 0 { attendance.claimedSeat = Surroundings.readerSeat }
@@ -92,60 +93,10 @@ extension Authority {
     else { throw Refusal(.invalidUserName, user.printable(limit: 64)) }
   }
 
-  /// Finds out where a client is. The answer serves for a moment, so that a plan and its scan ask once.
-  func locate(_ client: Client) async {
-    guard !ignoresPresence, client.locatedUntil?.hasPassed ?? true else { return }
-    if !client.attendance.isVouchedFor {
-      let line = sequence(state: client.whereaboutsPID) { [machine] pid -> ProcessState? in
-        let process = pid > 1 ? machine.process(pid) : nil
-        pid = process?.parent ?? 0
-        return process
-      }
-      let names = line.prefix(64).map(\.name)
-      if names.contains(where: { $0.hasPrefix("sshd") || $0 == "mosh-server" }) { client.attendance.looksRemote = true }
-      client.attendance.isMultiplexed = names.contains { $0.hasPrefix("tmux") || $0.lowercased() == "screen" }
-    }
-    guard let presence = adapters.presence else { return }
-    do {
-      client.attendance.login = try await presence.login(of: client.whereaboutsPID)
-      client.locationProblem = nil
-    } catch {
-      client.locationProblem = client.attendance.isVouchedFor ? nil : error
-    }
-    client.homeIsClosed = await presence.homeIsClosed(of: client.user)
-    client.locatedUntil = Deadline(in: 100)
-  }
-
-  /// The same, and any relayed password's result, in less time than the PAM module waits. A module that gave up would
-  /// leave a locker's empty answer to be counted as a wrong password.
-  func locateInTime(_ client: Client) async {
-    var isLocated = false
-    Loop.spawn {
-      await locate(client)
-      isLocated = true
-      changed.signal()
-    }
-    await changed.wait(atMost: .milliseconds(Limits.answerTime - 100)) {
-      isLocated && !isCheckingRelay(of: client.user)
-    }
-    if !isLocated, !client.attendance.isVouchedFor {
-      client.locationProblem = Refusal(.presenceUnknown, tr("it is not answering"))
-    }
-  }
-
-  /// What keeps this caller from the reader at this moment.
-  func obstacle(for client: Client) -> Refusal? {
-    if client.role == .passcodeCheck || (client.role == .polkit && fingerChangesAwaitingPolkit > 0) {
-      return Refusal(.passwordRequired)
-    }
-    if let bar = client.bar ?? client.locationProblem { return bar }
-    guard !ignoresPresence else { return nil }
-    var attendance = client.attendance
-    let process = machine.process(client.peer.pid)
-    // A match delivered to a stopped process would be a touch saved for later.
-    if process?.isStopped == true { return Refusal(.background) }
-    attendance.isInBackground = client.livesInTerminal && process?.isInBackground == true
-    return attendance.obstacle(in: surroundings)
+  /// The user behind a process that may be setuid, such as pkexec; nobody's uid if that cannot be told. Root with no pid
+  /// is outside the daemon's PID namespace, where none of its users can start anything.
+  private func invoker(of peer: Peer) -> UInt32 {
+    peer.uid == 0 && peer.pid > 0 ? machine.realUID(of: peer.pid) ?? .max : peer.uid
   }
 
   private func programName(_ pid: Int32) -> String { machine.process(pid)?.name.printable(limit: 32) ?? "?" }

@@ -22,19 +22,19 @@ extension Authority {
     async throws(Refusal)
   {
     do throws(Refusal) {
-      try await check(client.user, given: given, conversation: conversation)
+      try await check(client, given: given, conversation: conversation)
     } catch {
       journal.verdict("password", for: client, error)
       throw error
     }
     journal.verdict("password", for: client, nil)
-    if client.role == .program { client.proven.insert(.passcode) }
     do {
-      try ledger.update(client.user) { $0.recordPassword(at: machine.now) }
+      try recordPassword(of: client.user)
     } catch {
       // The password is right whatever the disk does.
       journal.note(.error, error.message, topic: "storage")
     }
+    if client.role == .program { client.proven.insert(.passcode) }
     desk.reconsider()
   }
 
@@ -60,7 +60,16 @@ extension Authority {
 
   func isCheckingRelay(of user: String) -> Bool { passwordAttempts[user]?.relays ?? 0 > 0 }
 
-  private func check(_ user: String, given: SecretBytes?, conversation: @escaping Conversation) async throws(Refusal) {
+  /// Ends a check that is still waiting its turn. The attempt stays counted.
+  package func abandonCheck(of client: Client) {
+    client.hasAbandonedCheck = true
+    changed.signal()
+  }
+
+  private func check(_ client: Client, given: SecretBytes?, conversation: @escaping Conversation) async throws(Refusal)
+  {
+    let user = client.user
+    client.hasAbandonedCheck = false
     guard machine.hasPassword(user) else { throw Refusal(.passcodeNotSet) }
     guard passwordAttempts[user]?.running ?? 0 < 4 else { throw Refusal(.throttled, "1") }
     passwordAttempts[user, default: PasswordAttempts()].running += 1
@@ -82,7 +91,11 @@ extension Authority {
           ending = Refusal(.wrongPassword)
           return nil
         }
-        if !exchange(&wasCharged, with: true) { await self.awaitAttempt(of: user) }
+        if !exchange(&wasCharged, with: true) { await self.awaitAttempt(of: client) }
+        guard !client.hasAbandonedCheck else {
+          ending = Refusal(.userCancel)
+          return nil
+        }
         if question.style == .hidden { gotPassword = true }
         return answer
       }
@@ -96,12 +109,12 @@ extension Authority {
   }
 
   /// An attempt that comes too soon waits; it is not refused, so the right password always gets its turn.
-  private func awaitAttempt(of user: String) async {
-    var attempts = passwordAttempts[user] ?? PasswordAttempts()
+  private func awaitAttempt(of client: Client) async {
+    var attempts = passwordAttempts[client.user] ?? PasswordAttempts()
     let wait = attempts.nextAllowed.remaining
     attempts.count += 1
     attempts.nextAllowed = Deadline(in: wait + Backoff.password.delay(afterFailures: attempts.count).milliseconds)
-    passwordAttempts[user] = attempts
-    if wait > 0 { await pause(for: .milliseconds(wait)) }
+    passwordAttempts[client.user] = attempts
+    if wait > 0 { await changed.wait(atMost: .milliseconds(wait)) { client.hasAbandonedCheck } }
   }
 }

@@ -3,6 +3,8 @@ import WhorlWire
 /// A session of logind's.
 package struct Login: Equatable, Sendable {
   package var id: String
+  /// What loginctl calls it.
+  package var name = ""
   package var uid: UInt32
   package var seat = Surroundings.readerSeat
   package var isRemote = false
@@ -24,7 +26,7 @@ package struct Surroundings: Equatable, Sendable {
 
   package init(logins: [Login]? = nil) { self.logins = logins }
 
-  package var activeLogin: Login? { logins?.first { $0.seat == Self.readerSeat && $0.isActive } }
+  package var activeLogin: Login? { logins?.first { $0.seat == Self.readerSeat && $0.isActive && !$0.isClosing } }
   package var screenIsLocked: Bool { activeLogin?.isLocked ?? false }
 }
 

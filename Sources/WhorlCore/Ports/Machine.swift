@@ -34,7 +34,7 @@ package struct ProcessState: Sendable {
   /// The login that a process belongs to. On return the authority's surroundings are up to date.
   func login(of pid: Int32) async throws(Refusal) -> String?
   func homeIsClosed(of user: String) async -> Bool
-  /// logind announces no change of the lid, so it has to be asked, but only while somebody waits.
+  /// Older versions of logind announce no change of the lid, so it has to be asked, but only while somebody waits.
   func setWatchingLid(_ watching: Bool)
 }
 

@@ -127,6 +127,9 @@ import WhorlSystem
     for _ in 0..<2 { #expect(stand.call("DeleteEnrolledFinger", "left-thumb") == "NoEnrolledPrints") }
     stand.polkit.change { $0.kept = "tmpauthz1" }
     #expect(stand.call("DeleteEnrolledFingers2") == "PermissionDenied")
+    try stand.polkit.restart()
+    stand.polkit.change { $0.kept = "tmpauthz0" }
+    #expect(stand.call("DeleteEnrolledFingers2") == "PermissionDenied")
   }
 
   @Test func `a setuid host on the bus stands for its invoker, under whatever name it runs`() throws {
