@@ -1,6 +1,7 @@
 PREFIX ?= /usr/local
 DESTDIR ?=
 BUILD ?= .build/release
+MODULE = $(BUILD)/libpam_whorl.so
 DEBUG = .build/debug
 
 # PAM, udev, the bus and polkit look in the system's folders, whatever the prefix.
@@ -81,15 +82,18 @@ stress: test-build
 	$(call run-tests,$(DEBUG),'PolicyTests|AuthorityTests|ParserTests')
 	$(call run-tests,$(DEBUG),'FaultTests|racing')
 
-# The PAM module and the password check stay as they are: sudo cannot load a sanitized library, and the sanitizer's
-# crypt_r does not find the libcrypt that pam_unix loads.
+# sudo cannot load a sanitized PAM module. So the whole suite runs with the plain module, and then the module's tests that
+# need only the test host run with the sanitized one.
+ADDRESS = .build/address/debug
+MODULE_TESTS = 'ModuleTests|PresenceTests|lines.that.enable' --skip 'sudo|faillock|modules.after|shipped.lines|is.small'
 test-address: export ASAN_OPTIONS = detect_leaks=0
 test-address: test-build
 	WHORL_SANITIZER=1 swift build --build-tests --disable-xctest --sanitize=address --scratch-path .build/address
-	cp $(BUILD)/libpam_whorl.so $(BUILD)/whorl-passcode .build/address/debug
-	@$(MAKE) --no-print-directory stage BUILD=.build/address/debug TOOLS=$(DEBUG)
-	$(call run-tests,.build/address/debug,UnitTests)
-	$(call run-tests,.build/address/debug,SystemTests)
+	@$(MAKE) --no-print-directory stage BUILD=$(ADDRESS) TOOLS=$(ADDRESS) MODULE=$(BUILD)/libpam_whorl.so
+	$(call run-tests,$(ADDRESS),UnitTests)
+	WHORL_SANITIZER=1 $(call run-tests,$(ADDRESS),SystemTests)
+	@$(MAKE) --no-print-directory stage BUILD=$(ADDRESS) TOOLS=$(ADDRESS)
+	$(call run-tests,$(ADDRESS),$(MODULE_TESTS))
 
 # The package, on a bare Debian that is booted in a container.
 test-package: deb test-build
@@ -139,7 +143,7 @@ install:
 	@test -x $(BUILD)/whorld || $(MAKE) --no-print-directory all
 	install -D $(BUILD)/whorl $(DESTDIR)$(PREFIX)/bin/whorl
 	install -D -t $(DESTDIR)$(PREFIX)/libexec $(addprefix $(BUILD)/,whorld $(HELPERS))
-	$(INSTALL_DATA) $(BUILD)/libpam_whorl.so $(DESTDIR)$(PAM_DIR)/pam_whorl.so
+	$(INSTALL_DATA) $(MODULE) $(DESTDIR)$(PAM_DIR)/pam_whorl.so
 	test -e $(DESTDIR)/etc/pam.d/whorl-passcode || $(INSTALL_DATA) $(PASSCODE_STACK) $(DESTDIR)/etc/pam.d/whorl-passcode
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/pam-configs pam/whorl
 	$(INSTALL_DATA) -t $(SHARE)/whorl/pam pam/fedora pam/arch pam/finger-and-password

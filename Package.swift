@@ -12,17 +12,21 @@ func tests(_ name: String, _ dependencies: [Target.Dependency]) -> Target {
   .testTarget(name: name, dependencies: dependencies, swiftSettings: settings)
 }
 
-/// An installed program: it carries Swift's runtime, so that it runs where there is no Swift.
+let isSanitized = Context.environment["WHORL_SANITIZER"] != nil
+
+/// An installed program: it carries Swift's runtime, so that it runs where there is no Swift. Linking so would hide a
+/// sanitizer's malloc from the shared libraries.
 func program(_ name: String, _ dependencies: [Target.Dependency], path: String? = nil) -> Target {
-  .executableTarget(
+  let flags = [
+    "-static-stdlib", "-use-ld=lld", "-Xlinker", "-znow", "-Xlinker", "--as-needed", "-Xlinker", "--gc-sections",
+    "-Xlinker", "--no-export-dynamic", "-Xclang-linker", "-static-libgcc", "-L",
+    "\(Context.packageDirectory)/packaging/link",
+  ]
+  // The sanitizer looks for crypt_r once, before pam_unix has loaded it.
+  let sanitizedFlags = ["-use-ld=lld", "-lcrypt"]
+  return .executableTarget(
     name: name, dependencies: dependencies, path: path, swiftSettings: settings,
-    linkerSettings: [
-      .unsafeFlags([
-        "-static-stdlib", "-use-ld=lld", "-Xlinker", "-znow", "-Xlinker", "--as-needed", "-Xlinker", "--gc-sections",
-        "-Xlinker", "--no-export-dynamic", "-Xclang-linker", "-static-libgcc",
-        "-L", "\(Context.packageDirectory)/packaging/link",
-      ])
-    ])
+    linkerSettings: [.unsafeFlags(isSanitized ? sanitizedFlags : flags)])
 }
 
 let package = Package(
@@ -108,7 +112,7 @@ let package = Package(
         .linkedLibrary("pam"),
         .unsafeFlags(["-Xlinker", "--strip-all"], .when(configuration: .release)),
         // An undefined symbol would keep libpam from loading the module. A sanitizer leaves its own undefined.
-        .unsafeFlags(Context.environment["WHORL_SANITIZER"] == nil ? ["-Xlinker", "-zdefs"] : []),
+        .unsafeFlags(isSanitized ? [] : ["-Xlinker", "-zdefs"]),
       ]),
   ]
 )

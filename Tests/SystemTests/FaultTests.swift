@@ -2,6 +2,7 @@ import Foundation
 import Rig
 import Testing
 import WhorlSystem
+import WhorlWire
 
 @Suite(.sandboxed) struct FaultTests {
   /// strace kills the daemon on entering a chosen system call, so the deaths fall inside the writes and not only
@@ -73,7 +74,9 @@ import WhorlSystem
   func `500 slow, silent and flooding clients of one user keep nobody else out`(mode: String) throws {
     let laptop = try Laptop()
     try laptop.sandbox.must("install -m \(mode) /usr/local/bin/whorl-test-host /usr/bin/crowd")
-    let crowd = try laptop.sandbox.start("exec crowd crowd 500", as: "bob").expect("crowding")
+    // A sanitized daemon is too slow to take 500 connections before the module gives it up.
+    let size = environmentValue("WHORL_SANITIZER") == nil || mode == "755" ? 500 : 200
+    let crowd = try laptop.sandbox.start("exec crowd crowd \(size)", as: "bob").expect("crowding")
     try laptop.daemon.expect("too many connections")
     for _ in 0..<rounds(2, long: 100) {
       var sudo = try laptop.sudo().expect(invitation)
