@@ -90,7 +90,9 @@ final class Device: @unchecked Sendable {
   /// Not every driver reports that it wants a finger. Those that do not are taken to be listening after a moment.
   func expectListening(of operation: Operation) {
     if fp_device_get_finger_status(pointer).rawValue & FP_FINGER_STATUS_NEEDED.rawValue != 0 { return noteListening() }
-    GLibThread.global.post(after: .milliseconds(200)) { [self] in if self.operation === operation { noteListening() } }
+    GLibThread.global.post(after: .milliseconds(200)) { [self, weak operation] in
+      if let operation, self.operation === operation { noteListening() }
+    }
   }
 
   /// libfprint puts no bound on a cancel, so this does. The wait starts here, after any matching that blocks the
@@ -100,8 +102,8 @@ final class Device: @unchecked Sendable {
       return
     }
     g_cancellable_cancel(operation.cancellable)
-    GLibThread.global.post(after: .seconds(3)) { [self] in
-      guard self.operation === operation else { return }
+    GLibThread.global.post(after: .seconds(3)) { [self, weak operation] in
+      guard let operation, self.operation === operation else { return }
       (self.operation, isStuck) = (nil, true)
       // Otherwise the interface stays claimed, and the reader's next incarnation cannot open it.
       withUSB { usb in
