@@ -176,7 +176,7 @@ func compareWithItself() throws {
   printOutput("\n| Whorl, milliseconds: median (95th percentile) | Many | One | Many ÷ one |\n|---|---|---|---|")
   if testData != nil {
     let (ten, one) = (try imageReader(isWhorl: true, fingers: 10), try imageReader(isWhorl: true, fingers: 1))
-    let times = try inTurns(10, { try ten.measure().toSuccess }, { try one.measure().toSuccess })
+    let times = try inTurns(40, { try ten.measure().toSuccess }, { try one.measure().toSuccess })
     row("Ten fingers on the image reader, touching the usual one", times.0, times.1)
   }
   let (many, one) = (try Contender(isWhorl: true), try Contender(isWhorl: true))

@@ -53,6 +53,12 @@ struct PolicyTests {
     }
   }
 
+  @Test func `no number of abandoned guesses keeps the right password waiting for over two minutes`() {
+    var attempts = PasswordAttempts()
+    let waits = (0..<1000).map { _ in attempts.charge() }
+    #expect(waits.prefix(3) == [0, 0, 0] && (90_000...120_000).contains(waits.max() ?? 0))
+  }
+
   @Test func `raising max-misses lifts no lock`() {
     var (lockout, settings) = (Lockout(), Settings())
     for _ in 0..<5 { lockout.recordMiss(under: settings) }

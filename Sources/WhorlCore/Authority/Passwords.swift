@@ -2,13 +2,26 @@ import WhorlSystem
 import WhorlWire
 
 /// What limits the guessing of one user's password.
-struct PasswordAttempts {
+package struct PasswordAttempts {
+  static let mostAtOnce = 4
   var running = 0
   var relays = 0
   /// Attempts since the last success. Each is counted before it is checked, so neither hanging up nor running several
   /// at once gains anything.
   var count = 0
   var nextAllowed = Deadline(in: 0)
+
+  package init() {}
+
+  /// Counts an attempt, and returns the milliseconds that it has to wait. Attempts that are given up leave their places
+  /// empty, so the line is never longer than a full one could be.
+  package mutating func charge() -> Int {
+    let (wait, longestLine) = (nextAllowed.remaining, Backoff.password.longest * Self.mostAtOnce)
+    count += 1
+    nextAllowed = Deadline(
+      in: min(wait + Backoff.password.delay(afterFailures: count).milliseconds, longestLine.milliseconds))
+    return wait
+  }
 }
 
 extension Authority {
@@ -71,7 +84,7 @@ extension Authority {
     let user = client.user
     client.hasAbandonedCheck = false
     guard machine.hasPassword(user) else { throw Refusal(.passcodeNotSet) }
-    guard passwordAttempts[user]?.running ?? 0 < 4 else { throw Refusal(.throttled, "1") }
+    guard passwordAttempts[user]?.running ?? 0 < PasswordAttempts.mostAtOnce else { throw Refusal(.throttled, "1") }
     passwordAttempts[user, default: PasswordAttempts()].running += 1
     defer { passwordAttempts[user]?.running -= 1 }
 
@@ -110,11 +123,7 @@ extension Authority {
 
   /// An attempt that comes too soon waits; it is not refused, so the right password always gets its turn.
   private func awaitAttempt(of client: Client) async {
-    var attempts = passwordAttempts[client.user] ?? PasswordAttempts()
-    let wait = attempts.nextAllowed.remaining
-    attempts.count += 1
-    attempts.nextAllowed = Deadline(in: wait + Backoff.password.delay(afterFailures: attempts.count).milliseconds)
-    passwordAttempts[client.user] = attempts
+    let wait = passwordAttempts[client.user, default: PasswordAttempts()].charge()
     if wait > 0 { await changed.wait(atMost: .milliseconds(wait)) { client.hasAbandonedCheck } }
   }
 }

@@ -18,14 +18,12 @@ extension Authority {
     }
     guard let presence = adapters.presence else { return }
     // The bus limits the daemon's open calls, and one user's flood must not crowd out the news of a screen lock.
-    let invoker = client.attendance.invoker
-    guard await lookups.enter(for: invoker) else {
-      if !client.attendance.isVouchedFor {
-        client.locationProblem = Refusal(.presenceUnknown, tr("it is not answering"))
-      }
-      return
+    // The bus door has a limit of its own.
+    let (invoker, queue) = (client.attendance.invoker, client.attendance.isVouchedFor ? nil : lookups)
+    guard await queue?.enter(for: invoker) != false else {
+      return client.locationProblem = Refusal(.presenceUnknown, tr("it is not answering"))
     }
-    defer { lookups.leave(for: invoker) }
+    defer { queue?.leave(for: invoker) }
     do {
       client.attendance.login = try await presence.login(of: client.whereaboutsPID)
       client.locationProblem = nil
