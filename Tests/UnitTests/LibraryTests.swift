@@ -41,7 +41,7 @@ struct LibraryTests {
     #expect(await failure(.fingerAndCode) == nil)
   }
 
-  @Test func `a code takes a fresh finger, even within the reuse duration`() async throws {
+  @Test(.timeLimit(.minutes(1))) func `a code takes a fresh finger, even within the reuse duration`() async throws {
     reader.setUpCodes(code: "123456")
     #expect(reader.unlockScreenWithFinger())
     var reusing = authenticator
