@@ -18,6 +18,13 @@ struct StackTests {
     #expect(advice?.line.words == lines[index].words && advice?.above == lines[index + 1])
   }
 
+  @Test func `enable never advises pam_permit after a module that can abstain`() throws {
+    for line in ["required pam_sss.so ignore_unknown_user", "requisite pam_krb5.so", "optional pam_unix.so"] {
+      #expect(try #require(PAMEdits.advice(for: "auth " + line)).companion == nil)
+    }
+    #expect(PAMEdits.advice(for: "auth required pam_unix.so")?.companion != nil)
+  }
+
   @Test func `a module that can stand in for the password is named`() {
     let text =
       "auth [success=2 default=ignore] pam_u2f.so\nauth [success=1 default=ignore] pam_unix.so\nauth requisite pam_deny.so\nauth required pam_permit.so"

@@ -39,9 +39,10 @@ package enum PAMEdits {
     let place = rules[..<password].lastIndex { !$0.mayJump }.map { $0 + 1 } ?? 0
     let action = rules[password].action(onSuccess: true)
     let skipped = password - place + 1 + (Int(action).map { min(max($0, 0), rules.count) } ?? 0)
-    // A jump is no success in itself, so some rule after it has to pass. A required password has refused by then.
+    // A jump is no success in itself, so some rule after it has to pass. A required pam_unix has refused by then, but
+    // other password modules can answer PAM_IGNORE, and pam_permit would then let anybody in.
     let needsPermit =
-      rules[password].isRequired && !rules.contains(where: \.mayJump)
+      rules[password].module == "pam_unix.so" && rules[password].isRequired && !rules.contains(where: \.mayJump)
       && !rules[password...].contains { $0.module == "pam_permit.so" }
     return Advice(
       line: "auth [success=\(action == "done" ? action : String(skipped)) conv_err=die default=ignore] pam_whorl.so",
