@@ -80,7 +80,7 @@ package struct ChoiceFiles: ChoiceStore {
   package init(in folder: String? = nil) { self.folder = folder }
 
   package func value(for key: String) -> String? {
-    (try? Files.read(path(key))).flatMap { StateRecord(kind: "opt-in", bytes: $0) }?["choice"]
+    StateRecord(kind: "opt-in", at: path(key))?["choice"]
   }
 
   package func set(_ value: String, for key: String) throws(Refusal) {

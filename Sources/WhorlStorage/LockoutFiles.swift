@@ -28,8 +28,8 @@ import WhorlWire
 
   package func usualFinger(of user: String) -> Finger? {
     if let lastUsual, lastUsual.user == user { return lastUsual.finger }
-    guard let bytes = try? Files.read("\(state)/usual-finger/\(user)", limit: 4096) else { return nil }
-    return StateRecord(kind: "usual-finger", bytes: bytes)?["finger"].flatMap(Finger.init(name:))
+    let record = StateRecord(kind: "usual-finger", at: "\(state)/usual-finger/\(user)", limit: 4096)
+    return record?["finger"].flatMap(Finger.init(name:))
   }
 
   package func setUsualFinger(_ finger: Finger, of user: String) {

@@ -21,6 +21,12 @@ package struct StateRecord {
     guard self.bytes == bytes else { return nil }
   }
 
+  /// For files whose absence, unreadability and damage all mean the same.
+  package init?(kind: String, at path: String, limit: Int = 1 << 20) {
+    guard let bytes = try? Files.read(path, limit: limit) else { return nil }
+    self.init(kind: kind, bytes: bytes)
+  }
+
   package var bytes: [UInt8] {
     let lines = fields.sorted { $0.key < $1.key }.map { "\($0.key) \($0.value)\n" }
     let body = Array(("whorl \(kind) \(Self.version)\n" + lines.joined()).utf8)

@@ -17,7 +17,7 @@ struct MasterKey: Sendable {
   private var record: StateRecord? { paths.lazy.compactMap(Self.record).first }
 
   private static func record(at path: String) -> StateRecord? {
-    (try? Files.read(path)).flatMap { StateRecord(kind: "vault-key", bytes: $0) }
+    StateRecord(kind: "vault-key", at: path)
   }
 
   var kind: VaultKeyKind {

@@ -12,8 +12,7 @@ struct Changes {
 
   /// Nil when Whorl has not been enabled, or the record is damaged.
   static func load() -> Changes? {
-    guard let bytes = try? Files.read(path, limit: 1 << 24), let record = StateRecord(kind: "enabled", bytes: bytes)
-    else { return nil }
+    guard let record = StateRecord(kind: "enabled", at: path, limit: 1 << 24) else { return nil }
     var changes = Changes()
     changes.record = record
     return changes

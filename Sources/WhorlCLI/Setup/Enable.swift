@@ -31,8 +31,9 @@ extension Switch {
     }
     try agree(to: plan, warnings: hasProfiles && hadFprintd ? lossWarning() : [])
 
-    let wasEnabled = Changes.load() != nil
-    var changes = Changes.load() ?? Changes()
+    let earlier = Changes.load()
+    let wasEnabled = earlier != nil
+    var changes = earlier ?? Changes()
     do {
       try handOver(&changes)
       if hasProfiles {
