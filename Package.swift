@@ -130,7 +130,7 @@ let testing: [Target] = [
     linkerSettings: [.unsafeFlags(["-use-ld=lld"])]),
   tests(
     "UnitTests",
-    ["FuzzTargets", "WhorlTesting", "WhorlStorage", "WhorlVault", "WhorlFingerprint", "WhorlCLI", "Security", "Rig"]),
+    ["FuzzTargets", "WhorlTesting", "LocalAuthentication", "Security", "Rig"]),
   tests("SystemTests", ["Rig", "WhorlCLI"]),
   tests("CompatibilityTests", ["Rig"]),
   tests("InstallTests", ["Rig"], scripts: ["make-root"]),
