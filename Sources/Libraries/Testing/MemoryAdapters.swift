@@ -54,6 +54,8 @@ import WhorlWire
   package func fingersOfAllUsers() -> [EnrolledFinger] { files }
   package func fingers(of user: String) -> [EnrolledFinger] { files.filter { $0.user == user } }
   package func enrolmentToken(of user: String) -> [UInt8] { token }
+  /// Nothing here is stored, so the print can stand for itself.
+  package func digest(of print: Print) -> String { print.bytes.hexadecimal }
 
   package func save(_ print: Print, as finger: Finger, of user: String) throws(Refusal) {
     try proveWritable()

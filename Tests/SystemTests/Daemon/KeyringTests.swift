@@ -111,6 +111,17 @@ import WhorlSystem
     for finger in ["left-thumb", "right-thumb"] { #expect(try token(on: laptop, finger: finger) == "alice-secret") }
   }
 
+  @Test func `the vault keeps no copy of a print that could outlive its deletion`() throws {
+    let laptop = try Laptop()
+    let size = { (path: String) in try #require(Int(laptop.sandbox.must("stat -c %s " + path).trimmed)) }
+    try enable(on: laptop)
+    let before = try size("/var/lib/whorl/vault/passwords/alice")
+    try laptop.enroll("alice", finger: "left-thumb", as: String(repeating: "x", count: 500))
+    try enable(on: laptop)
+    let growth = try size("/var/lib/whorl/vault/passwords/alice") - before
+    #expect(try growth > 0 && growth < size("/var/lib/fprint/alice/*/*/1") / 2)
+  }
+
   @Test(arguments: [
     "whorl keyring disable --user alice", "whorl delete --all --user alice", "whorl disable --yes",
     "userdel -f alice; whorl account set-aside alice",

@@ -98,6 +98,8 @@ package struct PrintFiles: Sendable {
 }
 
 extension PrintFiles: PrintStore {
+  package func digest(of print: Print) -> String { digest(print.bytes) }
+
   package func fingers(of user: String) throws(Refusal) -> [EnrolledFinger] {
     do { return try read(user: user) } catch { throw error.refusal }
   }

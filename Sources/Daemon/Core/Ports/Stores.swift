@@ -29,6 +29,8 @@ package struct EnrolledFinger: Sendable {
   func remove(_ finger: EnrolledFinger) async throws(Refusal)
   /// Stands for the user's present set of fingers. Once the set has changed, this value never comes back.
   func enrolmentToken(of user: String) async throws(Refusal) -> [UInt8]
+  /// Recognises a print without being a copy of it.
+  func digest(of print: Print) -> String
 }
 
 @Daemon package protocol LockoutStore: Sendable {
@@ -100,10 +102,10 @@ package struct KeptPassword: Sendable {
   package let password: SecretBytes
   /// The account's hash when the password was kept.
   package let hash: SecretBytes
-  /// The bytes of each print that releases it.
-  package var trustedPrints: [[UInt8]]
+  /// The digest of each print that releases it. A copy of the print would outlive its deletion.
+  package var trustedPrints: [String]
 
-  package init(_ password: SecretBytes, hash: SecretBytes, trustedPrints: [[UInt8]]) {
+  package init(_ password: SecretBytes, hash: SecretBytes, trustedPrints: [String]) {
     self.password = password
     self.hash = hash
     self.trustedPrints = trustedPrints

@@ -25,7 +25,7 @@ import WhorlWire
     guard isEnabled(for: user) else { return .off }
     return try await inTurn(for: user) { () throws(Refusal) in
       guard let kept = try await current(of: user) else { return .passwordChanged }
-      return presentPrints(of: user).allSatisfy(kept.trustedPrints.contains) ? .ready : .fingerAdded
+      return printDigests(of: user).allSatisfy(kept.trustedPrints.contains) ? .ready : .fingerAdded
     }
   }
 
@@ -38,7 +38,7 @@ import WhorlWire
   func password(of user: String, releasedBy matched: [Print]) async throws(Refusal) -> SecretBytes? {
     try await inTurn(for: user) { () throws(Refusal) in
       guard let kept = try await current(of: user), !matched.isEmpty else { return nil }
-      return matched.map(\.bytes).allSatisfy(kept.trustedPrints.contains) ? kept.password : nil
+      return matched.map(prints.digest).allSatisfy(kept.trustedPrints.contains) ? kept.password : nil
     }
   }
 
@@ -46,14 +46,14 @@ import WhorlWire
 
   /// `answers` are those that a password stack has just accepted.
   func enable(with answers: [SecretBytes], for user: String) async throws(Refusal) {
-    let trusted = presentPrints(of: user)
+    let trusted = printDigests(of: user)
     try await inTurn(for: user) { () throws(Refusal) in try await keep(oneOf: answers, of: user, trusting: trusted) }
   }
 
   /// Returns at once, since the user is waiting behind that password.
   func renewSoon(from answers: [SecretBytes], of user: String) {
     guard isEnabled(for: user) else { return }
-    let trusted = presentPrints(of: user)
+    let trusted = printDigests(of: user)
     Loop.spawn {
       await changeIfEnabled(for: user) { () throws(Refusal) in
         try await keep(oneOf: answers, of: user, trusting: trusted)
@@ -65,7 +65,7 @@ import WhorlWire
   func trust(_ print: Print, of user: String) async {
     await changeIfEnabled(for: user) { () throws(Refusal) in
       guard var kept = try await current(of: user) else { return }
-      kept.trustedPrints.append(print.bytes)
+      kept.trustedPrints.append(prints.digest(of: print))
       try await vault.save(kept, of: user)
     }
   }
@@ -96,7 +96,7 @@ import WhorlWire
     }
   }
 
-  private func keep(oneOf answers: [SecretBytes], of user: String, trusting trusted: [[UInt8]]) async throws(Refusal) {
+  private func keep(oneOf answers: [SecretBytes], of user: String, trusting trusted: [String]) async throws(Refusal) {
     guard let hash = await accounts.passwordHash(of: user) else { throw Refusal(.hashUnreadable) }
     for answer in answers where await accounts.password(answer, matches: hash) {
       _ = try await vault.unlock(creating: true)
@@ -117,7 +117,7 @@ import WhorlWire
     return kept
   }
 
-  private func presentPrints(of user: String) -> [[UInt8]] {
-    ((try? prints.fingers(of: user)) ?? []).compactMap(\.print).map(\.bytes)
+  private func printDigests(of user: String) -> [String] {
+    ((try? prints.fingers(of: user)) ?? []).compactMap(\.print).map(prints.digest)
   }
 }
