@@ -24,7 +24,11 @@ import WhorlSystem
       ] {
         #expect(report.contains(wanted), "\(wanted)")
       }
-      for unwanted in ["alice", "SERIAL42", "tax-return", " \(host) "] { #expect(!report.contains(unwanted)) }
+      let findings = try sandbox.run("whorl doctor " + flag, as: "alice").output
+      #expect(findings.contains("“reader = goodixmoc/DEVICE” matches no reader"))
+      for unwanted in ["alice", "serial42", "tax-return", " \(host.lowercased()) "] {
+        #expect(!(report + findings).lowercased().contains(unwanted))
+      }
     }
     #expect(try !sandbox.must("whorl report", as: "bob").contains("itemNotFound"))
     try laptop.stop()

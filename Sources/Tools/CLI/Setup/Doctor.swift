@@ -167,7 +167,8 @@ struct Doctor {
     }
   }
 
-  /// Takes the user's name out of paths. In `USER/DRIVER/DEVICE` it also takes the device's id, often a serial number.
+  /// Takes the user's name out of paths. It also takes the device's id, often a serial number, out of
+  /// `USER/DRIVER/DEVICE`, and out of a quoted setting such as “reader = DRIVER/DEVICE”.
   private static func anonymous(_ text: String, user: String) -> String {
     var parts = text.split(separator: "/", omittingEmptySubsequences: false).map(String.init)
     // The last part of a path is followed by a colon, and by what is wrong with it.
@@ -175,6 +176,10 @@ struct Doctor {
     for index in parts.indices.dropFirst() where parts[index].prefix(while: { $0 != ":" }) == user {
       replace(at: index, with: "USER")
       if index + 2 < parts.count { replace(at: index + 2, with: "DEVICE") }
+    }
+    for index in parts.indices.dropFirst() {
+      let isQuoted = parts[index - 1].last(where: "“”".contains) == "“"
+      if isQuoted { parts[index] = "DEVICE" + parts[index].drop { $0 != "”" } }
     }
     return parts.joined(separator: "/").printable()
   }
