@@ -114,6 +114,29 @@ struct GNOMEPolkitDialog: Gate {
     try GNOMEPolkitDialog(session: GNOMESession()).checkEverything()
   }
 
+  @Test func `a program's dialog has a heading, and takes a finger or the password`() throws {
+    let session = try GNOMESession()
+    let desktop = session.desktop
+    // pinentry-gnome3 has GNOME Shell draw the dialog, and sends it the texts over the bus.
+    try session.start("sh -c 'exec busctl --user monitor --json=short >/tmp/bus'")
+    for usesPassword in [false, true] {
+      try desktop.system.must("rm -f /tmp/allowed")
+      try session.start("sh -c 'whorl auth --reason \"open the diary\" && touch /tmp/allowed'")
+      try desktop.wait(for: "the scan") { desktop.reader.isOpen }
+      sleep(3)
+      if usesPassword {
+        try desktop.input("key Return sleep 3")
+        try desktop.type("alice-secret")
+      } else {
+        try desktop.reader.touch("alice")
+      }
+      try desktop.wait(for: "the program going on") { Files.exists(desktop.system.outside("/tmp/allowed")) }
+      try desktop.wait(for: "the dialog closing") { try desktop.showsSession && !desktop.reader.isOpen }
+    }
+    let prompts = try desktop.system.must("grep PerformPrompt /tmp/bus")
+    #expect(prompts.contains(#""message":{"type":"s","data":"Authentication"}"#) && !prompts.contains(#""Message""#))
+  }
+
   @Test func `the switch-user screen takes a finger, and the lock screen behind it stops waiting`() throws {
     let screen = GNOMELockScreen(session: try GNOMESession())
     let gdm = screen.session.gdm
