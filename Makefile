@@ -183,6 +183,7 @@ lint:
 	! groff -t -man -ww -z docs/man/* 2>&1 | grep .
 
 format:
+	@packaging/need-swift
 	@swift format --in-place --parallel $(SWIFT_FILES)
 
 deb: all
