@@ -10,7 +10,7 @@ import WhorlSystem
 import WhorlVault
 import WhorlWire
 
-/// Each test works on its own copy of a store in Tests/Stores, which the release of that format version wrote.
+/// Each test works on its own copy of a store in Tests/Stores, which a release wrote.
 @Daemon final class StorageTests {
   nonisolated static let versions = (try? Files.list(checkout + "/Tests/Stores")) ?? []
   private let folder = "/tmp/whorl-store." + randomBytes(6).hexadecimal
