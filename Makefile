@@ -91,11 +91,12 @@ stage:
 	$(MAKE) --no-print-directory install PREFIX=/usr DESTDIR=$(STAGE) >/dev/null
 	install -D -t $(STAGE)/usr/local/bin $(wildcard $(TOOLS)/whorl-test-host $(TOOLS)/vault-example)
 
-# The seeded tests, at full length.
+# The seeded tests, at full length. The parsers block their threads for minutes, in which the other tests' proofs would expire.
 stress: export WHORL_TEST_LONG = 1
 stress: test-build
-	$(call run-tests,$(DEBUG),'LockoutTests|CoreTests|SchedulerTests|ParserTests')
-	$(call run-tests,$(DEBUG),'FaultTests|racing|is.killed')
+	$(call run-tests,$(DEBUG),'LockoutTests|CoreTests|SchedulerTests')
+	$(call run-tests,$(DEBUG),ParserTests)
+	$(call run-tests,$(DEBUG),'SystemTests.*(FaultTests|racing|is.killed)')
 
 # sudo cannot load a sanitized PAM module. So the whole suite runs with the plain module, and then the module's tests that
 # need only the test host run with the sanitized one.
