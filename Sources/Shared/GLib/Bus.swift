@@ -210,16 +210,16 @@ package final class Bus: @unchecked Sendable {
 
   /// Returns once every earlier `export` and `subscribe` has taken effect.
   @Daemon package func settle() async {
-    await withCheckedContinuation { continuation in GLibThread.bus.post { continuation.resume() } }
+    await Loop.awaitReply { reply in GLibThread.bus.post { reply(()) } }
   }
 
   @Daemon private static func perform<Value: Sendable>(
     start: @escaping @Sendable (gpointer) -> Void, finish: @escaping @Sendable (OpaquePointer?, ErrorSlot) -> Value
   ) async throws(BusError) -> Value {
-    let outcome: Result<Value, GLibError> = await withCheckedContinuation { continuation in
+    let outcome: Result<Value, GLibError> = await Loop.awaitReply { reply in
       GLibThread.bus.post {
         let completion: (OpaquePointer?) -> Void = { result in
-          continuation.resume(returning: Result { () throws(GLibError) in try GLibError.check { finish(result, $0) } })
+          reply(Result { () throws(GLibError) in try GLibError.check { finish(result, $0) } })
         }
         start(Box.retain(completion))
       }

@@ -34,7 +34,7 @@ package final class Loop: SerialExecutor, TaskExecutor {
     }
   }
 
-  /// Runs `body` on the loop, after everything that the calling thread has posted or resumed before it.
+  /// Runs `body` on the loop, after everything that the calling thread has posted before it.
   package static func post(_ body: @escaping @Daemon () -> Void) { shared.submit { assumingIsolation(body) } }
 
   /// Starts a task that never leaves the loop. A plain `Task` would pass through Swift's thread pool after each wait.
@@ -54,6 +54,16 @@ package final class Loop: SerialExecutor, TaskExecutor {
     let mailbox = Mailbox<Result>()
     spawn { mailbox.post(await body()) }
     return mailbox.wait()
+  }
+
+  /// Waits for another thread to call `reply`, once. All that the thread posted earlier has run by then.
+  @Daemon package static func awaitReply<Value: Sendable>(
+    _ start: (_ reply: @escaping @Sendable (Value) -> Void) -> Void
+  ) async -> Value {
+    await withCheckedContinuation { continuation in
+      // If the other thread resumed it, a task that was not yet suspended would run on, ahead of those posts.
+      start { value in post { continuation.resume(returning: value) } }
+    }
   }
 
   package func enqueue(_ job: consuming ExecutorJob) {

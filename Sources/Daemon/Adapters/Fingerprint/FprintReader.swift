@@ -25,8 +25,8 @@ import WhorlWire
   }
 
   package func close() async throws(ReaderError) {
-    let isClosed = await withCheckedContinuation { continuation in
-      GLibThread.global.post { [device] in continuation.resume(returning: device.closeWithoutDriver()) }
+    let isClosed = await Loop.awaitReply { reply in
+      GLibThread.global.post { [device] in reply(device.closeWithoutDriver()) }
     }
     if isClosed { return }
     // No cancellable: a close that is cancelled leaves the device open.
@@ -157,19 +157,17 @@ import WhorlWire
         self.cancel()
       }
     defer { withExtendedLifetime(limit) {} }
-    let outcome: Result<Value, ReaderError> = await withCheckedContinuation { continuation in
+    let outcome: Result<Value, ReaderError> = await Loop.awaitReply { reply in
       GLibThread.global.post { [device] in
         let operation = Device.Operation { event in if let events { Loop.post { events(event) } } }
         // Every print has passed `PrintGuard`, so one that is rejected here is whole, and of a fork's own kind.
         operation.prints = prints.map { fp_print_deserialize($0.bytes, gsize($0.bytes.count), nil) }
         guard prints.isEmpty || operation.prints.contains(where: { $0 != nil }) else {
-          return continuation.resume(returning: .failure(.failed(Refusal(.printsFromFork))))
+          return reply(.failure(.failed(Refusal(.printsFromFork))))
         }
         device.run(
-          operation, start: { start(device.pointer, operation, $0) }, finish: { finish(device.pointer, $0, $1) }
-        ) {
-          continuation.resume(returning: $0)
-        }
+          operation, start: { start(device.pointer, operation, $0) }, finish: { finish(device.pointer, $0, $1) },
+          done: reply)
         if events != nil { device.expectListening(of: operation) }
       }
     }

@@ -18,9 +18,7 @@ import WhorlWire
     self.onChange = onChange
     context.publish = { [weak self] found in Loop.post { self?.adopt(found) } }
     probeRetry = ProbeRetry(report: onProbeFailure) { [context] in
-      await withCheckedContinuation { continuation in
-        GLibThread.global.post { continuation.resume(returning: context.rebuildIfIdle()) }
-      }
+      await Loop.awaitReply { reply in GLibThread.global.post { reply(context.rebuildIfIdle()) } }
     }
     searchAgain()
   }
