@@ -52,7 +52,10 @@ package final class Program: Sendable {
     startThread { [child] in exited.post(child.wait()) }
     startThread { [self] in
       var buffer = [UInt8](repeating: 0, count: 65536)
-      while waitForInput(on: [ours.number, exited.descriptor], until: nil).contains(ours.number) {
+      while true {
+        _ = waitForInput(on: [ours.number, exited.descriptor], until: nil)
+        // One look at both could see the exit, and miss the output that came just before it.
+        if waitForInput(on: [ours.number], until: Deadline(in: 0)).isEmpty { break }
         let count = read(ours.number, &buffer, 65536)
         guard count > 0 else { break }
         state.withLock { $0.output += buffer[..<count] }

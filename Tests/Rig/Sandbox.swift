@@ -1,4 +1,5 @@
 import Foundation
+import Synchronization
 import WhorlSystem
 import WhorlWire
 
@@ -25,6 +26,7 @@ package final class Sandbox: Sendable {
 
   private let holder: Program
   private let first: pid_t
+  private let running = Mutex<[Program]>([])
   private let scratch = "/tmp/whorl-sandbox." + randomBytes(6).hexadecimal
 
   /// Where `make` has built the first release, with `whorl.deb` and a `stage` in it.
@@ -55,6 +57,8 @@ package final class Sandbox: Sendable {
 
   deinit {
     if holder.status == nil { kill(first, SIGKILL) }
+    // nsenter stops along with its child, and the namespace lasts until it has gone on and reaped that.
+    for program in running.withLock({ $0 }) { try? program.signal(SIGCONT) }
     _ = try? holder.finish()
     rmdir(scratch)
   }
@@ -78,7 +82,7 @@ package final class Sandbox: Sendable {
   @discardableResult package func start(_ script: String, as user: String = "root", onTerminal: Bool = false) throws
     -> Program
   {
-    try Program(
+    let program = try Program(
       ["nsenter", "--target", String(first), "--mount", "--pid", "--net", "--ipc", "--uts", "--cgroup", "setsid"]
         + (onTerminal ? ["--ctty"] : [])
         + ["setpriv", "--reuid", user, "--regid", user, "--init-groups", "sh", "-c", script],
@@ -87,6 +91,8 @@ package final class Sandbox: Sendable {
         "SHELL=/bin/sh",
         "HOME=" + (user == "root" ? "/run" : "/home/" + user), "ASAN_OPTIONS=detect_leaks=0",
       ], onTerminal: onTerminal)
+    running.withLock { $0 = $0.filter { $0.status == nil } + [program] }
+    return program
   }
 
   @discardableResult package func run(

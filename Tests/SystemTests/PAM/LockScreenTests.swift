@@ -27,8 +27,6 @@ import Testing
       try greeter.expect(service == "kde" ? "kde asks" : "kde-fingerprint says")
     }
     if isFrozen { try laptop.daemon.signal(SIGSTOP, to: "whorld") }
-    // A sandbox cannot end while a process in it is stopped.
-    defer { try? laptop.daemon.signal(SIGCONT, to: "whorld") }
     greeter.type("type alice-secret\n")
     try greeter.expect("kde: PAM_SUCCESS")
     try waitForFingerStackToEnd(in: greeter)
