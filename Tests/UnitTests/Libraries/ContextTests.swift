@@ -9,8 +9,17 @@ func waitUntil(_ condition: () -> Bool) async throws {
   try #require(condition())
 }
 
+extension SimulatedReader {
+  /// For tests that leave a prompt open while they await. Other tests may hold every thread for longer than the usual limit.
+  static func patient() -> SimulatedReader {
+    let reader = SimulatedReader()
+    reader.waitLimit = .seconds(120)
+    return reader
+  }
+}
+
 struct ContextTests {
-  private let reader = SimulatedReader()
+  private let reader = SimulatedReader.patient()
   private let finger = LAPolicy.deviceOwnerAuthenticationWithBiometrics
 
   private func context() -> LAContext { reader.run { LAContext() } }

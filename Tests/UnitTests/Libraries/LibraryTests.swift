@@ -5,7 +5,7 @@ import Whorl
 import WhorlTesting
 
 struct LibraryTests {
-  private let reader = SimulatedReader()
+  private let reader = SimulatedReader.patient()
   private var authenticator: Authenticator { reader.run { Authenticator() } }
 
   private func failure(_ level: AssuranceLevel) async -> AuthenticationError? {
