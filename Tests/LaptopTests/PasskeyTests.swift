@@ -64,6 +64,8 @@ import WhorlWire
 
     // A client that is killed leaves nobody to cancel its request.
     try laptop.must("systemd-run -q -u waiting --uid alice sh -c 'fido2-assert -G -i /tmp/challenge /dev/hidraw*'")
+    // The reader may still be listening to see the last finger go, so only the prompt shows that the request has come.
+    try laptop.console.expect("sign in to example.org")
     try laptop.reader.waitUntilListening()
     try laptop.must("systemctl kill -s KILL waiting")
     try laptop.wait(for: "the scan ending") {

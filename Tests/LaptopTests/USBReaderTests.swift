@@ -60,6 +60,7 @@ import Testing
     let laptop = try EmulatedLaptop.withWhorl()
     let console = laptop.console
     let reader = laptop.reader
+    try laptop.waitUntilReaderIsSuspended()
     reader.change { $0.sensor.opensToFail = 1 }
     try laptop.sudoWithFinger()
     #expect(reader.sensor.opensToFail == 0)
@@ -127,7 +128,7 @@ import Testing
 
   @Test func `a second prompt finds the reader open, and ten seconds later it is suspended`() throws {
     let laptop = try EmulatedLaptop.withWhorl()
-    try laptop.must("sleep 10")
+    try laptop.waitUntilReaderIsSuspended()
     let opens = laptop.reader.sensor.opens
     try laptop.console.start("sudo true; sleep 2; sudo id")
     for _ in 0..<2 { try laptop.reader.touch("alice") }
