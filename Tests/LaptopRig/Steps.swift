@@ -40,7 +40,7 @@ extension EmulatedLaptop {
   /// How often systemd has had to start the daemon again in this boot.
   package var crashes: Int? { get throws { try Int(must("systemctl show -P NRestarts whorld").trimmed) } }
 
-  /// The reader stays open for a few seconds after each prompt, a login's too.
+  /// Call before a step that needs a closed reader: it stays open for a few seconds after each prompt, a login's too.
   package func waitUntilReaderIsSuspended() throws {
     try must("until grep -q suspended /sys/bus/usb/devices/1-1/power/runtime_status; do sleep 1; done")
   }

@@ -75,7 +75,7 @@ open class LAContext: NSObject {
 
   /// The same, for async code. It returns true or throws. Cancelling the task cancels the request.
   @discardableResult open func evaluatePolicy(_ policy: LAPolicy, localizedReason: String) async throws -> Bool {
-    try await awaitReply { evaluatePolicy(policy, localizedReason: localizedReason, reply: $0) }
+    try await awaitEvaluation { evaluatePolicy(policy, localizedReason: localizedReason, reply: $0) }
   }
 
   /// Prompts for what an access control asks, so that keychain calls with this context then need no prompt.
@@ -91,7 +91,7 @@ open class LAContext: NSObject {
   @discardableResult open func evaluateAccessControl(
     _ accessControl: SecAccessControl, operation: LAAccessControlOperation, localizedReason: String
   ) async throws -> Bool {
-    try await awaitReply {
+    try await awaitEvaluation {
       evaluateAccessControl(accessControl, operation: operation, localizedReason: localizedReason, reply: $0)
     }
   }
@@ -145,7 +145,8 @@ open class LAContext: NSObject {
   }
 
   /// Goes through the method with a reply, so that a mock which overrides only that one serves async callers too.
-  private func awaitReply(_ start: (@escaping @Sendable (Bool, (any Error)?) -> Void) -> Void) async throws -> Bool {
+  private func awaitEvaluation(_ start: (@escaping @Sendable (Bool, (any Error)?) -> Void) -> Void) async throws -> Bool
+  {
     let cancel: @Sendable () -> Void = { [findings] in findings.state.withLock { $0.request?.abort(.appCancel) } }
     defer { withExtendedLifetime(self) {} }
     return try await withTaskCancellationHandler {

@@ -12,7 +12,8 @@ import WhorlWire
 /// The thread behind `@Daemon`: jobs, descriptors and timers, over epoll.
 ///
 /// Dispatch would do the same, but its pool wakes once a second for ever, and GLib's loop would make WhorlTesting need
-/// a development package. Code on this loop therefore uses `spawn`, `Timer` and `Condition`, never `Task`.
+/// a development package. Code on this loop therefore uses `spawn`, `Timer`, `Condition` and `awaitReply`, never
+/// `Task`.
 package final class Loop: SerialExecutor, TaskExecutor {
   package static let shared = Loop()
 
@@ -56,12 +57,14 @@ package final class Loop: SerialExecutor, TaskExecutor {
     return mailbox.wait()
   }
 
-  /// Waits for another thread to call `reply`, once. All that the thread posted earlier has run by then.
+  /// Returns the value that another thread passes to `reply`, after every job that it has queued with `Loop.post`.
+  /// Call `reply` exactly once.
   @Daemon package static func awaitReply<Value: Sendable>(
     _ start: (_ reply: @escaping @Sendable (Value) -> Void) -> Void
   ) async -> Value {
     await withCheckedContinuation { continuation in
-      // If the other thread resumed it, a task that was not yet suspended would run on, ahead of those posts.
+      // Resume through the queue. A direct resume can come before the task suspends, and the task would then overtake
+      // the queued jobs.
       start { value in post { continuation.resume(returning: value) } }
     }
   }
@@ -100,7 +103,7 @@ package final class Loop: SerialExecutor, TaskExecutor {
     }
   }
 
-  @Daemon private func turn() {
+  @Daemon private func runJobs() {
     runOwnJobs()
     let batch = postedJobs.withLock { exchange(&$0, with: []) }
     for job in batch {
@@ -108,7 +111,16 @@ package final class Loop: SerialExecutor, TaskExecutor {
       // What one event has set going comes before the next, so a match is answered before its reader is closed.
       runOwnJobs()
     }
+  }
 
+  @Daemon private func turn() {
+    runJobs()
+    waitForDescriptors()
+    fireDueTimers()
+  }
+
+  /// Calls the watchers that are ready. It waits only if there is no job, and no longer than until the next timer.
+  @Daemon private func waitForDescriptors() {
     timers.removeAll { $0.value?.action == nil }
     let isIdle = ownJobs.withLock { $0.isEmpty } && postedJobs.withLock { $0.isEmpty }
     let wait = isIdle ? timers.lazy.compactMap { $0.value?.due }.min()?.remaining ?? -1 : 0
@@ -117,9 +129,15 @@ package final class Loop: SerialExecutor, TaskExecutor {
     for event in events.prefix(max(Int(count), 0)) {
       if event.data.fd == bell.descriptor.number { bell.silence() } else { watchers[event.data.fd]?.value?.action() }
     }
-    for entry in timers {
-      guard let timer = entry.value, timer.due.hasPassed, let action = timer.action else { continue }
-      timer.action = nil
+  }
+
+  @Daemon private func fireDueTimers() {
+    let due = timers.filter { $0.value?.due.hasPassed == true }
+    guard !due.isEmpty else { return }
+    // A timer may take silence as proof that no finger is down, so the events that are still queued go first.
+    runJobs()
+    for entry in due {
+      guard let action = entry.value?.action.take() else { continue }
       action()
     }
   }

@@ -19,6 +19,26 @@ struct LoopTests {
     }
     #expect(heard == ["event", "ending"])
   }
+
+  /// The lift check would take a finger that is still in the queue for a clear reader.
+  @Test func `a timer fires after what was posted before it came due, however late the loop is`() {
+    let hasFired = Mailbox<Void>()
+    let log = Loop.sync { Log() }
+    let timer = Loop.sync {
+      let hasPosted = Mailbox<Void>()
+      startThread {
+        Loop.post { log.lines.append("event") }
+        hasPosted.post(())
+      }
+      hasPosted.wait()
+      return Loop.Timer(after: .zero) {
+        log.lines.append("timer")
+        hasFired.post(())
+      }
+    }
+    withExtendedLifetime(timer) { hasFired.wait() }
+    #expect(Loop.sync { log.lines } == ["event", "timer"])
+  }
 }
 
 @Daemon private final class Log { var lines: [String] = [] }

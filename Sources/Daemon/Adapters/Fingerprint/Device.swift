@@ -23,7 +23,7 @@ final class Device: @unchecked Sendable {
 
   final class Operation: @unchecked Sendable {
     let cancellable = g_cancellable_new()
-    let emit: (ReaderEvent) -> Void
+    fileprivate(set) var emit: (ReaderEvent) -> Void
     /// References that must outlive the call, in the order given. Nil for one that this libfprint cannot read.
     var prints: [OpaquePointer?] = []
     fileprivate var hasListened = false
@@ -119,6 +119,8 @@ final class Device: @unchecked Sendable {
     GLibThread.global.post(after: .seconds(3)) { [self, weak operation] in
       guard let operation, self.operation === operation else { return }
       self.operation = nil
+      // The driver may still report something, and nobody is waiting for it.
+      operation.emit = { _ in }
       operation.abandon()
       giveUp()
     }
