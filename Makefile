@@ -32,10 +32,8 @@ LIBEXEC = whorld whorl-agent $(HELPERS)
 PRODUCTS = whorl $(LIBEXEC) pam_whorl
 
 BUILD_RELEASE = swift build --configuration release --disable-local-rpath
-# With incremental imports, a debug build misses a change to another module's `package` declarations, and links stale code.
 # An import that Package.swift does not declare builds only when the modules happen to be compiled in the right order.
-BUILD_DEBUG = swift build -Xswiftc -warnings-as-errors -Xswiftc -disable-incremental-imports \
-	--explicit-target-dependency-import-check error
+BUILD_DEBUG = swift build -Xswiftc -warnings-as-errors --explicit-target-dependency-import-check error
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH")
 STAGE = $(CURDIR)/.build/stage
 SYSTEMS = $(CURDIR)/.build/container

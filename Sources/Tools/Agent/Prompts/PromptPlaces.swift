@@ -29,7 +29,8 @@ struct PromptPlaces: Sendable {
     }
     guard userIsAtDesktop else { return }
     Loop.spawn {
-      await Notification(on: desktop).show(.init(title: tr("The request has failed"), body: refusal.message))
+      let notification = Notification(on: desktop)
+      await notification.show(.init(title: tr("The request has failed"), body: refusal.message))
     }
   }
 
