@@ -91,6 +91,8 @@ import WhorlSystem
     for (finger, missesLeft) in [("stranger", 4), ("alice", 4)] {
       let verify = try laptop.startVerify()
       try laptop.reader.send("FINGER 1")
+      // Once the daemon has answered a question, it has heard of the finger too.
+      _ = try laptop.missesLeft()
       try verify.signal(SIGKILL, to: "whorl")
       try laptop.daemon.expect("appCancel")
       try laptop.reader.touch(finger)
