@@ -18,6 +18,8 @@ struct LaptopBench {
 
   private typealias Span = (milliseconds: Double, transfers: Int)
 
+  private static let printPath = "/var/lib/fprint/alice/*/*/7"
+
   private let laptop: EmulatedLaptop
   private var spans: [Wait: [Contender: [Span]]] = [:]
 
@@ -40,7 +42,7 @@ struct LaptopBench {
       printError("Measuring \(contender)…")
       try laptop.must(contender == .whorl ? "whorl enable --yes" : "systemctl stop fprintd", within: 300)
       for _ in 0..<5 { try measureRequests(of: contender) }
-      if contender != .floor { for _ in 0..<3 { try measureWaking(of: contender) } }
+      for _ in 0..<3 { try measureWaking(of: contender) }
     }
   }
 
@@ -64,8 +66,9 @@ struct LaptopBench {
   private mutating func measureRequests(of contender: Contender) throws {
     // As shipped, fprintd exits after 30 s of rest.
     try laptop.must(contender == .fprintd ? "systemctl stop fprintd; sleep 4" : "sleep 10")
+    // The floor wakes the reader by finding it, and has to wait until it is suspended again.
     try startTracing(
-      contender == .floor ? "/root/floor /var/lib/fprint/alice/*/*/7" : "setsid -w /root/host requests alice 2")
+      contender == .floor ? "sleep 5 | /root/floor 2 \(Self.printPath)" : "setsid -w /root/host requests alice 2")
     for finger in ["stranger", "alice", "alice"] { try tap(with: finger) }
     let (trace, requests, matches) = try finishTracing()
 
@@ -80,14 +83,19 @@ struct LaptopBench {
 
   /// From the moment at which the journal got the kernel's note of the end of the sleep.
   private mutating func measureWaking(of contender: Contender) throws {
-    if contender == .whorl {
+    let signal = "busctl wait /org/freedesktop/login1 org.freedesktop.login1.Manager PrepareForSleep >&2"
+    let untilAwake = "(\(signal); \(signal))"
+    switch contender {
+    case .floor:
+      try startTracing("\(untilAwake) | /root/floor 1 \(Self.printPath)")
+      try laptop.must("sleep 3")
+    case .fprintd:
+      // A scan of fprintd's does not outlast the sleep. This is its best case: it is running, and is asked upon waking.
+      try startTracing("\(untilAwake); setsid -w /root/host requests alice 1")
+      try laptop.must("fprintd-list alice; sleep 3")
+    case .whorl:
       try startTracing("setsid -w /root/host requests alice 1")
       try laptop.reader.waitUntilListening()
-    } else {
-      // A scan of fprintd's does not outlast the sleep. This is its best case: it is running, and is asked upon waking.
-      let signal = "busctl wait /org/freedesktop/login1 org.freedesktop.login1.Manager PrepareForSleep >&2"
-      try startTracing("(\(signal); \(signal); setsid -w /root/host requests alice 1)")
-      try laptop.must("fprintd-list alice; sleep 3")
     }
     try laptop.suspend()
     try tap(with: "alice")
