@@ -107,6 +107,10 @@ import WhorlSystem
     let named = try laptop.sandbox.start("whorl verify right-ring-finger", as: "alice").expect("reader")
     try laptop.reader.touch("ring")
     try named.expect("Matched right-ring-finger")
+    // A match does not wait for this file.
+    try eventually("the finger being noted") {
+      laptop.sandbox.text("/var/lib/whorl/usual-finger/alice").contains("ring")
+    }
     try laptop.restart()
     #expect(try laptop.startVerify().output.contains("Swipe your right ring finger"))
   }
