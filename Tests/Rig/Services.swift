@@ -58,10 +58,16 @@ extension Sandbox {
     try start("mount -t tmpfs tmpfs /tmp && exec Xvfb :7 -ac -screen 0 800x600x24 -displayfd 1").expect("7")
   }
 
-  /// Answers pinentry on the display of `startDisplay`.
+  /// Gives the keyboard to pinentry, on the display of `startDisplay`.
+  package func focusDialog() throws {
+    let focus = "DISPLAY=:7 xdotool search --sync --onlyvisible --name Authentication windowfocus --sync sleep 0.3"
+    // The search fails if a window closes while it runs, as the previous dialog's may.
+    try eventually("the dialog having the focus") { try run(focus).status == 0 }
+  }
+
   package func typeIntoDialog(_ text: String) throws {
-    let focus = "search --sync --onlyvisible --name Authentication windowfocus --sync sleep 0.3"
-    try must("export DISPLAY=:7; xdotool \(focus) && xdotool type --args 1 \(text) key Return")
+    try focusDialog()
+    try must("DISPLAY=:7 xdotool type --args 1 \(text) key Return")
   }
 
   /// Enrols a finger as root, with five touches.

@@ -83,9 +83,8 @@ import WhorlWire
         "DISPLAY=:7 WHORL_PINENTRY=pinentry-gtk-2 whorl auth --reason 'Open <b>100%0A</b> of_it'", as: "alice")
     }
     func inDialog(_ actions: String, shot: String? = nil) throws {
-      try laptop.sandbox.must(
-        "export DISPLAY=:7; sleep 1; xdotool search --sync --onlyvisible --name Authentication windowfocus --sync sleep 0.3"
-      )
+      sleep(1)
+      try laptop.sandbox.focusDialog()
       if let shot, let folder = environmentValue("WHORL_TEST_SCREENSHOTS") {
         try laptop.sandbox.must("DISPLAY=:7 import -window root \(folder)/\(shot).png")
       }
