@@ -26,7 +26,7 @@ CONTAINER_PACKAGES = lintian mmdebstrap debian-archive-keyring systemd-container
 LAPTOP_PACKAGES = mmdebstrap debian-archive-keyring e2fsprogs qemu-system-x86 curl
 # Installing these would change this machine's authentication, so the tests only unpack them.
 UNPACKED_PACKAGES = sudo opendoas fprintd libpam-fprintd i3lock lighttpd openssh-server dunst \
-	slapd ldap-utils nslcd libnss-ldapd libpam-ldapd sssd-common sssd-ldap sssd-krb5-common libnss-sss libpam-sss
+	slapd ldap-utils nslcd libnss-ldapd libpam-ldapd sssd-common sssd-ldap sssd-krb5-common libnss-sss libpam-sss ecryptfs-utils libecryptfs1
 HELPERS = whorl-passcode whorl-tpm whorl-relay
 LIBEXEC = whorld whorl-agent $(HELPERS)
 PRODUCTS = whorl $(LIBEXEC) pam_whorl
@@ -42,10 +42,12 @@ PACKAGE = WHORL_TEST_PACKAGE=$$(realpath dist/whorl_*.deb)
 
 SWIFT_FILES = Package.swift $(shell find Sources Tests -name '*.swift')
 SCRIPTS = .ci/run udev/generate-hwdb $(shell grep -rl '^.!/bin/sh' packaging Tests --exclude='*.swift')
-TEST_VARIABLES = WHORL_TEST_STAGE=$(STAGE) WHORL_TEST_RELEASE=$(FIRST_RELEASE)
+NEWER_LIBPAM = .build/libpam-13
+STUB_MODULE = $(CURDIR)/.build/stub-module.so
+TEST_VARIABLES = WHORL_TEST_STAGE=$(STAGE) WHORL_TEST_RELEASE=$(FIRST_RELEASE) WHORL_TEST_STUB_MODULE=$(STUB_MODULE)
 run-tests = $(AS_ROOT) env $(TEST_VARIABLES) $(1)/WhorlPackageTests.xctest --testing-library swift-testing --filter $(2)
 
-.PHONY: all demo test test-build test-tools test-address test-package test-desktops test-laptop test-browser \
+.PHONY: all demo test test-build test-tools test-libpam test-newer-libpam test-address test-package test-desktops test-laptop test-browser \
 	test-compatibility first-release stress fuzz bench bench-laptop picture tag stage lint format deb pot install uninstall clean
 
 all:
@@ -59,29 +61,41 @@ demo:
 	$(BUILD_DEBUG)
 	@$(DEBUG)/whorl-demo
 
-# The system tests block their threads, which would starve the others, so each kind has a run of its own. They spend most of
+# The system tests and those on libpam block their threads, which would starve the others, so each kind has a run of its own. They spend most of
 # their time waiting, so their two halves run side by side.
 FIRST_HALF = 'SystemTests\.[A-F]'
 test: test-build
 ifdef ONLY
 	$(call run-tests,$(DEBUG),'(Unit|System)Tests.*$(ONLY)')
 else
-	$(call run-tests,$(DEBUG),UnitTests)
+	$(call run-tests,$(DEBUG),UnitTests --skip LibpamTests)
+	$(MAKE) --no-print-directory -j2 test-libpam test-newer-libpam
 	$(call run-tests,$(DEBUG),$(FIRST_HALF)) >.build/first-half.log 2>&1 & first=$$!; \
 		$(call run-tests,$(DEBUG),SystemTests --skip $(FIRST_HALF)); second=$$?; \
 		wait $$first; first=$$?; cat .build/first-half.log; exit $$((first || second))
 	$(DEBUG)/whorl-demo </dev/null
 endif
 
+test-libpam:
+	$(call run-tests,$(DEBUG),LibpamTests)
+
+test-newer-libpam:
+	$(call run-tests,$(NEWER_LIBPAM)/run $(DEBUG),LibpamTests)
+
 # The system tests run the release build, since that is what ships.
-test-build: all test-tools
+test-build: all test-tools $(STUB_MODULE)
 	$(BUILD_DEBUG) --build-tests
 	@$(MAKE) --no-print-directory stage TOOLS=$(DEBUG)
+
+$(STUB_MODULE): Tests/StubModule/Stub.swift | all
+	swiftc -enable-experimental-feature Embedded -wmo -Osize -swift-version 6 -warnings-as-errors -emit-library -use-ld=lld \
+		-import-objc-header Tests/StubModule/bridge.h -lpam $< -o $@
 
 test-tools:
 	@packaging/need-packages $(DEMO_PACKAGES) $(TEST_PACKAGES)
 	@$(AS_ROOT) Tests/Rig/unpack-packages .build/unpacked $(UNPACKED_PACKAGES)
 	@$(AS_ROOT) Tests/Rig/unpack-fprintd .build/unpacked/usr/lib/fprintd-13
+	@Tests/Rig/unpack-libpam $(NEWER_LIBPAM)
 
 # The build, installed where the tests' sandboxes lay it over /usr and /etc.
 stage:
@@ -94,6 +108,7 @@ stress: export WHORL_TEST_LONG = 1
 stress: test-build
 	$(call run-tests,$(DEBUG),'LockoutTests|CoreTests|SchedulerTests')
 	$(call run-tests,$(DEBUG),ParserTests)
+	$(MAKE) --no-print-directory -j2 test-libpam test-newer-libpam
 	$(call run-tests,$(DEBUG),'SystemTests.*(FaultTests|racing|is.killed)')
 
 # sudo cannot load a sanitized PAM module. So the whole suite runs with the plain module, and then the module's tests that
@@ -104,7 +119,8 @@ test-address: export ASAN_OPTIONS = detect_leaks=0
 test-address: test-build
 	WHORL_SANITIZER=1 $(BUILD_DEBUG) --build-tests --disable-xctest --sanitize=address --scratch-path .build/address
 	@$(MAKE) --no-print-directory stage BUILD=$(ADDRESS) TOOLS=$(ADDRESS) MODULE=$(BUILD)/libpam_whorl.so
-	$(call run-tests,$(ADDRESS),UnitTests)
+	$(call run-tests,$(ADDRESS),UnitTests --skip LibpamTests)
+	$(call run-tests,$(ADDRESS),LibpamTests)
 	WHORL_SANITIZER=1 $(call run-tests,$(ADDRESS),SystemTests)
 	@$(MAKE) --no-print-directory stage BUILD=$(ADDRESS) TOOLS=$(ADDRESS)
 	$(call run-tests,$(ADDRESS),$(MODULE_TESTS))

@@ -45,12 +45,14 @@ let shared: [Target] = [
   systemLibrary("WhorlCCBOR"),
   module("WhorlWire", in: "Shared/Wire", ["WhorlCSystem"]),
   module("WhorlSystem", in: "Shared/System", ["WhorlWire"]),
+  module("WhorlPAMStacks", in: "Shared/PAMStacks", ["WhorlSystem"]),
+  module("WhorlPAMProbe", in: "Shared/PAMProbe", ["WhorlPAMStacks", "WhorlCPAM"]),
   module("WhorlCrypto", in: "Shared/Crypto", ["WhorlWire"]),
   module("WhorlGLib", in: "Shared/GLib", ["WhorlSystem", "WhorlCGLib"]),
 ]
 
 let daemon: [Target] = [
-  module("WhorlCore", in: "Daemon/Core", ["WhorlSystem", "WhorlCrypto"]),
+  module("WhorlCore", in: "Daemon/Core", ["WhorlSystem", "WhorlCrypto", "WhorlPAMStacks"]),
   module("WhorlSocket", in: "Daemon/Doors/Socket", ["WhorlCore"]),
   module("WhorlFprintd", in: "Daemon/Doors/Fprintd", ["WhorlCore", "WhorlGLib"]),
   module(
@@ -67,7 +69,7 @@ let daemon: [Target] = [
     ]),
   program("whorl-tpm", at: "Sources/Daemon/whorl-tpm", ["WhorlSystem", "WhorlCrypto", "WhorlCTSS"]),
   program("whorl-relay", at: "Sources/Daemon/whorl-relay", ["WhorlSystem", "WhorlCSystemd"]),
-  program("whorl-passcode", at: "Sources/Daemon/whorl-passcode", ["WhorlSystem", "WhorlCPAM"]),
+  program("whorl-passcode", at: "Sources/Daemon/whorl-passcode", ["WhorlPAMProbe"]),
 ]
 
 /// Embedded Swift, so that it brings no runtime into a setuid program.
@@ -98,7 +100,9 @@ let libraries: [Target] = [
 ]
 
 let toolsAndExamples: [Target] = [
-  module("WhorlCLI", in: "Tools/CLI", ["Whorl", "WhorlCore", "WhorlStorage", "WhorlCQRencode", "WhorlCVault"]),
+  module(
+    "WhorlCLI", in: "Tools/CLI",
+    ["Whorl", "WhorlCore", "WhorlStorage", "WhorlPAMProbe", "WhorlCQRencode", "WhorlCVault"]),
   program("whorl-main", at: "Sources/Tools/whorl", ["WhorlCLI"]),
   module("WhorlAgent", in: "Tools/Agent", ["Whorl", "WhorlGLib", "WhorlCCBOR"]),
   program("whorl-agent", at: "Sources/Tools/whorl-agent", ["WhorlAgent"]),
@@ -112,7 +116,7 @@ let toolsAndExamples: [Target] = [
 let testing: [Target] = [
   .target(
     name: "Rig", dependencies: ["WhorlAgent"], path: "Tests/Rig",
-    exclude: ["build-release", "fetch-package", "sandbox", "unpack-fprintd", "unpack-packages"], swiftSettings: settings
+    exclude: ["build-release", "fetch-package", "sandbox", "unpack-fprintd", "unpack-libpam", "unpack-packages"], swiftSettings: settings
   ),
   .target(name: "LaptopRig", dependencies: ["Rig"], path: "Tests/LaptopRig", swiftSettings: settings),
   program("whorl-test-floor", at: "Tests/Floor", ["WhorlSystem", "WhorlCFprint"]),
@@ -122,7 +126,9 @@ let testing: [Target] = [
     name: "whorl-test-reader", dependencies: ["WhorlFingerprint"], path: "Tests/Reader", swiftSettings: settings),
   .target(
     name: "FuzzTargets",
-    dependencies: ["WhorlAgent", "WhorlCLI", "WhorlFingerprint", "WhorlSocket", "WhorlStorage", "WhorlVault"],
+    dependencies: [
+      "WhorlAgent", "WhorlCLI", "WhorlFingerprint", "WhorlPresence", "WhorlSocket", "WhorlStorage", "WhorlVault",
+    ],
     path: "Tests/Fuzz",
     exclude: ["run"], swiftSettings: settings),
   .executableTarget(
@@ -130,8 +136,8 @@ let testing: [Target] = [
     linkerSettings: [.unsafeFlags(["-use-ld=lld"])]),
   tests(
     "UnitTests",
-    ["FuzzTargets", "WhorlTesting", "LocalAuthentication", "Security", "Rig"]),
-  tests("SystemTests", ["Rig", "WhorlCLI"]),
+    ["FuzzTargets", "WhorlTesting", "LocalAuthentication", "Security", "Rig", "WhorlCPAM"]),
+  tests("SystemTests", ["Rig"]),
   tests("CompatibilityTests", ["Rig"]),
   tests("InstallTests", ["Rig"], scripts: ["make-root"]),
   tests("LaptopTests", ["LaptopRig"], scripts: ["make-disk", "remote-control", "ceremonies.py", "website.py"]),

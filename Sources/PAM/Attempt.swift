@@ -42,10 +42,9 @@ struct Attempt {
   }
 
   private var mode: Mode {
-    let planned = host.hasPassword ? daemon.plan.modeAfterPassword : daemon.plan.mode
-    let mode = options.mode == .auto ? planned : options.mode
-    // Where one line has required a finger, the shared stack after it is there for the password.
-    if options.mode != .fingerOnly, mode != .off, StackObserver.hasRequiredFinger(in: host) { return .passwordOnly }
+    let mode = daemon.plan.mode(
+      forOption: options.mode, hasPassword: host.hasPassword,
+      hasRequiredFinger: StackObserver.hasRequiredFinger(in: host))
     return mode == .together && (host.hasPassword || !host.canPromptInChild) ? .askFirst : mode
   }
 
@@ -92,6 +91,8 @@ struct Attempt {
     // A locker takes no password during this scan, so it has a limit whatever the options say.
     scan.timeout = scan.timeout ?? 10_000
     guard let refusal = scanAlone(scan) else { return matched() }
+    // A right password ends this stack before the module, which therefore cannot hand it to the daemon.
+    if wasAskedEarlier, refusal.cause.isLiftedByPassword { host.tell(tr("To lift the lock, run: whorl unlock")) }
     // Where the control gives no way to end the stack before pam_faillock, a host such as sudo may as well ask again.
     if wasAskedEarlier, host.canPromptInChild, daemon.plan.stackIgnoresCancel { return status(for: refusal) }
     StackObserver.waiveFailDelay(in: host)

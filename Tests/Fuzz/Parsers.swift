@@ -4,6 +4,8 @@ import WhorlCLI
 import WhorlCore
 import WhorlFingerprint
 import WhorlGLib
+import WhorlPAMStacks
+import WhorlPresence
 import WhorlSocket
 import WhorlStorage
 import WhorlSystem
@@ -14,7 +16,7 @@ import WhorlWire
 /// them.
 package enum Parser: String, CaseIterable, Sendable {
   case request, version1, reply, helper, options, settings, state, print, stack, archive, credential, agent, hosts,
-    ctap, hid
+    ctap, hid, tally, sockets
 
   /// Returns whether all that must hold does.
   package func feed(_ bytes: [UInt8]) -> Bool {
@@ -56,8 +58,8 @@ package enum Parser: String, CaseIterable, Sendable {
       guard OwnerRecord(bytes: owner.bytes) == owner else { return false }
       return [bytes, record.bytes].compactMap(Lockout.init(bytes:)).allSatisfy { lockout in
         var settings = Settings()
-        settings.passwordEvery = .seconds(60)
-        _ = lockout.obstacle(under: settings, at: Instant(boot: "b", sinceBoot: .seconds(1), wall: 1))
+        settings.passwordEvery = .interval(.seconds(60))
+        _ = lockout.obstacle(for: nil, under: settings, at: Instant(boot: "b", sinceBoot: .seconds(1), wall: 1))
         _ = lockout.acceptsRelay(at: Instant(boot: "b", sinceBoot: .seconds(1), wall: 1))
         return Lockout(bytes: lockout.bytes) == lockout
       }
@@ -77,14 +79,27 @@ package enum Parser: String, CaseIterable, Sendable {
       _ = credential.user(in: text)
       guard let account = credential.account else { return true }
       return account == account.printable(limit: .max) && credential.user(in: account) != nil
-    case .stack:
-      let stack = PAMStack(service: "fuzz") { $0 == "fuzz" ? String(text.prefix(400)) : nil }
-      _ = (stack.admitter(passwordIsRight: false), stack.misplacement, PAMEdits.advice(for: text))
-      guard stack.automaticModes(usual: .off) == (.off, .off) else { return false }
-      _ = (stack.automaticModes(usual: .together), stack.ignoresCancel, stack.opensKeyringAfterMatch)
-      return !PAMEdits.removingWhorl(from: text, inFavourOf: "pam_fprintd.so").utf8.split(separator: 0x0A)
-        .contains { PAMRule(String(decoding: $0, as: UTF8.self))?.module == "pam_whorl.so" }
+    case .stack: return Self.feedStack(Array(bytes.prefix(600)))
+    case .tally:
+      let faillock = Faillock(settings: text, arguments: ["deny=1"])
+      return !faillock.locks(tally: bytes, isRoot: false, at: 1000) || bytes.count >= 64
+    case .sockets: return !NetworkSockets.isServer(holding: ["7"], table: text) || bytes.contains(UInt8(ascii: "7"))
     }
+  }
+
+  private static func feedStack(_ bytes: [UInt8]) -> Bool {
+    let file = PAMFile(bytes, at: "/nonexistent/fuzz")
+    let stack = PAMStack(of: "fuzz", in: PAMFolders(paths: ["/nonexistent"], isDebian: true).replacing([file]))
+    let placement = FingerPlacement(in: stack)
+    _ = (stack.placementProblem, stack.opensKeyringAfterMatch, placement.modes(usual: .together))
+    guard file.applying([]).bytes == bytes, !(placement.isOnlySecondFactor && placement.mayOpenByFingerAlone) else {
+      return false
+    }
+    // An edit leaves every rule in its place, and changes no other rule's words.
+    let edited = file.applying(file.rules.filter(\.isWhorl).map { .replace($0, control: nil, module: "pam_deny.so") })
+    return file.problem != nil
+      || edited.rules.map(\.spelling)
+        == file.rules.map { $0.isWhorl ? $0.spelling.prefix(2) + ["pam_deny.so"] : $0.spelling }
   }
 
   /// Valid inputs, to mutate.
@@ -121,7 +136,8 @@ package enum Parser: String, CaseIterable, Sendable {
       ]
       return messages.map(Self.frame) + [Self.frame(ConnectionRefusal(Refusal(.tooManyConnections, "64")))]
     case .helper:
-      return [HelperMessage.user("alice"), .secret(secret), .question(Question(.notice, "a"))].map(Self.frame)
+      return [HelperMessage.user("alice"), .account("alice"), .secret(secret), .question(Question(.notice, "a"))].map(
+        Self.frame)
         + [Self.frame(TPMRequest.useKey(.sign(digest: Array(0..<32)))), Self.frame(TPMReply.results([secret]))]
     case .agent: return Self.agentSamples
     case .ctap: return Self.ctapSamples
@@ -135,7 +151,9 @@ package enum Parser: String, CaseIterable, Sendable {
     case .state:
       return [
         Lockout().bytes,
-        Array("misses 2\nlock none\nrelay-failures 2\nlast-password b 10 20\nuid 7\nset-aside-as a:deleted".utf8),
+        Array(
+          "misses 2\nlock none\nrelay-failures 2\nlast-password b 10 20\nenrolled b 1 2\nuid 7\nset-aside-as a:deleted"
+            .utf8),
         Array("name a\nrule 010100\nreuse 30\npublic 04\nprogram \nattributes \ncreated 1\nenrolment ".utf8),
         Array("id 01\nsite 61\naccount 02\nname 62\ndisplay-name \nprotection 2\nsequence 1".utf8),
       ]
@@ -148,7 +166,12 @@ package enum Parser: String, CaseIterable, Sendable {
       return [Array(Archive.encode([WholeItem(info, value: secret)])), Array("whorl export 1\n".utf8) + Array(0..<90)]
     case .credential: return [Array("protocol=https\nhost=a.example:8\npath=b/c\nusername=d@e\npassword=f\n\n".utf8)]
     case .stack:
-      return [Array("-auth [success=1 default=ignore] pam_whorl.so\nauth sufficient pam_unix.so # x\n@include y".utf8)]
+      let shared = "-auth [success=1 default=ignore] pam_whorl.so\nauth sufficient \\\n pam_unix.so # x\n@include y"
+      return [shared, "auth required pam_unix.so [a\\]b]\nAUTH REQUISITE pam_fprintd.so\nauth substack z"].map {
+        Array($0.utf8)
+      }
+    case .tally: return [Array("deny = 1\nunlock_time never\n".utf8) + [UInt8](repeating: 1, count: 128)]
+    case .sockets: return [Array(" 0: 0100007F:170C 00000000:0000 0A 0:0 00:0 0 1000 0 7 1 0 100\n".utf8)]
     }
   }
 

@@ -10,8 +10,15 @@ import WhorlWire
 /// `pam SERVICE USER`: prints each message, answers each prompt with a line of input, and prints each result.
 func pam(_ arguments: Arguments) {
   let answer = arguments["answer"]
+  if arguments.has("listen") { listenAsServer(checkingInHelper: arguments.has("in-helper")) }
+  let folder = arguments["confdir"]
+  let other = arguments["also-open"].flatMap {
+    Transaction(service: $0, user: arguments.operands[2], folder: folder) { _ in nil }
+  }
+  defer { withExtendedLifetime(other) {} }
   for round in 0..<(arguments["repeat"].flatMap { Int($0) } ?? 1) {
-    let transaction = Transaction(service: arguments.operands[1], user: arguments.operands[2]) { message in
+    let transaction = Transaction(service: arguments.operands[1], user: arguments.operands[2], folder: folder) {
+      message in
       switch message {
       case .info(let text): printOutput("info: " + text)
       case .error(let text): printOutput("error: " + text)
@@ -36,6 +43,16 @@ func pam(_ arguments: Arguments) {
     }
     printOutput("result: \(Transaction.name(of: status)) (round \(round))")
   }
+}
+
+/// Opens a TCP port. With `checkingInHelper`, it returns only in a child that has closed the port.
+func listenAsServer(checkingInHelper: Bool) {
+  let port = socket(AF_INET, Int32(SOCK_STREAM.rawValue), 0)
+  guard listen(port, 1) == 0 else { exit(2) }
+  guard checkingInHelper else { return }
+  let helper = whorl_fork()
+  if helper != 0 { exit(Subprocess(pid: helper).wait()) }
+  close(port)
 }
 
 /// `crowd COUNT`: that many connections, a third each silent, dribbling and flooding, until its input closes.
@@ -110,7 +127,10 @@ func fill(_ count: Int) throws {
 }
 
 let arguments = try Arguments(
-  Array(CommandLine.arguments.dropFirst()), known: ["answer=", "repeat=", "rhost=", "seat=", "own-delay", "call-me="])
+  Array(CommandLine.arguments.dropFirst()),
+  known: [
+    "answer=", "repeat=", "rhost=", "seat=", "own-delay", "call-me=", "confdir=", "also-open=", "listen", "in-helper",
+  ])
 whorl_ignore_signal(SIGPIPE)
 if let name = arguments["call-me"] {
   let processName = try Descriptor(open: "/proc/self/comm", O_WRONLY)

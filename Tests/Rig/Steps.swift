@@ -20,6 +20,11 @@ extension Laptop {
     try sandbox.write(lines.joined(separator: "\n"), to: "/etc/pam.d/" + service)
   }
 
+  package func setSudoStack(_ authRules: [String]) throws {
+    let rest = ["@include common-account", "@include common-session-noninteractive"]
+    try setStack((authRules + rest).joined(separator: "\n"), of: "sudo")
+  }
+
   package func waitUntilUnlocked() throws { try eventually("the lock being lifted") { try missesLeft() == 5 } }
 
   /// The entries in pam_faillock's tally.

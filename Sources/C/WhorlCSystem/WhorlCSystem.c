@@ -3,9 +3,11 @@
 
 #include <dlfcn.h>
 #include <libintl.h>
+#include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <syslog.h>
 #include <wchar.h>
 
@@ -16,6 +18,12 @@ int whorl_open(const char *path, int flags, mode_t mode) { return open(path, fla
 int whorl_pipe(int ends[2]) { return pipe2(ends, O_CLOEXEC); }
 int whorl_syncfs(int fd) { return syncfs(fd); }
 int whorl_set_nonblocking(int fd) { return fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK); }
+const int whorl_unnamed_file = O_TMPFILE;
+
+int whorl_is_ecryptfs(const char *path) {
+  struct statfs system;
+  return statfs(path, &system) == 0 && system.f_type == ECRYPTFS_SUPER_MAGIC;
+}
 
 int whorl_socket(void) { return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); }
 int whorl_socket_pair(int ends[2]) { return socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends); }

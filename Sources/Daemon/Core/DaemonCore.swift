@@ -40,7 +40,9 @@ import WhorlWire
       configuration: configuration, accounts: accounts, locator: locator, owners: owners, users: users, prints: prints,
       seat: seat, readers: readers, polkitQuestions: polkitQuestions, exchanges: exchanges,
       keptPasswords: keptPasswords, keys: keys, passkeys: passkeys,
-      readPAMService: adapters.readPAMService, isStateEncrypted: adapters.isStateEncrypted)
+      pamFolders: adapters.pamFolders,
+      accountChecks: AccountChecks(checker: adapters.passcodes, readers: readers, clock: clock),
+      isStateEncrypted: adapters.isStateEncrypted)
 
     // How it gathers proofs.
     let vaultWriters = Limiter()
@@ -63,7 +65,7 @@ import WhorlWire
       screenLocks: screenLocks, locking: Locking(users: users, readers: readers), relay: relay,
       status: StatusReport(
         prints: adapters.prints, vault: vault, configuration: configuration, relay: relay, readers: readers,
-        readPAMService: adapters.readPAMService),
+        pamFolders: adapters.pamFolders),
       fingers: fingers, sensors: Sensors(context: sensors),
       simulation: adapters.simulator.map { [readers] in Simulation(simulator: $0, readers: readers, fingers: fingers) },
       secrets: Secrets(vault: vault, prints: adapters.prints, owners: owners, clock: clock, writers: vaultWriters),
@@ -79,12 +81,11 @@ import WhorlWire
 
     let preflight = Preflight(
       configuration: configuration, screenLocks: screenLocks, relay: relay, keptPasswords: keptPasswords,
-      readers: readers,
-      usualFingers: adapters.lockouts, readPAMService: adapters.readPAMService, clock: clock, journal: journal)
+      readers: readers, usualFingers: adapters.lockouts, clock: clock, journal: journal)
     requests = RequestHandler(
       sources: sources, exchanges: exchanges, authorizer: authorizer, preflight: preflight, services: services,
-      journal: journal)
-    Loop.spawn { await owners.load() }
+      watchers: watchers, journal: journal)
+    Loop.spawn { [prints] in await prints.recordFirstSight(of: owners.load(), accounts: accounts) }
   }
 
   /// Ends every scan, and returns when the readers are closed.

@@ -127,9 +127,6 @@ import WhorlWire
     all.filter { $0.caller.user == exchange.caller.user && $0.caller.uid == exchange.caller.uid }
   }
 
-  /// The program of a known lock screen or greeter that is waiting for a touch.
-  var listeningLocker: String? {
-    all.first { ($0.caller.kind == .locker || $0.caller.kind == .login) && $0.readerRequest?.isOnScreen == true }?
-      .caller.program
-  }
+  /// A program that Whorl can place, and that is waiting for a touch.
+  var placedListener: Caller? { all.last { !$0.caller.isUnplaced && $0.readerRequest?.isOnScreen == true }?.caller }
 }

@@ -9,7 +9,6 @@ import WhorlWire
   let keptPasswords: KeptPasswords
   let readers: ReaderManager
   let usualFingers: any LockoutStore
-  let readPAMService: (String) -> String?
   let clock: any DaemonClock
   let journal: Journal
 
@@ -37,8 +36,8 @@ import WhorlWire
     if plan.obstacle?.cause == .noReader, !readers.hasSearched { plan.obstacle = facts.printsObstacle }
     plan.concernsUser = facts.hasPassword && facts.ownershipConflict == nil
     plan.acceptsRelay = facts.user.lockout.acceptsRelay(at: facts.now)
-    plan.wantsPassword = facts.user.lockout.wantsPassword(under: facts.settings, at: facts.now)
-    chooseModes(in: &plan, for: caller)
+    plan.wantsPassword = facts.user.lockout.needsPassword(for: facts.account, under: facts.settings, at: facts.now)
+    if let stacks = exchange.facts.stacks { chooseModes(in: &plan, for: caller, with: stacks, given: facts) }
     // This comes after the modes, since it is no reason to ask in a host that would be left alone.
     if keptPasswords.isEnabled(for: caller.user) { plan.wantsPassword = true }
     if let obstacle = plan.obstacle, plan.mode != .off, plan.mode != .passwordOnly {
@@ -47,22 +46,26 @@ import WhorlWire
     return plan
   }
 
-  /// The service's name gives the usual mode, the stack's shape can change that, and a setting outranks both.
-  private func chooseModes(in plan: inout Plan, for caller: Caller) {
+  /// The service's name gives the usual mode, a setting outranks that, and a stack that needs the finger outranks both.
+  private func chooseModes(in plan: inout Plan, for caller: Caller, with stacks: CallerStacks, given facts: Facts) {
     guard caller.kind != .passcodeCheck else { return }
-    let stack = PAMStack(clientsService: caller.service, read: readPAMService)
-    var usual = HostKind.automaticMode(for: caller.service)
-    if usual == .off, caller.mayBeUnknownLocker { usual = .askFirst }
-    var automatic = stack.automaticModes(usual: usual)
-
-    // A locker's prompt can be open for hours, and its answer has to clear the misses that come meanwhile.
-    if caller.kind == .locker || caller.kind == .other, stack.unixAsksNext { plan.wantsPassword = true }
-    // A host that gets no finger still takes the password that lifts the lockout.
-    if usual == .off, plan.wantsPassword { automatic = (.passwordOnly, .passwordOnly) }
-
+    let stack = stacks.own.stack
+    var usual = stacks.isFingerOnlyHost ? .fingerOnly : HostKind.automaticMode(for: caller.service)
+    if usual == .off, caller.peer.uid != 0, caller.peer.uid == caller.uid { usual = .askFirst }
     let setting = configuration.settings.modeSetting(for: caller.service)
-    plan.mode = setting ?? automatic.beforePassword
-    plan.modeAfterPassword = setting ?? automatic.afterPassword
+    var modes = stacks.own.modes(usual: usual, setting: setting)
+
+    if stack.unixAsksNext {
+      // A locker's prompt can be open for hours, and its answer has to clear the misses that come meanwhile. In other
+      // hosts the answer starts `password-every` anew.
+      let isAgeing = facts.user.lockout.wantsPassword(for: facts.account, under: facts.settings, at: facts.now)
+      if caller.kind == .locker || caller.kind == .other || isAgeing { plan.wantsPassword = true }
+    }
+    // A host that gets no finger still takes the password that lifts the lockout.
+    if setting == nil, modes.beforePassword == .off, plan.wantsPassword { modes = (.passwordOnly, .passwordOnly) }
+
+    (plan.mode, plan.modeAfterPassword) = modes
+    plan.overridesOptions = stacks.own.dictatesModes
     plan.stackIgnoresCancel = stack.ignoresCancel
     plan.onlyWalletWouldAsk = stack.onlyWalletAsksAfterMatch
   }
@@ -74,7 +77,7 @@ import WhorlWire
     try await exchange.facts.lookUp()
     let anyObstacle = obstacle(to: exchange)
     if let obstacle = exchange.facts.latest.printsObstacle ?? anyObstacle, !obstacle.cause.isTemporary,
-      !obstacle.cause.isReaderTrouble
+      !obstacle.cause.isReaderTrouble, obstacle.cause != .displaced
     {
       journal.verdict("preflight", in: exchange, obstacle)
       throw obstacle

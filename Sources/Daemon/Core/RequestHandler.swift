@@ -8,6 +8,7 @@ import WhorlWire
   let authorizer: Authorizer
   package let preflight: Preflight
   let services: Services
+  let watchers: ScanWatchers
   let journal: Journal
 
   /// `readerID` limits the request to one reader. Nothing happens until `run`.
@@ -43,6 +44,7 @@ import WhorlWire
       return .success(reply)
     } catch {
       logVerdict(of: exchange, error)
+      watchers.askForPasswordIfUnseen(after: exchange)
       return .failure(error)
     }
   }

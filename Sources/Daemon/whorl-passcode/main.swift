@@ -1,9 +1,10 @@
 import WhorlCPAM
 import WhorlCSystem
+import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
-// Checks one user's password through the PAM service whorl-passcode, for whorld at the other end of standard input.
+// Checks one user's password or account through the PAM service whorl-passcode, for whorld at the other end of standard input.
 
 /// Carries the stack's messages to the daemon, and the answers back.
 private func converse(
@@ -61,9 +62,16 @@ let daemon = Channel(Descriptor(owning: STDIN_FILENO))
 guard let arguments = try? Arguments(Array(CommandLine.arguments.dropFirst()), known: ["pam-dir="]),
   !arguments.has("help"),
   let peer = Peer(ofSocket: STDIN_FILENO), peer.uid == 0 || peer.uid == geteuid(),
-  case .user(let user)? = try? daemon.receive(until: Deadline(in: 5000)) as HelperMessage?
+  let request: HelperMessage = try? daemon.receive(until: Deadline(in: 5000))
 else {
   printError(tr("%1 is started by whorld. See whorld(8).", passcodeService))
   exit(2)
 }
-daemon.send(check(user, folder: arguments["pam-dir"], daemon: daemon), until: Deadline(in: 5000))
+let folder = arguments["pam-dir"]
+switch request {
+case .user(let user): daemon.send(check(user, folder: folder, daemon: daemon), until: Deadline(in: 5000))
+case .account(let user):
+  let refusal = objection(toAccount: user, in: folder.map(PAMFolders.init(preferring:)) ?? .system)
+  daemon.send(refusal.map(HelperMessage.refused) ?? .done, until: Deadline(in: 5000))
+case .question, .secret, .done, .refused: exit(2)
+}

@@ -8,6 +8,7 @@ struct Options: Sendable {
   let config: String
   let prints: String
   let state: String
+  let pamFolder: String?
   let passcodeRoute: PasscodeHelper.Route
   private let chosenTPM: String?
   let simulates: Bool
@@ -43,8 +44,8 @@ struct Options: Sendable {
     config = arguments["config"] ?? "/etc/whorl.conf"
     prints = arguments["prints"] ?? "/var/lib/fprint"
     state = arguments["state"] ?? "/var/lib/whorl"
-    let helper =
-      [executablePath.parentFolder + "/" + passcodeService] + (arguments["pam-dir"].map { ["--pam-dir", $0] } ?? [])
+    pamFolder = arguments["pam-dir"]
+    let helper = [executablePath.parentFolder + "/" + passcodeService] + (pamFolder.map { ["--pam-dir", $0] } ?? [])
     passcodeRoute = arguments["passcode-socket"].map(PasscodeHelper.Route.socket) ?? .spawn(helper)
     chosenTPM = arguments["tpm"]
     simulates = arguments.has("simulator")

@@ -2,6 +2,7 @@ import WhorlCore
 import WhorlFingerprint
 import WhorlFprintd
 import WhorlGLib
+import WhorlPAMStacks
 import WhorlPasscode
 import WhorlPresence
 import WhorlSocket
@@ -33,7 +34,7 @@ import WhorlWire
     let tpm = TPMAccess(address: options.tpm)
     let vault = SealedVault(state: options.state, tpm: tpm)
     var adapters = Adapters(
-      clock: SystemClock(), accounts: NameService(), processes: ProcFileSystem(),
+      clock: SystemClock(), accounts: NameService(digest: { sha256($0).hexadecimal }), processes: ProcFileSystem(),
       passcodes: PasscodeHelper(options.passcodeRoute), prints: prints,
       lockouts: LockoutFiles(state: options.state, writer: writer), owners: OwnerFiles(accountFiles, writer: writer),
       vault: vault, keys: KeyFiles(.keys, in: vault), passkeys: KeyFiles(.passkeys, in: vault),
@@ -41,7 +42,7 @@ import WhorlWire
     adapters.arePasskeysOn = { Files.exists(options.socket.parentFolder + "/" + passkeySocketName) }
     adapters.sessions = logind
     adapters.simulator = simulator
-    adapters.readPAMService = PAMStack.text(of:)
+    adapters.pamFolders = options.pamFolder.map(PAMFolders.init(preferring:)) ?? .system
     adapters.isStateEncrypted = { await onOwnThread { DiskEncryption().covers(folder: options.state) } }
 
     let core = DaemonCore(adapters)
@@ -94,16 +95,11 @@ import WhorlWire
     bus.close()
   }
 
-  /// A file that cannot be read leaves the settings as they are.
   private func readSettings() {
-    do {
-      let file = SettingsFile(try Files.read(options.config, limit: SettingsFile.byteLimit) ?? [], name: options.config)
-      core.configuration.settings = file.settings
-      core.configuration.problems = file.problems
-      core.readers.reassess()
-    } catch {
-      core.configuration.problems = [tr("The settings were not read: %1.", error.text)]
-    }
+    let file = SettingsFile(at: options.config)
+    core.configuration.settings = file.settings
+    core.configuration.problems = file.problems
+    core.readers.reassess()
     for problem in core.configuration.problems.prefix(20) { core.journal.note(.warning, problem) }
   }
 }

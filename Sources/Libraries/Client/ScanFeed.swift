@@ -6,6 +6,8 @@ package struct ScanFeed {
   private let origin: Origin
   private let report: (ScanNotice) -> Void
   private var running: [ScanNotice] = []
+  /// Called when a prompt has met a lockout, and its password may never reach the daemon.
+  package var onPasswordWanted: () -> Void = {}
 
   package init(as origin: Origin, report: @escaping (ScanNotice) -> Void) {
     self.origin = origin
@@ -37,6 +39,7 @@ package struct ScanFeed {
         running.removeAll { $0.id == notice.id }
         if !notice.hasEnded { running.append(notice) }
         report(notice)
+      case .event(.passwordWanted): onPasswordWanted()
       case .refused(let refusal): throw refusal
       case .reply: throw DaemonClient.unexpected
       case .event, .pong, nil: break

@@ -35,6 +35,11 @@ import WhorlWire
   package func realUID(of pid: Int32) -> UInt32? { realUID }
   package func executable(of pid: Int32) -> Executable { Executable(pid: pid, path: executablePath) }
   package func isInstalledByRoot(_ executable: Executable) -> Bool { false }
+  package func processes(named names: [String]) -> [NamedProcess] { [] }
+  package func servesNetwork(anyOf pids: [Int32]) -> Bool { false }
+  package func pamModules(loadedBy pid: Int32) -> [String] { [] }
+
+  package func objection(toAccount user: String) -> Refusal? { nil }
 
   package func check(_ user: String, conversation: Conversation) async throws(Refusal) {
     guard let answer = await conversation(Question(.hidden, tr("Password:"))) else { throw Refusal(.userCancel) }

@@ -69,6 +69,20 @@ package enum Files {
 
   package static func exists(_ path: String) -> Bool { access(path, F_OK) == 0 }
 
+  /// The path with its links followed. A path that leads to nothing is returned as it is.
+  package static func realPath(_ path: String) -> String {
+    guard let resolved = realpath(path, nil) else { return path }
+    defer { free(resolved) }
+    return String(cString: resolved)
+  }
+
+  /// Makes a new folder in /tmp that only this user can enter. The caller removes it.
+  package static func makeTemporaryFolder() throws(FileError) -> String {
+    let path = "/tmp/whorl." + randomBytes(8).hexadecimal
+    try attempt(path) { () throws(Errno) in try Errno.check { mkdir(path, 0o700) } }
+    return path
+  }
+
   /// The permission bits.
   package static func mode(_ path: String) -> mode_t? {
     var status = stat()
@@ -133,11 +147,11 @@ package enum Files {
   }
 
   /// Copies a file, or a folder with all that it holds. Copying what is not there does nothing.
-  package static func copyTree(_ path: String, to copy: String) throws(FileError) {
+  package static func copyTree(_ path: String, to copy: String, synced: Bool = true) throws(FileError) {
     if isFolder(path) {
-      for name in try list(path) { try copyTree(path + "/" + name, to: copy + "/" + name) }
+      for name in try list(path) { try copyTree(path + "/" + name, to: copy + "/" + name, synced: synced) }
     } else if let bytes = try read(path) {
-      try write(bytes, to: copy)
+      try write(bytes, to: copy, synced: synced)
     }
   }
 

@@ -15,6 +15,8 @@ package struct ProcessState: Sendable {
   /// In clock ticks since the boot.
   package var startTime = 0
   package var isStopped = false
+  /// It has exited, and its parent has not collected it yet.
+  package var isZombie = false
   /// It has a terminal, and another process group is in that terminal's foreground.
   package var isInBackground = false
   package var terminal: TerminalKind?
@@ -46,6 +48,7 @@ extension ProcessState {
     self.parent = parent
     self.group = group
     isStopped = state == UInt8(ascii: "T")
+    isZombie = state == UInt8(ascii: "Z")
     isInBackground = device != 0 && foreground != group
     setTerminal(device: device)
     for _ in 0..<13 { _ = field() }

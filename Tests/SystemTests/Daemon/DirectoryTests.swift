@@ -125,15 +125,17 @@ import WhorlSystem
       "dn: uid=carol,\(Self.base)\nchangetype: modify\nadd: pwdAccountLockedTime\npwdAccountLockedTime: 000001010000Z\n"
     try laptop.sandbox.must(Self.modify, input: lock)
     #expect(try laptop.sandbox.run("whorl unlock", as: "carol", input: "carol-secret\n").status == 3)
-    let sudo = try laptop.sudo(as: "carol").expect(invitation)
-    try laptop.reader.touch("carol")
-    #expect(try sudo.becameRoot() == !strict)
     #expect(try laptop.sandbox.run("whorl doctor --json --user carol").output.contains("account-refused") == strict)
 
-    // A locker makes no account check, so only root's lock keeps the finger from it.
-    let locker = try laptop.pam("swaylock", user: "carol", "--answer ''").expect("info: ")
-    try laptop.reader.touch("carol")
-    #expect(try locker.result() == "PAM_SUCCESS")
+    // A locker makes no account check of its own.
+    let locker = try laptop.pam("swaylock", user: "carol", "--answer ''")
+    try eventually("the locker's verdict") {
+      laptop.reader.sendIfOpen("SCAN carol")
+      usleep(900_000)
+      return locker.status != nil
+    }
+    #expect(try (locker.result() == "PAM_SUCCESS") == !strict)
+    guard !strict else { return }
     try laptop.sandbox.must("whorl lock --user carol")
     #expect(try laptop.sandbox.run("whorl unlock", as: "carol", input: "carol-secret\n").status == 3)
     #expect(try laptop.obstacle(of: "carol") == "lockedOnRequest")

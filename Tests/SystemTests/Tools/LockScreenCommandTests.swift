@@ -75,6 +75,64 @@ import WhorlSystem
     try eventually("the lock being lifted") { try laptop.missesLeft() == 1 }
   }
 
+  @Test(arguments: ["auth required pam_oath.so usersfile=/dev/null", "auth required pam_unix.so", ""])
+  func `where a finger alone does not open the locker's stack, the locker is only run`(rule: String) throws {
+    let laptop = try laptop()
+    try laptop.setStack(rule.isEmpty ? "auth required pam_unix.so" : "@include common-auth\n" + rule, of: "i3lock")
+    let command = try lock(laptop).expect("a touch alone will not unlock it")
+    let locker = try command.process(named: "i3lock")
+    #expect(!laptop.reader.isOpen && Files.text("/proc/\(locker)/environ")?.contains("WHORL_LOCK_SCREEN") == false)
+  }
+
+  @Test(arguments: [
+    "echo mode.i3lock = off >/etc/whorl.conf; pkill -HUP whorld; sleep 0.5", "touch /etc/nologin", "chage -E 0 alice",
+    "whorl-test-host pam i3lock alice --answer wrong",
+  ]) func `a touch opens nothing once the locker's stack would refuse it`(change: String) throws {
+    let laptop = try laptop()
+    try laptop.sandbox.must("mkdir -p /run/faillock")
+    try laptop.setStack(
+      "auth requisite pam_nologin.so", "auth required pam_faillock.so preauth deny=1 nodelay",
+      "auth [success=done conv_err=die default=ignore] pam_whorl.so", "auth sufficient pam_unix.so nodelay",
+      "auth [default=die] pam_faillock.so authfail deny=1 nodelay", of: "i3lock")
+    let command = try lock(laptop)
+    try waitForNotice("wipe", on: laptop)
+    try laptop.sandbox.must(change)
+    laptop.reader.sendIfOpen("SCAN alice")
+    try eventually("the refusal") { !laptop.sandbox.text("/home/alice/whorl/lock-screen").contains("wipe") }
+    try eventually("the reader closing") { !laptop.reader.isOpen }
+    #expect(try isLocked(laptop) && command.status == nil)
+  }
+
+  @Test func `a server does not take the reader from it`() throws {
+    let laptop = try laptop()
+    try laptop.setStack("@include common-auth", of: "login")
+    let command = try lock(laptop)
+    try waitForNotice("wipe", on: laptop)
+    #expect(try laptop.pam("login", "--answer ''").result() == "PAM_CONV_ERR")
+    try laptop.reader.touch("alice")
+    #expect(try command.finish().status == 0)
+  }
+
+  @Test func `the manual's commands still lock the screen when Whorl has been removed`() throws {
+    let sandbox = try Sandbox()
+    let lines = try #require(try manualExamples(in: "lock-screens.md", language: "sh").first).lines
+    let idleDaemons = [
+      "swayidle": #"while [ $# != 0 ]; do case $1 in *lock*) sh -c "$1";; esac; shift; done"#,
+      "xss-lock": #"shift 2; exec "$@""#,
+    ]
+    let lockers = ["swaylock", "hyprlock", "i3lock"].map { ($0, "echo locked by \($0)") }
+    for (name, script) in lockers + idleDaemons.map({ ($0, $1) }) {
+      try sandbox.write("#!/bin/sh\n" + script, to: "/usr/local/bin/" + name, mode: 0o755)
+    }
+    try sandbox.must("rm /usr/bin/whorl")
+    let commands = lines.filter { $0.contains("whorl lock-screen") }.map { $0.replacing("lock_cmd = ", with: "") }
+    #expect(commands.count == 3)
+    for command in commands {
+      let locks = try sandbox.must(command, as: "alice").lines.count { $0.hasPrefix("locked by") }
+      #expect(locks == command.components(separatedBy: "whorl lock-screen").count - 1, "\(command)")
+    }
+  }
+
   @Test func `with no daemon the locker runs, and a daemon that starts later gets the finger`() throws {
     let laptop = try laptop()
     try laptop.stop()

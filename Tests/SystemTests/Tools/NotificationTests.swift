@@ -90,6 +90,37 @@ import WhorlSystem
     try waitUntilShowing(0)
   }
 
+  @Test func `after misses at a locker whose password Whorl never sees, the open screen offers to take it`() throws {
+    let dunst = try startDesktop()
+    try laptop.configure("max-misses = 1")
+    try sandbox.write("auth required pam_whorl.so", to: "/home/alice/pam/touch")
+    let locker = try laptop.pam("touch", "--confdir /home/alice/pam")
+    try locker.expect("info: ")
+    let screen = try sandbox.start("cp /bin/sleep ~/gtklock; exec ~/gtklock 600", as: "alice")
+    _ = try screen.process(named: "gtklock")
+    try sandbox.must("whorl sim miss")
+    #expect(try locker.result() == "PAM_MAXTRIES")
+    sleep(2)
+    #expect(!dunst.output.contains("fingerprint is off"))
+
+    try screen.signal(SIGTERM, to: "gtklock")
+    try dunst.expect("Your fingerprint is off").expect("whorl unlock")
+    try eventually("the dialog") {
+      try press("Password")
+      return try sandbox.processes().contains { $0.hasPrefix("pinentry") }
+    }
+    try sandbox.typeIntoDialog("alice-secret")
+    try eventually("the lock being lifted") { try laptop.obstacle() == nil }
+    try waitUntilShowing(0)
+
+    // A password that reaches the daemon some other way takes the notification down.
+    try sandbox.must("whorl lock", as: "alice")
+    _ = try laptop.pam("touch", "--confdir /home/alice/pam").result()
+    try waitUntilShowing(1)
+    try sandbox.must("whorl unlock --user alice")
+    try waitUntilShowing(0)
+  }
+
   @Test func `watch tells of that user's scans only, through a restart of the daemon`() throws {
     try sandbox.must("whorl sim enrolled on --user bob")
     let first = try laptop.sudo().expect(invitation)

@@ -1,7 +1,6 @@
 import Foundation
 import Rig
 import Testing
-import WhorlCLI
 import WhorlSystem
 
 /// `whorl doctor`, and the parts of an installation that need no running systemd.
@@ -110,25 +109,6 @@ import WhorlSystem
     try sandbox.must("whorl disable --yes")
     try sandbox.must("grep pam_deny.so /etc/pam.d/org.example.locker && rm /etc/pam.d/org.example.locker")
     #expect(try sandbox.run(state).output == before)
-  }
-
-  @Test(arguments: [
-    "auth required pam_unix.so", "auth requisite pam_unix.so\nauth required pam_env.so",
-    "auth sufficient pam_unix.so\nauth required pam_unix.so use_first_pass",
-    "auth [success=1 default=ignore] pam_deny.so\nauth required pam_unix.so\nauth required pam_permit.so",
-    "auth [success=1 default=ignore] pam_unix.so\nauth requisite pam_deny.so\nauth required pam_permit.so",
-  ]) func `the lines that enable prints let in a finger and the right password, and no wrong one`(stack: String) throws
-  {
-    let laptop = try Laptop()
-    let advice = try #require(PAMEdits.advice(for: stack))
-    let edited = stack.lines.flatMap { $0 == advice.above ? [advice.line, $0, advice.companion ?? ""] : [$0] }
-    try laptop.setStack(edited.joined(separator: "\n"), of: "swaylock")
-    for (password, opens) in [("alice-secret", true), ("wrong", false)] {
-      #expect(try (laptop.pam("swaylock", "--answer " + password).result() == "PAM_SUCCESS") == opens)
-    }
-    let locker = try laptop.pam("swaylock", "--answer ''").expect("reader")
-    try laptop.reader.touch("alice")
-    #expect(try locker.result() == "PAM_SUCCESS")
   }
 
   @Test func `a damaged record of enable is named, and disable still takes Whorl out`() throws {

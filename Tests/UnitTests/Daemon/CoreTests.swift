@@ -13,12 +13,14 @@ import WhorlWire
     var result: Result<Reply, Refusal>?
     var isInvited = false
     var misses = 0
+    var hints: [Hint] = []
     var onQuestion: (Exchange) -> Void = { _ in }
     private var exchange: Exchange?
 
     init(_ request: Request, from client: Client, at daemon: MemoryDaemon) {
       let exchange = daemon.core.requests.makeExchange(for: request, from: client) { [self] event in
         if case .progress(.miss) = event { misses += 1 }
+        if case .progress(.hint(let hint)) = event { hints.append(hint) }
         if case .question = event, let exchange = self.exchange { onQuestion(exchange) }
         isInvited = if case .progress(.ready) = event { true } else { false }
       }
@@ -274,6 +276,22 @@ import WhorlWire
     }
   }
 
+  @Test func `a touch that the lift check drops is followed by a request to touch again`() async throws {
+    let daemon = daemon()
+    let login = try await scan(daemon, waits: true)
+    try await wait { login.isInvited }
+    let sudo = try await scan(daemon, service: "sudo")
+    try await wait { sudo.isInvited }
+    daemon.touch(matching: true)
+    #expect(try await succeeds(sudo))
+    // The finger comes back while the resumed scan is still making sure that sudo's has gone.
+    try await wait { daemon.reader.isWaiting }
+    daemon.touch(matching: true)
+    try await wait { login.hints == [.tryAgain] && login.isInvited }
+    daemon.touch(matching: true)
+    #expect(try await succeeds(login))
+  }
+
   @Test func `a forgotten sudo gives the reader up, and a locker does not`() async throws {
     var timing = Timing()
     timing.unattended = .milliseconds(50)
@@ -343,7 +361,7 @@ import WhorlWire
     async throws
   {
     let daemon = daemon()
-    daemon.core.configuration.settings.passwordEvery = .seconds(100)
+    daemon.core.configuration.settings.passwordEvery = .interval(.seconds(100))
     let first = try await client(of: daemon)
     try await type("right", as: first, at: daemon)
     #expect(try await hasProvenPassword(first, at: daemon))

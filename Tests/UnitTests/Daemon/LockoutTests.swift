@@ -14,7 +14,7 @@ struct LockoutTests {
     var settings = Settings()
     settings.maxMisses = 1 + random.below(6)
     settings.passwordAfterBoot = random.below(3) == 0
-    settings.passwordEvery = random.below(2) == 0 ? .seconds(1000) : nil
+    settings.passwordEvery = random.below(2) == 0 ? .interval(.seconds(1000)) : .never
     var lockout = Lockout()
     var now = Instant(boot: "0", sinceBoot: .zero, wall: 1_000_000)
     var misses = 0
@@ -29,23 +29,27 @@ struct LockoutTests {
         lockout.recordMiss(under: settings)
         misses += 1
       case 4, 5:
-        let isDue = settings.passwordEvery != nil && age ?? .max >= 1000
+        let isDue = settings.passwordEvery != .never && age ?? .max >= 1000
         let isLocked = misses >= settings.maxMisses || isDemanded || (settings.passwordAfterBoot && hasRebooted)
-        let approves = lockout.recordMatch(under: settings, at: now)
+        let approves = lockout.obstacle(for: nil, under: settings, at: now) == nil
         // Across a reboot only the calendar can tell the age, so a clock that was set leaves just a lower bound.
-        let isAgeKnown = settings.passwordEvery == nil || !(hasRebooted && wasClockSet)
+        let isAgeKnown = settings.passwordEvery == .never || !(hasRebooted && wasClockSet)
         #expect(
           isAgeKnown ? approves == !(isLocked || isDue) : !approves || (!isLocked && now.sinceBoot < .seconds(1000)),
           "step \(step)")
-        if approves { misses = 0 }
+        guard approves else { break }
+        lockout.recordMatch(under: settings)
+        misses = 0
       case 6:
-        lockout.recordPassword(at: now)
+        lockout.recordPassword(of: nil, at: now)
         misses = 0
         isDemanded = false
         hasRebooted = false
         wasClockSet = false
         age = 0
-        #expect(lockout.obstacle(under: settings, at: now) == nil && !lockout.wantsPassword(under: settings, at: now))
+        #expect(
+          lockout.obstacle(for: nil, under: settings, at: now) == nil
+            && !lockout.wantsPassword(for: nil, under: settings, at: now))
       case 7:
         lockout.demandPassword()
         isDemanded = true
@@ -63,8 +67,28 @@ struct LockoutTests {
         now.wall = now.wall + Int64(seconds)
         age = age.map { $0 + seconds }
       }
-      #expect(lockout.obstacle(under: settings, at: now) == nil || lockout.wantsPassword(under: settings, at: now))
+      #expect(
+        lockout.obstacle(for: nil, under: settings, at: now) == nil
+          || lockout.wantsPassword(for: nil, under: settings, at: now))
     }
+  }
+
+  @Test(arguments: [(false, 156), (true, 48)])
+  func `by default the password falls due some days after the enrolment, and after each password`(
+    isInDirectory: Bool, hours: Int
+  ) {
+    var account = Account(name: "alice", uid: 7, hasPassword: true)
+    account.isInDirectory = isInDirectory
+    var lockout = Lockout()
+    func moment(_ hours: Int) -> Instant { Instant(boot: "", sinceBoot: .seconds(hours * 3600), wall: 0) }
+    func cause(at hours: Int) -> Cause? { lockout.obstacle(for: account, under: Settings(), at: moment(hours))?.cause }
+    // An earlier version recorded a password long ago, and the upgrade comes at hour 1000.
+    lockout.recordPassword(of: nil, at: moment(0))
+    lockout.recordFirstSight(of: account, at: moment(1000))
+    lockout.recordFirstSight(of: account, at: moment(1020))
+    #expect(cause(at: 1000 + hours - 1) == nil && cause(at: 1000 + hours) == .dueByAge)
+    lockout.recordPassword(of: account, at: moment(2000))
+    #expect(cause(at: 2000 + hours - 1) == nil && cause(at: 2000 + hours) == .dueByAge)
   }
 
   @Test func `no number of abandoned guesses keeps the right password waiting for over two minutes`() {
@@ -79,7 +103,8 @@ struct LockoutTests {
     for _ in 0..<5 { lockout.recordMiss(under: settings) }
     settings.maxMisses = 50
     #expect(
-      lockout.obstacle(under: settings, at: Instant(boot: "", sinceBoot: .zero, wall: 0))?.cause == .tooManyMisses)
+      lockout.obstacle(for: nil, under: settings, at: Instant(boot: "", sinceBoot: .zero, wall: 0))?.cause
+        == .tooManyMisses)
   }
 
   @Test func `one failed relay is tried again at once, and a stack that keeps failing ever more rarely`() {

@@ -131,9 +131,10 @@ struct PolicyTests {
     facts.seat.sessions = [Session(id: "desktop", uid: 7)]
     facts.showingConsole = 2
     #expect(obstacle(on: .virtualConsole(2)) == nil && obstacle(on: .virtualConsole(3)) == .inactiveSession)
-    #expect(obstacle(on: .line) == .notAtSeat && obstacle(on: .pseudo) == nil)
-    facts.seat.sessions?[0].isLocked = true
-    #expect(obstacle(on: .pseudo) == .inactiveSession)
+    #expect(obstacle(on: .line) == .notAtSeat && obstacle(on: .pseudo) == .notAtSeat)
+    // ttyd may have been started from the user's own session.
+    facts.location.session = "desktop"
+    #expect(obstacle(on: .pseudo) == .notAtSeat)
   }
 
   @Test mutating func `a display manager's helper gets the reader while its login screen shows, and ends with it`() {

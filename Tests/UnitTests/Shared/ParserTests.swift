@@ -38,9 +38,9 @@ struct ParserTests {
   @Test func `any record can grow, even one inside another, and a client passes over a new event`() throws {
     // A plan whose obstacle, and which itself, each end in two bytes more.
     let obstacle: [UInt8] = [0, 0, 0, 7, Cause.lidShut.rawValue, 0, 0, 0, 0, 0xEE, 0xEE]
-    let plan: [UInt8] = [0, 0, 0, 21, Mode.together.rawValue, 1] + obstacle + [1, 0, 1, 0, 0, 0, 0xEE, 0xEE]
+    let plan: [UInt8] = [0, 0, 0, 22, Mode.together.rawValue, 1] + obstacle + [1, 0, 1, 0, 0, 0, 0, 0xEE, 0xEE]
     let newEvent: [UInt8] = [0, 0, 0, 8, 2, 1, 0, 0, 0, 2, 99, 0xEE]
-    let frames = SecretBytes(newEvent + [0, 0, 0, 32, 2, 1, 0, 0, 0, 26, 1] + plan)
+    let frames = SecretBytes(newEvent + [0, 0, 0, 33, 2, 1, 0, 0, 0, 27, 1] + plan)
     guard case .event(.unknown)? = try frames.popFrame() as DaemonMessage?,
       case .event(.plan(let read))? = try frames.popFrame() as DaemonMessage?
     else { throw RigError("not the two events") }
@@ -53,6 +53,11 @@ struct ParserTests {
       options.mode == .off && options.tries == 3 && options.timeout == 15 && options.socket == Channel.defaultPath)
     #expect(options.problems.count == 4 && options.problems[3].contains("“bogus”: unknown option"))
   }
+
+  @Test(arguments: ["off", "mod=off", "Mode=password-only"])
+  func `a mistyped option that restricts turns the module off`(
+    word: String
+  ) { #expect(ModuleOptions([word, "mode=together"]).mode == .off) }
 
   @Test func `pam_fprintd's spellings of the options work`() {
     let options = ModuleOptions(["max_tries=2", "timeout=-1", "debug", "debug=off"])
@@ -69,7 +74,7 @@ struct ParserTests {
   ]) func `settings read the same however they were typed or saved`(text: String) {
     let clean = read("max-misses = 3\npassword-after-boot = yes\npassword-every = 48h\nmode.mail = ask-first").settings
     #expect(
-      clean.maxMisses == 3 && clean.passwordAfterBoot && clean.passwordEvery == .seconds(172_800)
+      clean.maxMisses == 3 && clean.passwordAfterBoot && clean.passwordEvery == .interval(.seconds(172_800))
         && clean.mode(for: "mail") == .askFirst)
     #expect(read(text).settings == clean && read(text).problems == [])
   }
@@ -77,7 +82,7 @@ struct ParserTests {
   @Test(arguments: [0x00, 0xE9, 0xFF] as [UInt8]) func `a bad byte spoils only its own line`(byte: UInt8) {
     let file = SettingsFile(
       Array("max-misses = 3\npassword-every = 2".utf8) + [byte] + "h\npassword-after-boot = on".utf8, name: "")
-    #expect(file.settings.maxMisses == 3 && file.settings.passwordAfterBoot && !file.settings.isUnreadable)
+    #expect(file.settings.maxMisses == 3 && file.settings.passwordAfterBoot && file.settings.doubts.count == 1)
     #expect(file.problems.count == 1)
   }
 
@@ -87,7 +92,9 @@ struct ParserTests {
         .flatMap { unit in order.map { UInt8(truncatingIfNeeded: unit >> $0) }
         }
       let file = SettingsFile(bytes, name: "whorl.conf")
-      #expect(file.settings.isUnreadable && file.problems.count == 1 && file.problems[0].contains("iconv"))
+      #expect(
+        file.settings.doubts.map(\.cause) == [.settingsNotUTF8] && file.problems.count == 1
+          && file.problems[0].contains("iconv"))
     }
   }
 
@@ -103,11 +110,15 @@ struct ParserTests {
     ("password-every = daily", "Give a number"), ("password-every = 1 month", "Give a number"),
     ("password-every = 1 mo", "Give a number"), ("password-every = 1 huor", "“1 hour”"),
     ("mode.sudo = on", "Use one of: auto, together"), ("max-tries = 3", "Use one of: max-misses"),
-  ]) func `a wrong line is reported with its number and safe advice, and changes nothing`(
+  ]) func `a wrong line is reported with its number and safe advice, and keeps the finger from sudo`(
     line: String, advice: String
   ) {
     let file = read("\n" + line)
-    #expect(file.settings == Settings() && file.problems.count == 1)
+    var settings = file.settings
+    let isHarmless = line == "[whorl]" || line.contains(passcodeService)
+    #expect((settings.obstacle(toServices: ["sudo-i"]) == nil) == isHarmless)
+    settings.doubts = []
+    #expect(settings == Settings() && file.problems.count == 1)
     #expect(
       file.problems.allSatisfy { $0.hasPrefix("whorl.conf, line 2: ") && $0.contains(advice) }, "\(file.problems)")
   }

@@ -30,6 +30,7 @@
 #include <sys/timerfd.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <termios.h>
 #include <time.h>
 #include <unistd.h>
@@ -41,6 +42,9 @@ int whorl_open(const char *_Nonnull path, int flags, mode_t mode);
 int whorl_pipe(int ends[_Nonnull 2]);
 int whorl_syncfs(int fd);
 int whorl_set_nonblocking(int fd);
+/// O_TMPFILE.
+extern const int whorl_unnamed_file;
+int whorl_is_ecryptfs(const char *_Nonnull path);
 
 int whorl_socket(void);
 int whorl_socket_pair(int ends[_Nonnull 2]);

@@ -16,6 +16,20 @@ import WhorlWire
   package init(_ route: Route) { self.route = route }
 
   package func check(_ user: String, conversation: Conversation) async throws(Refusal) {
+    try await run(.user(user), within: 90_000, conversation: conversation)
+  }
+
+  package func objection(toAccount user: String) async -> Refusal? {
+    do {
+      try await run(.account(user), within: 5000) { _ in nil }
+      return nil
+    } catch {
+      return error
+    }
+  }
+
+  /// `patience` is the milliseconds that the helper may take over each step.
+  private func run(_ request: HelperMessage, within patience: Int, conversation: Conversation) async throws(Refusal) {
     let (socket, child) = try start()
     defer {
       // At the end of its input the helper leaves at once, so a check that was given up counts against nobody.
@@ -23,9 +37,9 @@ import WhorlWire
       if let child { startThread { child.wait() } }
     }
     let channel = Channel(socket)
-    channel.send(HelperMessage.user(user))
+    channel.send(request)
     while true {
-      switch try await nextReply(on: channel) {
+      switch try await nextReply(on: channel, until: Deadline(in: patience)) {
       case .done: return
       case .refused(let refusal): throw refusal
       case .question(let question):
@@ -54,8 +68,7 @@ import WhorlWire
     }
   }
 
-  private func nextReply(on channel: Channel) async throws(Refusal) -> HelperMessage {
-    let deadline = Deadline(in: 90_000)
+  private func nextReply(on channel: Channel, until deadline: Deadline) async throws(Refusal) -> HelperMessage {
     while true {
       do {
         if let reply: HelperMessage = try channel.receive() { return reply }

@@ -8,14 +8,17 @@ import WhorlWire
 @Daemon package struct NameService: AccountDirectory {
   private let cache = LocalAccountCache()
 
-  package init() {}
+  private let digest: Digest
+
+  /// `digest` is a cryptographic hash, from which `Account.passwordStamp` is made.
+  package init(digest: @escaping @Sendable ([UInt8]) -> String) { self.digest = digest }
 
   package func account(named name: String) async -> Account? {
-    await cache.account(.name(name)) { lookUp { getpwnam_r(name, $0, $1, $2, $3) } }
+    await cache.account(.name(name)) { [digest] in lookUp(digest: digest) { getpwnam_r(name, $0, $1, $2, $3) } }
   }
 
   package func account(uid: UInt32) async -> Account? {
-    await cache.account(.uid(uid)) { lookUp { getpwuid_r(uid, $0, $1, $2, $3) } }
+    await cache.account(.uid(uid)) { [digest] in lookUp(digest: digest) { getpwuid_r(uid, $0, $1, $2, $3) } }
   }
 
   package func passwordHash(of name: String) async -> SecretBytes? {
@@ -45,12 +48,16 @@ import WhorlWire
   }
 }
 
+private typealias Digest = @Sendable ([UInt8]) -> String
+
 private typealias Lookup<Entry> =
   (UnsafeMutablePointer<Entry>, UnsafeMutablePointer<CChar>, Int, UnsafeMutablePointer<UnsafeMutablePointer<Entry>?>)
   -> Int32
 
 /// Calls one of the `get…_r` functions. The entry's strings last only until `read` returns.
-private func withEntry<Entry, Value>(_ empty: Entry, from lookup: Lookup<Entry>, read: (Entry) -> Value) -> Value? {
+@discardableResult private func withEntry<Entry, Value>(
+  _ empty: Entry, from lookup: Lookup<Entry>, read: (Entry) -> Value
+) -> Value? {
   let size = 64 * 1024
   let buffer = UnsafeMutablePointer<CChar>.allocate(capacity: size)
   defer { buffer.deallocate() }
@@ -60,13 +67,45 @@ private func withEntry<Entry, Value>(_ empty: Entry, from lookup: Lookup<Entry>,
   return read(entry)
 }
 
-private func lookUp(_ lookup: Lookup<passwd>) -> LocalAccountCache.Answer? {
+/// systemd-homed's accounts are in neither file, and yet are kept on this machine.
+private let homedUIDs: ClosedRange<UInt32> = 60001...60513
+
+private func lookUp(digest: Digest, _ lookup: Lookup<passwd>) -> LocalAccountCache.Answer? {
   withEntry(passwd(), from: lookup) { user in
     let name = String(cString: user.pw_name)
     let inPasswd = isListed(name, in: "/etc/passwd")
     let inShadow = isListed(name, in: "/etc/shadow")
-    let account = Account(name: name, uid: user.pw_uid, hasPassword: hasPassword(user, isLocal: inPasswd || inShadow))
+    let isLocal = inPasswd || inShadow
+    var account = Account(name: name, uid: user.pw_uid, hasPassword: hasPassword(user, isLocal: isLocal))
+    account.isInDirectory = !isLocal && !homedUIDs.contains(user.pw_uid)
+    account.passwordStamp = stamp(of: user.pw_passwd, digest: digest)
+    withEntry(spwd(), from: { getspnam_r(user.pw_name, $0, $1, $2, $3) }) { account.read($0, digest: digest) }
     return (account, isInBothFiles: inPasswd && inShadow)
+  }
+}
+
+/// Nil for a placeholder such as `x` or `*`. A lock leaves the stamp as it is. The digest hides the hash's salt, so it
+/// cannot be used to test a guess.
+private func stamp(of hash: UnsafeMutablePointer<CChar>?, digest: Digest) -> String? {
+  guard let start = hash.map({ $0 + strspn($0, "!") }), strlen(start) >= 13 else { return nil }
+  var bytes = Array(UnsafeRawBufferPointer(start: start, count: strlen(start)))
+  defer { bytes.withUnsafeMutableBytes { if let base = $0.baseAddress { explicit_bzero(base, $0.count) } } }
+  return digest(bytes)
+}
+
+extension Account {
+  /// In shadow(5), -1 is an empty field, and a last change of 0 demands a new password.
+  fileprivate mutating func read(_ entry: spwd, digest: Digest) {
+    let lastChange = Int64(entry.sp_lstchg)
+    // A directory keeps the hash to itself, but may tell the day of the last change.
+    passwordStamp =
+      stamp(of: entry.sp_pwdp, digest: digest) ?? passwordStamp ?? (lastChange > 0 ? "day \(lastChange)" : nil)
+    expiryDay = entry.sp_expire < 0 ? nil : Int64(entry.sp_expire)
+    if lastChange == 0 {
+      passwordExpiryDay = 0
+    } else if lastChange > 0, entry.sp_max >= 0 {
+      passwordExpiryDay = Int64(Int32(clamping: lastChange)) + Int64(Int32(clamping: entry.sp_max))
+    }
   }
 }
 

@@ -56,6 +56,8 @@ extension Lockout {
     relayFailures = Int(record["relay-failures"].flatMap { UInt16($0) } ?? 0)
     lastRelayFailure = record["last-relay-failure"].flatMap(Instant.init(text:))
     lastPassword = record["last-password"].flatMap(Instant.init(text:))
+    enrolled = record["enrolled"].flatMap(Instant.init(text:))
+    passwordStamp = record["password-stamp"]
   }
 
   package var bytes: [UInt8] {
@@ -63,6 +65,8 @@ extension Lockout {
     record.fields["relay-failures"] = relayFailures > 0 ? String(UInt16(clamping: relayFailures)) : nil
     record.fields["last-relay-failure"] = lastRelayFailure?.text
     record.fields["last-password"] = lastPassword?.text
+    record.fields["enrolled"] = enrolled?.text
+    record.fields["password-stamp"] = passwordStamp
     return record.bytes
   }
 }

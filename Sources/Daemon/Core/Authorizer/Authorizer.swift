@@ -43,6 +43,11 @@ struct Grant: ~Copyable {
     if exchange.request.prompt != .pamModule { facts.checkReader() }
 
     var requirement = try facts.requirement()
+    if requirement.isMet, requirement.needsProof {
+      // An earlier proof would serve, unless the account has been barred since.
+      await facts.standing?.waitForAnswer()
+      requirement = try facts.requirement()
+    }
     var finger: Finger?
     if !requirement.isMet {
       prepare(exchange)

@@ -1,3 +1,4 @@
+import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
@@ -17,6 +18,9 @@ import WhorlWire
   private lazy var servedProcessState = caller.locationHints.servedProcess.map { sources.processes.watch($0) }
   private var hasOwnerRecord = false
   private let lookUpEnded = Condition()
+  /// Nil unless a finger could serve this request.
+  private(set) var standing: AccountStanding?
+  private(set) var stacks: CallerStacks?
 
   /// The only reader that this request may use: one that the client has named, or that an enrolment has begun on.
   var readerID: String?
@@ -74,7 +78,9 @@ import WhorlWire
     facts.showingConsole = sources.seat.showingConsole
     facts.user = sources.users.state(of: caller)
     facts.polkitIsAskingAboutFingers = sources.polkitQuestions.concern(caller)
-    facts.listeningLocker = sources.exchanges.listeningLocker
+    facts.settingsObstacle = facts.settings.obstacle(toServices: [caller.service] + caller.lockerServices)
+    facts.accountObjection = standing?.objection
+    facts.placedListener = sources.exchanges.placedListener?.program
     readFingersIfChanged()
   }
 
@@ -142,6 +148,19 @@ import WhorlWire
     try await lookUpObject()
   }
 
+  /// Why a match that has just been made must not count. No event tells of a bare locker's start, or of a lock on the
+  /// account.
+  func obstacleToMatch() async -> Refusal? {
+    await standing?.waitForAnswer()
+    await lookForLocker()
+    do {
+      let obstacle = try requirement().readerObstacle
+      return obstacle?.outcome == .lockout || obstacle?.cause == .screenLocked ? obstacle : nil
+    } catch {
+      return error
+    }
+  }
+
   /// Sleep can close an encrypted home.
   func lookUpHomeAgain() async {
     if !facts.ignoresPresence { facts.location.homeIsClosed = await sources.locator.homeIsClosed(of: caller) }
@@ -172,8 +191,33 @@ import WhorlWire
     // Most users have no prints, and they should not wait for logind.
     let mayScan = mayUseReader && (!request.operation.needsPrints || !facts.usableFingers.isEmpty)
     let hasReuseTime = facts.key?.reuseSeconds ?? 0 > 0
-    if mayScan || hasReuseTime || request.operation.isForAuthenticator { await locate() }
-    if mayScan, !request.operation.isEnrolment { await sources.users.lockouts.testDisk() }
+    let needsPlan = request.prompt == .pamModule && facts.printsObstacle?.cause != .noPrints
+    if mayScan || hasReuseTime || needsPlan { await lookUpStacks() }
+    if mayScan || hasReuseTime || request.operation.isForAuthenticator {
+      await locate()
+      await lookForLocker()
+    }
+    guard mayScan, !request.operation.isEnrolment else { return }
+    if let account = facts.account, !facts.usableFingers.isEmpty { await sources.users.recordFirstSight(of: account) }
+    await sources.users.lockouts.testDisk()
+  }
+
+  private func lookUpStacks() async {
+    let loadedModules = caller.mayBeUnknownLocker ? await sources.processes.pamModules(loadedBy: caller.peer.pid) : nil
+    let stacks = CallerStacks(of: caller, loadedModules: loadedModules, in: sources.pamFolders)
+    self.stacks = stacks
+    facts.passwordIsRequiredToo = stacks.passwordIsRequiredToo
+    standing = facts.account.map {
+      AccountStanding(of: $0, stacks: stacks, checks: sources.accountChecks, clock: sources.clock)
+    }
+    prepareKeptPassword(in: stacks.own.stack)
+  }
+
+  private func lookForLocker() async {
+    guard !facts.ignoresPresence, caller.kind.yieldsToLockScreen || caller.isUnplaced else { return }
+    let search = LockerSearch(processes: sources.processes, seat: sources.seat)
+    facts.runningLocker = await search.locker(inFrontOf: caller, process: facts.process)
+    if facts.runningLocker != nil, let uid = caller.uid { sources.users.revoke { $0.uid == uid && $0.outlastsRequest } }
   }
 
   private var mayUseReader: Bool { request.operation.mayUseReader(under: facts.secret?.rule ?? facts.key?.rule) }
@@ -188,14 +232,12 @@ import WhorlWire
   }
 
   private func lookUpAccount() async throws(Refusal) {
-    if let known = client.hasPassword {
-      client.hasPassword = nil
-      facts.hasPassword = known
-    } else {
-      let account = try await sources.accounts.account(named: caller.user, askedBy: caller.invoker)
-      guard account?.uid == caller.uid else { throw Refusal(.unknownUser, caller.user) }
-      facts.hasPassword = account?.hasPassword ?? true
-    }
+    var account = client.account.take()
+    if account == nil { account = try await sources.accounts.account(named: caller.user, askedBy: caller.invoker) }
+    guard account?.uid == caller.uid else { throw Refusal(.unknownUser, caller.user) }
+    facts.account = account
+    // A name with no account has no password that could be locked.
+    facts.hasPassword = account?.hasPassword ?? true
     let ownership = await sources.owners.ownership(ofUser: caller.user, uid: caller.uid)
     facts.ownershipConflict = ownership.conflict
     hasOwnerRecord = if case .recorded = ownership { true } else { false }
@@ -236,18 +278,18 @@ import WhorlWire
   }
 
   private func lookUpKeyring() async {
-    switch request.operation {
-    case .enableKeyring:
-      facts.hasPasswordHash = await sources.keptPasswords.canBind(to: caller.user)
-      facts.stateIsEncrypted = await sources.isStateEncrypted()
-    case .authenticate(let challenge) where challenge.wantsLoginPassword:
-      guard caller.isLoginHost, sources.keptPasswords.isEnabled(for: caller.user) else { return }
-      facts.stackIsSafeForKeptPassword =
-        PAMStack(clientsService: caller.service, read: sources.readPAMService).isSafeForKeptPassword
-      // A TPM can take seconds, which can pass while the user reaches for the reader.
-      Loop.spawn { _ = try? await sources.vault.unlock(creating: false) }
-    default: break
-    }
+    guard case .enableKeyring = request.operation else { return }
+    facts.hasPasswordHash = await sources.keptPasswords.canBind(to: caller.user)
+    facts.stateIsEncrypted = await sources.isStateEncrypted()
+  }
+
+  private func prepareKeptPassword(in stack: PAMStack) {
+    guard case .authenticate(let challenge) = request.operation, challenge.wantsLoginPassword, caller.isLoginHost,
+      sources.keptPasswords.isEnabled(for: caller.user)
+    else { return }
+    facts.stackIsSafeForKeptPassword = stack.isSafeForKeptPassword
+    // A TPM can take seconds, which can pass while the user reaches for the reader.
+    Loop.spawn { _ = try? await sources.vault.unlock(creating: false) }
   }
 
   private func readFingersIfChanged() {

@@ -1,3 +1,4 @@
+import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
@@ -20,6 +21,7 @@ import WhorlWire
   let keptPasswords: KeptPasswords
   let keys: UserKeys
   let passkeys: UserPasskeys
-  let readPAMService: (String) -> String?
+  let pamFolders: PAMFolders
+  let accountChecks: AccountChecks
   let isStateEncrypted: @Daemon () async -> Bool
 }

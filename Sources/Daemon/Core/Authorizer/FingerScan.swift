@@ -63,9 +63,13 @@ import WhorlWire
     let giveUp = yields ? request.end(after: context.timing.unattended, with: .readerGivenUp) : nil
     defer { withExtendedLifetime([timeout, giveUp]) {} }
 
-    let refusal = await request.run(self)
+    facts.standing?.startAsking()
+    var refusal = await request.run(self)
+    // A program that Whorl cannot place may have been waiting for this scan to end.
+    context.readers.reassess()
+    if case .matched = state { refusal = await facts.obstacleToMatch() }
     context.watchers.scanEnded(in: exchange, with: refusal)
-    if case .matched(let finger) = state {
+    if refusal == nil, case .matched(let finger) = state {
       Loop.spawn { await context.usualFingers.setUsualFinger(finger, of: caller.user) }
       return finger
     }
@@ -170,7 +174,8 @@ import WhorlWire
     case .listening:
       request.invite(invitation)
       if request.isInviting { context.watchers.scanStarted(in: exchange) }
-    case .fingerDown, .fingerUp, .fingerLifted, .fingerNeeded, .stagePassed: break
+    case .fingerDown: facts.standing?.startAsking()
+    case .fingerUp, .fingerLifted, .fingerNeeded, .stagePassed: break
     case .hint(let hint):
       endComparison(on: reader)
       request.withdrawInvitation()

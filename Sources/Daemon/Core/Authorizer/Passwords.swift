@@ -61,7 +61,7 @@ package struct PasswordAttempts {
       keptPasswords.renewSoon(from: check.hiddenAnswers, of: check.exchange.caller.user)
     }
     do {
-      try await users.recordPassword(of: check.exchange.caller.user)
+      try await users.recordPassword(of: check.exchange.caller.user, account: check.exchange.facts.latest.account)
     } catch {
       // The password is right whatever the disk does.
       journal.note(.error, error.message, topic: "storage")

@@ -35,6 +35,8 @@ package struct Caller: Sendable {
   /// The PAM service; empty for the CLI and the library.
   package let service: String
   package let kind: HostKind
+  /// For `whorl lock-screen`, the PAM services of the locker that it would open.
+  package var lockerServices: [String] = []
   package private(set) var locationHints: LocationHints
 
   package init(
@@ -55,6 +57,8 @@ package struct Caller: Sendable {
   /// The same for all runs of one program, also across an upgrade.
   var executable: String { withoutDeletedMark(program) }
 
+  var fileName: String { Executable(pid: peer.pid, path: program).fileName }
+
   /// This caller, as if it were in the place of the process that it is asking for.
   var inPlaceOfServedProcess: Caller? {
     guard let pid = locationHints.servedProcess else { return nil }
@@ -72,6 +76,10 @@ package struct Caller: Sendable {
   /// An unprivileged PAM host that Whorl does not know, asking about its own user. Most such hosts are lockers.
   var mayBeUnknownLocker: Bool { door == .socket && kind == .other && peer.uid != 0 && peer.uid == uid }
 
+  /// A PAM host that Whorl cannot place. It may be a locker, or a server that checks a visitor's password. The real sudo,
+  /// su and polkit run as root, so any other process only borrows their services.
+  var isUnplaced: Bool { kind == .other || (peer.uid != 0 && (kind == .elevation || kind == .polkit)) }
+
   /// login, or a display manager's helper.
   var isLoginHost: Bool {
     invoker == 0 && !kind.yieldsToLockScreen && (kind == .login || !locationHints.claimedSeat.isEmpty)
@@ -85,13 +93,13 @@ package struct Caller: Sendable {
   let polkit: (any PolkitAuthority)?
   /// polkit has let this client act for another user. Like fprintd, Whorl asks that once for each claim.
   var mayActForOtherUser = false
-  /// Looked up together with the account, for the first request. Later ones look again.
-  var hasPassword: Bool?
+  /// Looked up as the client connects, for its first request. Later ones look again.
+  var account: Account?
   let proofScope = Proof.Scope.client(newIdentifier())
 
-  init(_ caller: Caller, hasPassword: Bool, polkit: (any PolkitAuthority)? = nil) {
+  init(_ caller: Caller, account: Account?, polkit: (any PolkitAuthority)? = nil) {
     self.caller = caller
-    self.hasPassword = hasPassword
+    self.account = account
     self.polkit = polkit
   }
 }

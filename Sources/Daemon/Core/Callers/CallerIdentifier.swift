@@ -19,23 +19,18 @@ import WhorlWire
     }
     guard let account else { throw Refusal(.unknownUser, origin.user.isEmpty ? "uid \(peer.uid)" : origin.user) }
 
-    var kind = HostKind(service: origin.service)
-    if HostKind(fileName: executable.fileName) == .passcodeCheck {
-      kind = .passcodeCheck
-    } else if origin.service == "su", peer.uid != 0, await kindOfInstalled(executable) == .locker {
-      // hyprlock borrows this service where it has none of its own.
-      kind = .locker
-    }
+    let kind = await kind(of: executable, runBy: peer, claiming: origin.service)
     var locationHints = Caller.LocationHints(pid: agent?.pid ?? peer.pid)
     locationHints.looksRemote = origin.looksRemote
     locationHints.promptsOnTerminal = !origin.isGraphical && [.program, .elevation, .other].contains(kind)
     locationHints.isGraphical = origin.isGraphical
     locationHints.claimedSeat = origin.seat
     locationHints.servedProcess = origin.servedProcess
-    let caller = Caller(
+    var caller = Caller(
       door: .socket, user: try validUserName(account.name), uid: account.uid, peer: peer, invoker: invoker,
       program: executable.path, service: origin.service, kind: kind, locationHints: locationHints)
-    return Client(caller, hasPassword: account.hasPassword)
+    caller.lockerServices = Array(origin.lockerServices.prefix(8))
+    return Client(caller, account: account)
   }
 
   /// An empty `user` is the caller's own. As in fprintd, any other need not have an account.
@@ -58,8 +53,17 @@ import WhorlWire
     let caller = Caller(
       door: .bus, user: try validUserName(account?.name ?? user), uid: account?.uid, peer: peer, invoker: invoker,
       program: executable.path, service: "(bus)", kind: kind, locationHints: locationHints)
-    // A name with no account has no password that could be locked.
-    return Client(caller, hasPassword: account?.hasPassword ?? true, polkit: polkit)
+    return Client(caller, account: account, polkit: polkit)
+  }
+
+  private func kind(of executable: Executable, runBy peer: Peer, claiming service: String) async -> HostKind {
+    if HostKind(fileName: executable.fileName) == .passcodeCheck { return .passcodeCheck }
+    let claimed = HostKind(service: service)
+    let isBorrowed = peer.uid != 0 && [.login, .elevation, .polkit].contains(claimed)
+    guard claimed == .other || isBorrowed else { return claimed }
+    // Lockers borrow other programs' services, as hyprlock does su's. So do servers, as KDE's RDP server does login's.
+    if await kindOfInstalled(executable) == .locker { return .locker }
+    return claimed == .login ? .other : claimed
   }
 
   /// Anybody can give a file any name, so the name counts only for a file that root has installed.

@@ -3,6 +3,12 @@ import WhorlWire
 
 /// Finds out where a caller is, from its ancestors and from logind.
 @Daemon struct CallerLocator {
+  /// Besides sshd, the programs that give a visitor a terminal.
+  private static let remoteShells = [
+    "mosh-server", "dropbear", "etterminal", "tailscaled", "in.telnetd", "telnetd", "ttyd", "gotty", "shellinaboxd",
+    "cockpit-bridge",
+  ]
+
   private let processes: any ProcessTable
   private let sessions: (any SessionManager)?
   private let seat: SeatMonitor
@@ -18,7 +24,11 @@ import WhorlWire
   /// `process` is the state of the caller's own process.
   func locate(_ caller: Caller, process: ProcessState? = nil) async -> CallerLocation {
     // The bus door limits its calls itself, and polkit has judged where its callers are.
-    guard caller.door == .socket else { return await askLogind(about: caller) }
+    guard caller.door == .socket else {
+      var location = await askLogind(about: caller)
+      location.servesNetwork = await servesNetwork(caller, ancestors: ancestors(of: process))
+      return location
+    }
     guard await limiter.enter(String(caller.invoker)) else { return .unknown }
     defer { limiter.leave(String(caller.invoker)) }
 
@@ -26,13 +36,28 @@ import WhorlWire
       of: caller.locationHints.pid == process?.pid ? process : processes.state(of: caller.locationHints.pid))
     var location = await askLogind(about: caller)
     // A process chooses this name itself, but this one can only lose it the reader.
-    location.isUnderSSH = ancestors.contains { $0.name.hasPrefix("sshd") || $0.name == "mosh-server" }
+    location.isUnderRemoteShell = ancestors.contains {
+      $0.name.hasPrefix("sshd") || Self.remoteShells.contains($0.name)
+    }
+    location.servesNetwork = await servesNetwork(caller, ancestors: ancestors)
     for process in ancestors where Self.isMultiplexer(process.name) {
       let executable = processes.executable(of: process.pid)
       guard Self.isMultiplexer(executable.fileName), await processes.isInstalledByRoot(executable) else { continue }
       location.isMultiplexed = true
     }
     return location
+  }
+
+  /// Whether a PAM host is a network server, or works for one. A server's helpers stay in its process group, which a
+  /// program that a shell or a desktop has started does not. x11vnc runs the real su on a terminal of its own.
+  private func servesNetwork(_ caller: Caller, ancestors: [ProcessState]) async -> Bool {
+    guard let own = ancestors.first, ![.program, .polkit].contains(caller.kind) else { return false }
+    // LightDM can listen for VNC beside the greeter of the seat.
+    if caller.kind == .login, caller.isRoot, caller.locationHints.claimedSeat == SeatState.readerSeat { return false }
+    let isRealElevation = caller.kind == .elevation && !caller.isUnplaced
+    let related = isRealElevation ? ancestors.prefix(2) : ancestors.prefix { $0.group == own.group }
+    // A user's service manager holds the sockets of all its services.
+    return await processes.servesNetwork(anyOf: related.filter { $0.pid == own.pid || $0.name != "systemd" }.map(\.pid))
   }
 
   func homeIsClosed(of caller: Caller) async -> Bool { await sessions?.homeIsClosed(of: caller.user) ?? false }

@@ -28,15 +28,36 @@ package enum HostKind: Sendable {
     lockScreenService: (.locker, .fingerOnly), passcodeService: (.passcodeCheck, .off),
   ]
 
+  /// The programs that do not simply use the service of their own name.
+  private static let servicesOfPrograms = [
+    "sudo": ["sudo", "sudo-i"], "sudo.ws": ["sudo", "sudo-i"], "sudo-rs": ["sudo", "sudo-i"],
+    "su": ["su", "su-l"], "su-rs": ["su", "su-l"], "polkit-agent-helper-1": ["polkit-1"],
+    "gdm-session-worker": ["gdm-password", "gdm-fingerprint"], "sddm-helper": ["sddm"],
+    "kscreenlocker_greet": ["kde", "kde-fingerprint"],
+  ]
+
+  /// Programs that run only while they have a screen locked. Few of them tell logind.
+  static let lockerPrograms = [
+    "i3lock", "swaylock", "swaylock-plugin", "hyprlock", "gtklock", "waylock", "xsecurelock", "slock", "xlock", "alock",
+    "xtrlock", "physlock", "xscreensaver-gfx", "xscreensaver-auth", "kscreenlocker_greet", "mate-screensaver-dialog",
+    "xfce4-screensaver-dialog", "cinnamon-screensaver-pam-helper",
+  ]
+
+  /// xsecurelock runs PAM in this helper.
+  private static let lockerHelper = "authproto_pam"
+
   static var serviceNames: [String] { Array(services.keys) }
 
   /// The CLI and the library name no service.
   package init(service: String) { self = service.isEmpty ? .program : Self.services[service]?.kind ?? .other }
 
-  /// Most hosts name their PAM service after themselves.
   init(fileName: String) {
-    self = fileName == "polkit-agent-helper-1" ? .polkit : Self.services[fileName]?.kind ?? .other
+    let isLocker = Self.lockerPrograms.contains(fileName) || fileName == Self.lockerHelper
+    self = isLocker ? .locker : Self.services(ofProgram: fileName).first.flatMap { Self.services[$0]?.kind } ?? .other
   }
+
+  /// The PAM services that a program with this file name may be running.
+  static func services(ofProgram fileName: String) -> [String] { servicesOfPrograms[fileName] ?? [fileName] }
 
   package static func automaticMode(for service: String) -> Mode {
     services[service]?.mode ?? (service.hasSuffix("-fingerprint") ? .fingerOnly : .off)

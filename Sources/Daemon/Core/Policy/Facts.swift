@@ -6,6 +6,10 @@ import WhorlWire
 package struct Facts: Sendable {
   // The user.
   package var hasPassword = false
+  /// Nil if there is no such account, which only fprintd's interface allows.
+  package var account: Account?
+  /// Why the system would refuse this user the password, apart from the dates in `account`.
+  package var accountObjection: Refusal?
   package var user = UserState()
   /// Set if what is stored under the user's name or uid belongs to an earlier account.
   package var ownershipConflict: Refusal?
@@ -33,6 +37,10 @@ package struct Facts: Sendable {
   package var polkitHasAllowed: Set<PolkitAction> = []
   /// No rule of the caller's PAM stack would judge a password that the module leaves behind after a match.
   package var stackIsSafeForKeptPassword = false
+  /// The caller's stack asks for the finger as a second factor, and checks the password itself.
+  package var passwordIsRequiredToo = false
+  /// Why the settings give this caller no finger.
+  package var settingsObstacle: Refusal?
   package var requestScope = Proof.Scope.request(0)
   package var clientScope = Proof.Scope.client(0)
 
@@ -44,8 +52,10 @@ package struct Facts: Sendable {
   package var showingConsole: Int?
   /// Why no reader can serve this request now.
   package var readerObstacle: Refusal? = Refusal(.noReader)
-  /// The program of a known lock screen or greeter that is waiting for a touch.
-  package var listeningLocker: String?
+  /// A program that Whorl can place, and that is waiting for a touch.
+  package var placedListener: String?
+  /// A locker that was found among the processes.
+  package var runningLocker: String?
   package var stateIsEncrypted = false
   package var daemonUID: UInt32 = 0
   package var hasSimulator = false
@@ -67,12 +77,23 @@ package struct Facts: Sendable {
     }
   }
 
-  /// Why the password is due.
-  var lockout: Refusal? { user.lockout.obstacle(under: settings, at: now) ?? systemLockout }
-
-  /// The locks that the user's record does not hold, and that a password does not lift.
-  var systemLockout: Refusal? {
-    if settings.isUnreadable { return Refusal(.settingsNotUTF8) }
-    return location.homeIsClosed ? Refusal(.homeClosed) : nil
+  var screenLock: Refusal? {
+    seat.screenIsLocked || runningLocker != nil ? Refusal(.screenLocked, runningLocker ?? "") : nil
   }
+
+  /// Why a finger is not accepted. Where the password is required too, the finger stands in for nothing, and refusing
+  /// it would lock the user out. Only misses do that.
+  var lockout: Refusal? {
+    if passwordIsRequiredToo { return user.lockout.missLock(under: settings) }
+    return accountBar ?? passwordIsDue ?? fingerRestriction
+  }
+
+  /// The locks that the password lifts.
+  var passwordIsDue: Refusal? { user.lockout.obstacle(for: account, under: settings, at: now) }
+
+  /// Why the system would not simply let the right password in.
+  var accountBar: Refusal? { account?.expiry(at: now) ?? accountObjection }
+
+  /// What refuses the finger, and leaves the password alone.
+  var fingerRestriction: Refusal? { settingsObstacle ?? (location.homeIsClosed ? Refusal(.homeClosed) : nil) }
 }

@@ -9,49 +9,71 @@ package struct Lockout: Equatable, Sendable {
   package var misses = 0
   package var lock = Lock.none
   package var lastPassword: Instant?
+  /// The first enrolment, or when the daemon first saw this user's prints. Until a password has been proven, the default
+  /// `password-every` counts from then.
+  package var enrolled: Instant?
+  /// The account's `passwordStamp` at the later of those two moments.
+  package var passwordStamp: String?
   /// How many relayed passwords have failed in a row, and when the last did. Each counts against the account.
   package var relayFailures = 0
   package var lastRelayFailure: Instant?
 
   package init(lock: Lock = .none) { self.lock = lock }
 
-  package func obstacle(under settings: Settings, at now: Instant) -> Refusal? {
-    switch lock {
-    case .misses: return Refusal(.tooManyMisses)
-    case .request: return Refusal(.lockedOnRequest)
-    case .damage: return Refusal(.damagedRecord)
-    case .none: break
+  /// Why no finger is accepted for anything.
+  package func missLock(under settings: Settings) -> Refusal? {
+    if lock == .damage { return Refusal(.damagedRecord) }
+    return lock == .misses || misses >= settings.maxMisses ? Refusal(.tooManyMisses) : nil
+  }
+
+  /// Why a finger cannot stand in for the password until that has been proven.
+  package func obstacle(for account: Account?, under settings: Settings, at now: Instant) -> Refusal? {
+    if let missLock = missLock(under: settings) { return missLock }
+    if lock == .request { return Refusal(.lockedOnRequest) }
+    if let passwordStamp, let current = account?.passwordStamp, passwordStamp != current {
+      return Refusal(.dueAfterChange)
     }
-    if misses >= settings.maxMisses { return Refusal(.tooManyMisses) }
     if settings.passwordAfterBoot, lastPassword?.boot != now.boot { return Refusal(.dueAfterBoot) }
-    if let interval = settings.passwordEvery, passwordIsOlder(than: interval, at: now) { return Refusal(.dueByAge) }
-    return nil
+    return shareOfIntervalUsed(for: account, under: settings, at: now) >= 1 ? Refusal(.dueByAge) : nil
   }
 
   package func missesLeft(under settings: Settings) -> Int { lock == .none ? max(settings.maxMisses - misses, 0) : 0 }
 
-  /// Whether a proven password would change anything. Under `password-every` it starts the interval anew.
-  package func wantsPassword(under settings: Settings, at now: Instant) -> Bool {
-    misses > 0 || obstacle(under: settings, at: now) != nil
-      || settings.passwordEvery.map { passwordIsOlder(than: $0 / 10, at: now) } ?? false
+  /// Whether a proven password would clear misses or lift a lock.
+  package func needsPassword(for account: Account?, under settings: Settings, at now: Instant) -> Bool {
+    misses > 0 || obstacle(for: account, under: settings, at: now) != nil
+  }
+
+  /// The same, or whether it is worth checking a password to start `password-every` anew.
+  package func wantsPassword(for account: Account?, under settings: Settings, at now: Instant) -> Bool {
+    needsPassword(for: account, under: settings, at: now)
+      || shareOfIntervalUsed(for: account, under: settings, at: now) >= 0.1
   }
 
   package mutating func recordMiss(under settings: Settings) {
     misses += 1
-    if lock == .none, misses >= settings.maxMisses { lock = .misses }
+    if lock != .damage, misses >= settings.maxMisses { lock = .misses }
   }
 
-  /// Returns whether the match approves anything.
-  package mutating func recordMatch(under settings: Settings, at now: Instant) -> Bool {
-    guard obstacle(under: settings, at: now) == nil else { return false }
-    misses = 0
-    return true
-  }
+  package mutating func recordMatch(under settings: Settings) { if missLock(under: settings) == nil { misses = 0 } }
 
-  package mutating func recordPassword(at now: Instant) {
+  /// `account` must have been looked up before the password was checked, so that a change meanwhile is not missed.
+  package mutating func recordPassword(of account: Account?, at now: Instant) {
     misses = 0
     lock = .none
     lastPassword = now
+    passwordStamp = account?.passwordStamp ?? passwordStamp
+  }
+
+  package mutating func recordFirstEnrolment(of account: Account, at now: Instant) {
+    enrolled = now
+    passwordStamp = account.passwordStamp
+  }
+
+  /// For prints that fprintd or an earlier Whorl stored. It changes nothing that has been recorded.
+  package mutating func recordFirstSight(of account: Account, at now: Instant) {
+    enrolled = enrolled ?? now
+    passwordStamp = passwordStamp ?? account.passwordStamp
   }
 
   package func acceptsRelay(at now: Instant) -> Bool {
@@ -73,7 +95,14 @@ package struct Lockout: Equatable, Sendable {
 
   package mutating func demandPassword() { if lock == .none { lock = .request } }
 
-  private func passwordIsOlder(than age: Duration, at now: Instant) -> Bool {
-    lastPassword.flatMap(now.elapsed).map { $0 >= age } ?? true
+  /// The password is due at 1. A moment that seems to lie in the future counts as long past.
+  private func shareOfIntervalUsed(for account: Account?, under settings: Settings, at now: Instant) -> Double {
+    guard let interval = settings.passwordInterval(forDirectoryAccount: account?.isInDirectory == true) else {
+      return 0
+    }
+    let starts = settings.passwordEvery == .standard ? [lastPassword, enrolled].compactMap { $0 } : [lastPassword]
+    // A user with no record has no prints, or is about to get a record.
+    guard !starts.isEmpty else { return 0 }
+    return starts.compactMap { $0.flatMap(now.elapsed) }.min().map { $0 / interval } ?? .infinity
   }
 }

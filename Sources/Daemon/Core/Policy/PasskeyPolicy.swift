@@ -10,7 +10,7 @@ extension Policy {
     if !facts.ignoresPresence {
       if facts.seat.logindIsAway, let problem = CallerLocation.unknown.problem { throw problem }
       if facts.seat.sessions != nil, facts.seat.activeSession?.uid != caller.uid { throw Refusal(.inactiveSession) }
-      if facts.seat.screenIsLocked { throw Refusal(.screenLocked) }
+      if let screenLock = facts.screenLock { throw screenLock }
     }
     guard takingProof else { return Requirement(.nothing) }
     // A second request would take the reader just as the user reaches for it.

@@ -182,11 +182,10 @@ package struct Policy {
   func proven(in scopes: [Proof.Scope], within limit: Duration = Proof.lifetime) -> Factors {
     guard facts.hasPassword else { return [] }
     let proven = facts.user.factors(provenIn: scopes, at: facts.now, within: limit)
-    // `password-every` can expire between requests, so the lock is checked before a stored proof is trusted.
-    guard facts.user.lockout.obstacle(under: facts.settings, at: facts.now) == nil else {
-      return facts.user.factors(provenIn: [facts.requestScope], at: facts.now).intersection(.passcode)
-    }
-    return facts.systemLockout == nil ? proven : proven.subtracting(.finger)
+    guard facts.lockout != nil else { return proven }
+    guard facts.passwordIsDue != nil || facts.accountBar != nil else { return proven.subtracting(.finger) }
+    // The password can fall due between requests, so then only one that was typed for this very request counts.
+    return facts.user.factors(provenIn: [facts.requestScope], at: facts.now).intersection(.passcode)
   }
 
   private func screenWasUnlocked(within reuse: Duration) -> Bool {
@@ -195,11 +194,13 @@ package struct Policy {
   }
 
   private var scopeOfNewProofs: Proof.Scope? {
+    // A second factor has unlocked nothing yet.
+    if facts.passwordIsRequiredToo { return nil }
     switch caller.kind {
-    case .program: facts.clientScope
-    case .locker: .screenUnlock
-    case .login, .other: facts.seat.screenIsLocked ? .screenUnlock : nil
-    case .elevation, .polkit, .passcodeCheck: nil
+    case .program: return facts.clientScope
+    case .locker: return .screenUnlock
+    case .login, .other: return facts.seat.screenIsLocked ? .screenUnlock : nil
+    case .elevation, .polkit, .passcodeCheck: return nil
     }
   }
 
@@ -213,7 +214,10 @@ package struct Policy {
       return facts.readerObstacle?.cause == .noReader ? facts.readerObstacle : prints
     }
     let presenceObstacle = Presence(caller: caller, facts: facts).obstacle
-    if let presenceObstacle, !presenceObstacle.cause.isTemporary { return presenceObstacle }
+    // A scan waits while it is displaced, as it does for the lid.
+    if let presenceObstacle, !presenceObstacle.cause.isTemporary, presenceObstacle.cause != .displaced {
+      return presenceObstacle
+    }
     return facts.lockout ?? presenceObstacle ?? facts.readerObstacle
   }
 
@@ -228,7 +232,8 @@ package struct Policy {
     if facts.seat.isAsleep { return Refusal(.asleep) }
     // Root may set a machine up over SSH, with its owner at the reader.
     let presenceObstacle = caller.isRoot ? nil : Presence(caller: caller, facts: facts).obstacle
-    return presenceObstacle ?? facts.readerObstacle
+    // An enrolment has taken the password and approves nothing, so any program may take the reader for one.
+    return presenceObstacle.flatMap { $0.cause == .displaced ? nil : $0 } ?? facts.readerObstacle
   }
 
   // MARK: Stored data

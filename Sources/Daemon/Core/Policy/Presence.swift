@@ -48,7 +48,9 @@ package struct CallerLocation: Sendable {
   /// The login screen that a display manager's helper asks for. The helper itself runs in no session, or in the one
   /// that it would unlock.
   package var greeter: String?
-  var isUnderSSH = false
+  var isUnderRemoteShell = false
+  /// The caller is a PAM host that takes connections from the network, so the password that it checks is a visitor's.
+  package var servesNetwork = false
   /// Under tmux or screen, whose server stays in whichever session happened to start it.
   package var isMultiplexed = false
   /// The user's encrypted home is not open.
@@ -106,14 +108,15 @@ struct Presence {
     if let problem = facts.location.problem { return problem }
     // A match delivered to a stopped process would be a touch saved for later.
     if facts.process?.isStopped == true { return Refusal(.background) }
+    if facts.location.servesNetwork { return Refusal(.remote) }
     let locationObstacle = locationObstacle
     // On the bus polkit has decided who may ask, so only the reasons to pause are left.
     if caller.door == .socket, let locationObstacle, !locationObstacle.isTemporary { return Refusal(locationObstacle) }
     if seat.logindIsAway { return CallerLocation.unknown.problem }
-    if caller.kind.yieldsToLockScreen, seat.screenIsLocked { return Refusal(.screenLocked) }
+    if caller.kind.yieldsToLockScreen, let screenLock = facts.screenLock { return screenLock }
     if seat.isAsleep { return Refusal(.asleep) }
     if locationObstacle == .inactiveSession { return Refusal(.inactiveSession) }
-    if caller.mayBeUnknownLocker, let locker = facts.listeningLocker { return Refusal(.displaced, locker) }
+    if caller.isUnplaced, let other = facts.placedListener ?? facts.runningLocker { return Refusal(.displaced, other) }
     return nil
   }
 
@@ -133,11 +136,9 @@ struct Presence {
   /// Why the caller is not in front of the seat's screen.
   private var locationObstacle: Cause? {
     let location = facts.location
-    if caller.locationHints.looksRemote || location.isUnderSSH { return .remote }
+    if caller.locationHints.looksRemote || location.isUnderRemoteShell { return .remote }
     if caller.locationHints.promptsOnTerminal, facts.process?.isInBackground == true { return .background }
-    if caller.isLoginHost, case .virtualConsole(let own) = facts.process?.terminal, own != facts.showingConsole {
-      return .inactiveSession
-    }
+    if caller.isLoginHost, let obstacle = consoleObstacle { return obstacle }
     guard let sessions = seat.sessions else { return nil }
 
     let own = sessions.first { $0.id == location.session }
@@ -150,7 +151,9 @@ struct Presence {
       guard own.seat == SeatState.readerSeat else { return .notAtSeat }
       return own.isActive ? nil : .inactiveSession
     }
-    if caller.isLoginHost { return locationObstacleOfLoginHost }
+    if caller.isLoginHost {
+      return ["", SeatState.readerSeat].contains(caller.locationHints.claimedSeat) ? nil : .notAtSeat
+    }
 
     // A process outside any session, such as a user service, is where its user is.
     if seat.activeSession?.uid == caller.invoker { return nil }
@@ -158,13 +161,13 @@ struct Presence {
     return isAtSeat ? .inactiveSession : .notAtSeat
   }
 
-  private var locationObstacleOfLoginHost: Cause? {
-    guard ["", SeatState.readerSeat].contains(caller.locationHints.claimedSeat) else { return .notAtSeat }
+  /// Anybody can reach a login prompt, so it gets the reader only on the console that is showing. ttyd and telnetd run
+  /// login on a pseudo-terminal, and servers use its service with no terminal. A display manager's helper has none.
+  private var consoleObstacle: Cause? {
     switch facts.process?.terminal {
-    case .line: return .notAtSeat
-    // kmscon and containers run login on a pseudo-terminal. Wherever that shows, it is not in front of a lock screen.
-    case .pseudo: return seat.screenIsLocked ? .inactiveSession : nil
-    case .virtualConsole, nil: return nil
+    case .virtualConsole(let own): own == facts.showingConsole ? nil : .inactiveSession
+    case .pseudo, .line: caller.kind == .login ? .notAtSeat : nil
+    case nil: caller.service == "login" ? .notAtSeat : nil
     }
   }
 }

@@ -20,6 +20,8 @@ package struct Proof: Sendable {
   var scope: Scope
   let madeAt: Instant
 
+  var outlastsRequest: Bool { if case .request = scope { false } else { true } }
+
   package init(_ factor: Factors, by caller: Caller, scope: Scope, at madeAt: Instant) {
     self.user = caller.user
     self.uid = caller.uid

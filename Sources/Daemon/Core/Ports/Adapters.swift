@@ -1,3 +1,4 @@
+import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
@@ -18,8 +19,7 @@ package struct Adapters: Sendable {
   package var arePasskeysOn: @Daemon () -> Bool = { false }
   package var sessions: (any SessionManager)?
   package var simulator: (any ReaderSimulator)?
-  /// The text of a PAM service's file.
-  package var readPAMService: @Sendable (String) -> String? = { _ in nil }
+  package var pamFolders = PAMFolders.none
   /// Whether the vault is on an encrypted disk.
   package var isStateEncrypted: @Daemon () async -> Bool = { false }
 

@@ -1,19 +1,6 @@
 import WhorlSystem
 import WhorlWire
 
-package struct Account: Sendable {
-  package let name: String
-  package let uid: UInt32
-  /// False for an empty or a locked password. Accounts that a directory service keeps have one.
-  package let hasPassword: Bool
-
-  package init(name: String, uid: UInt32, hasPassword: Bool) {
-    self.name = name
-    self.uid = uid
-    self.hasPassword = hasPassword
-  }
-}
-
 /// The system's accounts. A lookup may go over the network.
 @Daemon package protocol AccountDirectory: Sendable {
   func account(named name: String) async -> Account?
@@ -39,6 +26,20 @@ package struct Executable: Sendable {
   var fileName: String { String(decoding: path.lastPathComponent.utf8.prefix { $0 != 0x20 }, as: UTF8.self) }
 }
 
+/// A process that was found by its name.
+package struct NamedProcess: Sendable {
+  package let name: String
+  package let realUID: UInt32?
+  /// What loginctl calls its session, if it is in one.
+  package let session: String?
+
+  package init(name: String, realUID: UInt32?, session: String?) {
+    self.name = name
+    self.realUID = realUID
+    self.session = session
+  }
+}
+
 @Daemon package protocol ProcessTable: Sendable {
   /// The daemon's own user. It is root, except in a simulation.
   var daemonUID: UInt32 { get }
@@ -48,6 +49,12 @@ package struct Executable: Sendable {
   func executable(of pid: Int32) -> Executable
   /// Whether the process runs the very file that is at that path, and only root can change that file.
   func isInstalledByRoot(_ executable: Executable) async -> Bool
+  /// The live processes that call themselves by one of these names.
+  func processes(named names: [String]) async -> [NamedProcess]
+  /// Whether one of these processes listens on a TCP port, or serves a connection to one.
+  func servesNetwork(anyOf pids: [Int32]) async -> Bool
+  /// The file names of the PAM modules that the process has loaded.
+  func pamModules(loadedBy pid: Int32) async -> [String]
 }
 
 extension ProcessTable {
@@ -78,4 +85,7 @@ package typealias Conversation = @Daemon (Question) async -> SecretBytes?
 @Daemon package protocol PasscodeChecker: Sendable {
   /// Returns only if the stack accepts the user.
   func check(_ user: String, conversation: Conversation) async throws(Refusal)
+  /// Why the system would refuse this user even the right password, or needs it to open their home. Asking changes
+  /// nothing, and no answer is an objection too.
+  func objection(toAccount user: String) async -> Refusal?
 }

@@ -15,6 +15,10 @@ import WhorlWire
   private var outlastedTouch: Duration?
   /// A finger may have been down since before the request, and the reader has not been found clear yet.
   private var waitsForLift: Bool
+  /// The lift check has dropped a touch, and the user has not been told to touch again.
+  private var hasDroppedTouch = false
+  /// The latest message is about a touch, and has asked for another.
+  private var hasAskedToRetry = false
 
   init(for request: ReaderRequest, on reader: ReaderState, waitsForLift: Bool, clock: any DaemonClock, timing: Timing) {
     self.waitsForLift = waitsForLift
@@ -42,14 +46,21 @@ import WhorlWire
     defer { withExtendedLifetime(limit) {} }
 
     let wasClear = try await reader.scan(scan, quietTime: quietTime, timeToFinish: timeToFinish) { [self] event in
-      if case .listening = event {
+      switch event {
+      case .listening:
         outlastedTouch = otherTouch
         waitsForLift = false
         liftReminder = nil
+        askToRetryDroppedTouch()
+      case .hint, .missed: hasAskedToRetry = true
+      default: break
       }
       events(event)
     }
-    guard wasClear else { return remindToLift() }
+    guard wasClear else {
+      hasDroppedTouch = !hasAskedToRetry
+      return remindToLift()
+    }
 
     instantScans = clock.timeAwake - started < .milliseconds(50) ? instantScans + 1 : 0
     if instantScans >= 25 {
@@ -66,6 +77,14 @@ import WhorlWire
       reader.health.noteWorking()
       reader.interrupt()
     }
+  }
+
+  /// A new touch that comes during the lift check looks like the end of an old one, and gives no result. Whoever made it
+  /// would otherwise wait for one.
+  private func askToRetryDroppedTouch() {
+    if hasDroppedTouch { request.report(.hint(.tryAgain)) }
+    hasDroppedTouch = false
+    hasAskedToRetry = false
   }
 
   /// Somebody who keeps a finger on the reader would otherwise wait for ever, and not know why.

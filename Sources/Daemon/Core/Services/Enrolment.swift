@@ -95,7 +95,7 @@ import WhorlWire
         $0.readerID == print.readerID && $0.finger == finger
       }
       try await owners.recordOwner(exchange.caller)
-      try await sensors.prints.save(print, as: finger, for: exchange.caller)
+      try await sensors.prints.save(print, as: finger, for: exchange.caller, account: exchange.facts.latest.account)
       request.end(nil)
       if let old = old?.print { try? await storage.deleteIfUnused(old) }
     } catch {

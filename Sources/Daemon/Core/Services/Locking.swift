@@ -12,7 +12,7 @@ import WhorlWire
     switch grant.exchange.operation {
     case .lock: try await users.demandPassword(of: user)
     case .unlock:
-      try await users.recordPassword(of: user)
+      try await users.recordPassword(of: user, account: grant.exchange.facts.latest.account)
       try await users.lockouts.update(user) { $0.forgetRelayFailures() }
     default: throw .wrongService
     }

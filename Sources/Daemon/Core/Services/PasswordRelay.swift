@@ -24,7 +24,7 @@ import WhorlWire
     let user = exchange.caller.user
     let facts = exchange.facts.latest
     let lockout = facts.user.lockout
-    var isWanted = lockout.wantsPassword(under: facts.settings, at: facts.now)
+    var isWanted = lockout.wantsPassword(for: facts.account, under: facts.settings, at: facts.now)
     if !isWanted { isWanted = await keptPasswords.needsRenewal(for: user) }
     guard isWanted, lockout.acceptsRelay(at: facts.now), !usersBeingChecked.contains(user) else { return .done }
 

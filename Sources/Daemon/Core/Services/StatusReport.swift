@@ -1,3 +1,4 @@
+import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
@@ -8,7 +9,7 @@ import WhorlWire
   let configuration: Configuration
   let relay: PasswordRelay
   let readers: ReaderManager
-  let readPAMService: (String) -> String?
+  let pamFolders: PAMFolders
 
   func perform(_ grant: consuming Grant) async -> Reply {
     let finder = grant.exchange.facts
@@ -18,6 +19,7 @@ import WhorlWire
       status.domainState = (try? await prints.enrolmentToken(of: status.user)) ?? []
     }
     await relay.waitForCheck(of: status.user, atMost: .milliseconds(300))
+    if !finder.latest.usableFingers.isEmpty { await finder.standing?.waitForAnswer(atMost: .seconds(1)) }
     finder.checkReader()
     status.biometrics = (try? finder.requirement())?.readerObstacle
 
@@ -51,7 +53,7 @@ import WhorlWire
     if let wanted = settings.preferredReader, !readers.all.contains(where: { $0.info.isNamed(wanted) }) {
       warnings.append(tr("The setting “reader = %1” matches no reader that is plugged in. See: whorl reader", wanted))
     }
-    for service in settings.modes.keys.sorted().prefix(100) where readPAMService(service) == nil {
+    for service in settings.modes.keys.sorted().prefix(100) where !pamFolders.hasService(service) {
       guard !HostKind.serviceNames.contains(service) else { continue }
       let advice =
         service.likelyMeaning(among: HostKind.serviceNames).map { tr("Did you mean “mode.%1”?", $0) }

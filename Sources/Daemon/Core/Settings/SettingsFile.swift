@@ -1,7 +1,10 @@
+import WhorlCSystem
+import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
-/// Reads `key = value` lines as people and their editors write them. A wrong line changes nothing, and is reported.
+/// Reads `key = value` lines as people and their editors write them. A wrong line is reported, and restricts
+/// whatever it may have been meant to.
 package struct SettingsFile {
   package static let byteLimit = 64 * 1024
   private static let keys = ["max-misses", "password-after-boot", "password-every", "reclaim-sensor-storage", "reader"]
@@ -12,9 +15,23 @@ package struct SettingsFile {
   package private(set) var settings = Settings()
   package private(set) var problems: [String] = []
 
-  package init(_ bytes: [UInt8], name: String) {
+  /// A file that cannot be read may hold any restriction.
+  package init(at path: String, services: PAMFolders = .system) {
+    do {
+      self.init(try Files.read(path, limit: Self.byteLimit) ?? [], name: path, services: services)
+    } catch {
+      self.init([], name: path)
+      let isTooLarge = error.errno.code == EFBIG
+      let problem =
+        isTooLarge ? tr("%1 is larger than 64 KiB.", path) : tr("%1 cannot be read: %2.", path, error.errno.text)
+      problems = [problem]
+      settings.doubts = [Settings.Doubt(problem)]
+    }
+  }
+
+  package init(_ bytes: [UInt8], name: String, services: PAMFolders = .none) {
     guard !Self.isWideText(bytes) else {
-      settings.isUnreadable = true
+      settings.doubts = [Settings.Doubt("", cause: .settingsNotUTF8)]
       let conversion = "sudo iconv -f UTF-16 -t UTF-8 -o \(name.shellWord) \(name.shellWord)"
       problems = [
         tr("%1 is not saved as UTF-8. To convert it, run: %2 && sudo systemctl reload whorld", name, conversion)
@@ -26,13 +43,54 @@ package struct SettingsFile {
     text.unicodeScalars.removeAll { $0 == "\u{FEFF}" || $0 == "\u{200B}" || $0 == "\u{1A}" }
     for (index, line) in text.lines.enumerated() {
       let content = line.prefix { $0 != "#" && $0 != ";" }.trimmed
+      guard !content.isEmpty else { continue }
+      func located(_ problem: String) -> String { tr("%1, line %2: %3", name, String(index + 1), problem) }
       do {
-        if !content.isEmpty { try apply(content) }
+        try apply(content)
+        for meant in mistypedServices(in: content, among: services) {
+          let problem = tr("“%1” names no PAM service. Did you mean “mode.%2”?", Self.key(of: content), meant)
+          settings.doubts.append(Settings.Doubt(located(problem), about: meant))
+        }
       } catch {
-        problems.append(tr("%1, line %2: %3 The line is ignored.", name, String(index + 1), error.message))
+        problems.append(located(error.message))
+        if Self.mayRestrict(content) {
+          settings.doubts.append(
+            Settings.Doubt(located(error.message), about: Self.service(in: content, among: services)))
+        }
       }
     }
   }
+
+  /// False only for a section's heading, and for a setting whose default is its strictest value.
+  private static func mayRestrict(_ line: String) -> Bool {
+    let key = hyphenated(key(of: line))
+    let isHeading = line.hasPrefix("[") && line.hasSuffix("]") && !line.contains("=")
+    return !isHeading && key != "mode." + passcodeService
+      && !["reader", "reclaim-sensor-storage"].contains(keys.contains(key) ? key : key.likelyMeaning(among: keys))
+  }
+
+  /// The service of a `mode.` line, if there is such a service.
+  private static func service(in line: String, among services: PAMFolders) -> String? {
+    let key = key(of: line)
+    let named = normalised(key.dropFirst("mode.".count))
+    return key.hasPrefix("mode.") && (HostKind.serviceNames.contains(named) || services.hasService(named)) ? named : nil
+  }
+
+  /// For a line such as `mode.polkit = off`, the services that it was probably meant to switch off.
+  private func mistypedServices(in line: String, among services: PAMFolders) -> [String] {
+    let key = Self.key(of: line)
+    let named = Self.normalised(key.dropFirst("mode.".count))
+    let isOff = settings.modes[named] == .off || settings.modes[named] == .passwordOnly
+    guard key.hasPrefix("mode."), isOff, Self.service(in: line, among: services) == nil else { return [] }
+    let longer = HostKind.serviceNames.filter { $0.hasPrefix(named + "-") }.sorted()
+    return named.likelyMeaning(among: HostKind.serviceNames).map { [$0] } ?? longer
+  }
+
+  private static func endOfKey(in line: String) -> String.Index? {
+    line.firstIndex { $0 == "=" || $0 == ":" } ?? line.firstIndex(where: \.isWhitespace)
+  }
+
+  private static func key(of line: String) -> String { normalised(line[..<(endOfKey(in: line) ?? line.endIndex)]) }
 
   /// UTF-16 begins with its byte order mark. Without one, every other byte of a line of settings is zero.
   private static func isWideText(_ bytes: [UInt8]) -> Bool {
@@ -40,9 +98,10 @@ package struct SettingsFile {
   }
 
   private mutating func apply(_ line: String) throws(UsageError) {
-    guard let split = line.firstIndex(where: { $0 == "=" || $0 == ":" }) ?? line.firstIndex(where: \.isWhitespace)
-    else { throw UsageError(tr("“%1” has no value. Write: KEY = VALUE.", line)) }
-    let key = Self.normalised(line[..<split])
+    guard let split = Self.endOfKey(in: line) else {
+      throw UsageError(tr("“%1” has no value. Write: KEY = VALUE.", line))
+    }
+    let key = Self.key(of: line)
     let value = Self.normalised(line[split...].dropFirst())
 
     if key.hasPrefix("mode.") { return try setMode(value, of: Self.normalised(key.dropFirst(5))) }
@@ -67,7 +126,7 @@ package struct SettingsFile {
   }
 
   private mutating func setMode(_ value: String, of service: String) throws(UsageError) {
-    guard Settings.isServiceName(service) else {
+    guard PAMFolders.isServiceName(service) else {
       throw UsageError(
         tr("“%1” is not the name of one PAM service. Give each a line, such as “mode.sudo = off”.", service))
     }
@@ -100,9 +159,9 @@ package struct SettingsFile {
   }
 
   /// A bare switch means Apple's 48 hours, or never.
-  private static func interval(_ value: String) throws(UsageError) -> Duration? {
-    if value == "never" { return nil }
-    if value != "1", let flag = switches[value] { return flag ? .seconds(48 * 3600) : nil }
+  private static func interval(_ value: String) throws(UsageError) -> Settings.PasswordEvery {
+    if value == "never" { return .never }
+    if value != "1", let flag = switches[value] { return flag ? .interval(.seconds(48 * 3600)) : .never }
     guard let seconds = TimeSpan.seconds(in: value) else {
       let problem = tr("“%1” is not a length of time.", value)
       if let guess = TimeSpan.likelyMeaning(of: value) { throw suggest(guess, for: problem) }
@@ -112,7 +171,7 @@ package struct SettingsFile {
     guard (1...366 * 86400).contains(seconds) else {
       throw UsageError(tr("password-every takes 1 second to 366 days, or “off”, not “%1”.", value))
     }
-    return .seconds(seconds)
+    return .interval(.seconds(seconds))
   }
 
   private static func mistake(_ problem: String, _ typed: String, among valid: [String]) -> UsageError {

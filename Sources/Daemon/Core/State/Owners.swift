@@ -30,7 +30,8 @@ enum Ownership {
   }
 
   /// Call once, at the start. Data with no record goes to the account that has its name now.
-  func load() async {
+  /// Returns the names that have data or a record.
+  func load() async -> [String] {
     let names = (try? await store.names()) ?? []
     for name in names { if case .owned(let uid) = store.record(of: name) { uidsByName[name] = uid } }
     hasLoaded = true
@@ -39,6 +40,7 @@ enum Ownership {
       guard let account = try? await accounts.account(named: name) else { continue }
       _ = await ownership(ofUser: name, uid: account.uid)
     }
+    return names
   }
 
   func ownership(ofUser name: String, uid: UInt32?) async -> Ownership {

@@ -19,7 +19,18 @@ import WhorlWire
   /// Changes with the user's prints, so that a running request knows to read them again.
   func revision(of user: String) -> Int { revisions[user, default: 0] }
 
-  func save(_ print: Print, as finger: Finger, for caller: Caller) async throws(Refusal) {
+  /// Call once, at the start. `password-every` and the watch for a changed password begin at the upgrade to this
+  /// daemon, and not at a user's first request.
+  func recordFirstSight(of names: [String], accounts: AccountLookups) async {
+    for name in names where users.lockouts[name].enrolled == nil {
+      guard (try? store.fingers(of: name))?.isEmpty == false, let account = try? await accounts.account(named: name)
+      else { continue }
+      await users.recordFirstSight(of: account)
+    }
+  }
+
+  func save(_ print: Print, as finger: Finger, for caller: Caller, account: Account?) async throws(Refusal) {
+    if let account, try store.fingers(of: caller.user).isEmpty { await users.recordFirstEnrolment(of: account) }
     do {
       defer { noteChange(of: caller.user) }
       try await store.save(print, as: finger, of: caller.user)

@@ -24,6 +24,22 @@ import WhorlWire
     tellWatchers(of: exchange, notice)
   }
 
+  /// Call when a request has failed. Many lockers show no text and never pass the password on, so their user would not
+  /// learn why the finger stays off. The agent waits until the screen is open, and then offers to take the password.
+  func askForPasswordIfUnseen(after exchange: Exchange) {
+    let caller = exchange.caller
+    guard caller.kind != .program, !caller.isRunByAnotherUser, Policy.mayAskAboutItsUser(caller) else { return }
+    switch exchange.operation {
+    case .relayPassword: break
+    case .authenticate:
+      let isLocker = caller.kind == .locker || caller.kind == .other
+      guard let stack = exchange.facts.stacks?.own.stack, isLocker || !stack.moduleSeesPassword else { return }
+    default: return
+    }
+    guard exchange.facts.latest.passwordIsDue != nil else { return }
+    for watcher in exchanges.ofSameUser(as: exchange) where watcher.watchesScans { watcher.send(.passwordWanted) }
+  }
+
   func perform(_ grant: consuming Grant) async throws(Refusal) -> Reply {
     let exchange = grant.exchange
     let others = exchanges.ofSameUser(as: exchange)

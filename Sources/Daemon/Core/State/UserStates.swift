@@ -48,28 +48,37 @@ import WhorlWire
 
   /// Returns once the miss is on disk.
   func recordMiss(of user: String) async throws(Refusal) {
-    defer { revokeProofsIfLocked(of: user) }
+    defer { if lockouts[user].missLock(under: configuration.settings) != nil { revokeProofs(of: user) } }
     try await lockouts.update(user) { $0.recordMiss(under: configuration.settings) }
   }
 
   /// Resets the misses, unless the fingerprint has been locked meanwhile. If that cannot be written the match still counts,
   /// and the next scan waits.
   func recordMatch(of user: String) async {
-    try? await lockouts.update(user) { _ = $0.recordMatch(under: configuration.settings, at: clock.now) }
+    try? await lockouts.update(user) { $0.recordMatch(under: configuration.settings) }
   }
 
   /// Lifts the lockout. What was proven before it does not come back.
-  func recordPassword(of user: String) async throws(Refusal) {
-    revokeProofsIfLocked(of: user)
-    try await lockouts.update(user) { $0.recordPassword(at: clock.now) }
+  func recordPassword(of user: String, account: Account?) async throws(Refusal) {
+    if lockouts[user].obstacle(for: account, under: configuration.settings, at: clock.now) != nil {
+      revokeProofs(of: user)
+    }
+    try await lockouts.update(user) { $0.recordPassword(of: account, at: clock.now) }
+  }
+
+  /// These two start `password-every`. If that cannot be written, no scan starts until it has been.
+  func recordFirstEnrolment(of account: Account) async {
+    try? await lockouts.update(account.name) { $0.recordFirstEnrolment(of: account, at: clock.now) }
+  }
+
+  func recordFirstSight(of account: Account) async {
+    let known = lockouts[account.name]
+    guard known.enrolled == nil || (known.passwordStamp == nil && account.passwordStamp != nil) else { return }
+    try? await lockouts.update(account.name) { $0.recordFirstSight(of: account, at: clock.now) }
   }
 
   func demandPassword(of user: String) async throws(Refusal) {
     defer { revokeProofs(of: user) }
     try await lockouts.update(user) { $0.demandPassword() }
-  }
-
-  private func revokeProofsIfLocked(of user: String) {
-    if lockouts[user].obstacle(under: configuration.settings, at: clock.now) != nil { revokeProofs(of: user) }
   }
 }

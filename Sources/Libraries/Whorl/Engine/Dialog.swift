@@ -95,7 +95,7 @@ struct Dialog {
         PromptQuestion(
           text: question.label, isSecret: question.isSecret, fingerWillDo: question.fingerWillDo,
           problem: question.problem?.message))
-    case .plan, .openDialog, .codeKey, .loginPassword, .scan, .unknown: break
+    case .plan, .openDialog, .codeKey, .loginPassword, .scan, .passwordWanted, .unknown: break
     }
   }
 

@@ -13,6 +13,8 @@ package enum Event: Sendable, WireRecord {
   case loginPassword(SecretBytes)
   /// For `watchScans`.
   case scan(ScanNotice)
+  /// For `watchScans`: a prompt has met a lockout, and its password may never reach the daemon.
+  case passwordWanted
   /// Sent by a newer daemon. Clients pass over it.
   case unknown
 
@@ -26,6 +28,7 @@ package enum Event: Sendable, WireRecord {
     case 6: self = .codeKey(try fields.next())
     case 7: self = .loginPassword(try fields.next())
     case 8: self = .scan(try fields.next())
+    case 9: self = .passwordWanted
     default: self = .unknown
     }
   }
@@ -41,6 +44,7 @@ package enum Event: Sendable, WireRecord {
     case .codeKey(let key): writer.tag(6).put(key)
     case .loginPassword(let password): writer.tag(7).put(password)
     case .scan(let notice): writer.tag(8).put(notice)
+    case .passwordWanted: writer.tag(9)
     }
   }
 }
@@ -51,6 +55,8 @@ package struct Plan: Sendable, WireRecord {
   package var mode = Mode.off
   /// What it means once an earlier module has asked for the password.
   package var modeAfterPassword = Mode.off
+  /// These two modes also replace the one in the module's options, unless that is `finger-only`, `password-only` or `off`.
+  package var overridesOptions = false
   /// The stack goes on after `PAM_CONV_ERR`, as it does with `sufficient`.
   package var stackIgnoresCancel = false
   /// After a match, pam_kwallet5 would ask for the password, and no other module would.
@@ -66,6 +72,15 @@ package struct Plan: Sendable, WireRecord {
 
   package init() {}
 
+  /// The mode of a line whose options name `option`. The flags tell what has happened earlier in this run of the stack.
+  package func mode(forOption option: Mode, hasPassword: Bool, hasRequiredFinger: Bool) -> Mode {
+    if option == .fingerOnly || option == .passwordOnly || option == .off { return option }
+    let planned = hasPassword ? modeAfterPassword : mode
+    let chosen = option == .auto || overridesOptions ? planned : option
+    // Where one line has required a finger, the shared stack after it is there for the password.
+    return hasRequiredFinger && chosen != .off ? .passwordOnly : chosen
+  }
+
   package init(fields: inout WireReader) throws(WireError) {
     mode = try fields.next()
     obstacle = try fields.next()
@@ -75,11 +90,12 @@ package struct Plan: Sendable, WireRecord {
     modeAfterPassword = try fields.next()
     stackIgnoresCancel = try fields.next()
     onlyWalletWouldAsk = try fields.next()
+    if !fields.isAtEnd { overridesOptions = try fields.next() }
   }
 
   package func writeFields(to writer: WireWriter) {
     writer.put(mode).put(obstacle).put(concernsUser).put(wantsPassword).put(acceptsRelay)
-    writer.put(modeAfterPassword).put(stackIgnoresCancel).put(onlyWalletWouldAsk)
+    writer.put(modeAfterPassword).put(stackIgnoresCancel).put(onlyWalletWouldAsk).put(overridesOptions)
   }
 }
 

@@ -2,6 +2,8 @@
 package enum HelperMessage: Sendable, Message {
   /// Whose password to check.
   case user(String)
+  /// Whose account to ask the system about, with no password.
+  case account(String)
   case question(Question)
   /// An answer.
   case secret(SecretBytes)
@@ -15,6 +17,7 @@ package enum HelperMessage: Sendable, Message {
     case 3: self = .secret(try reader.next())
     case 4: self = .done
     case 5: self = .refused(try reader.next())
+    case 6: self = .account(try reader.next())
     default: throw .unknownValue
     }
   }
@@ -26,6 +29,7 @@ package enum HelperMessage: Sendable, Message {
     case .secret(let bytes): writer.tag(3).put(bytes)
     case .done: writer.tag(4)
     case .refused(let refusal): writer.tag(5).put(refusal)
+    case .account(let name): writer.tag(6).put(name)
     }
   }
 }

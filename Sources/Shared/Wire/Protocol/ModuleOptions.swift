@@ -8,6 +8,7 @@ package struct ModuleOptions {
   package var socket = Channel.defaultPath
   package var debug = false
   package var problems: [String] = []
+  private var isSwitchedOff = false
 
   package init(_ words: [String]) {
     for word in words {
@@ -17,6 +18,7 @@ package struct ModuleOptions {
         problems.append("ignoring “" + word.printable(limit: 80) + "”: " + expected)
       }
     }
+    if isSwitchedOff { mode = .off }
   }
 
   /// Returns what was expected, if this was not it.
@@ -50,6 +52,10 @@ package struct ModuleOptions {
         return "debug takes on or off"
       }
       debug = isOn
+    } else if let meant = Mode(name: value.isEmpty ? key : value), meant == .off || meant == .passwordOnly {
+      // A mistyped restriction still restricts.
+      isSwitchedOff = true
+      return "the module is off; write mode=" + meant.name
     } else {
       return "unknown option; the options are mode=, max-tries=, timeout=, reason=, socket= and debug"
     }

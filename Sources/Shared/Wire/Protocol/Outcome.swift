@@ -29,6 +29,7 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
 
   case tooManyMisses = 20
   case lockedOnRequest, damagedRecord, dueAfterBoot, dueByAge, homeClosed, settingsNotUTF8
+  case dueAfterChange, settingNotUnderstood, passwordExpired, accountExpired, accountLocked, accountRefused
 
   case noPrints = 40
   case damagedPrints, printLost, printsForOtherReader, printsFromFork
@@ -57,7 +58,8 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
   package var outcome: Outcome? {
     switch self {
     case .triesUsed, .wrongPassword, .passwordNotAsked, .wrongCode, .throttled: .failed
-    case .tooManyMisses, .lockedOnRequest, .damagedRecord, .dueAfterBoot, .dueByAge, .homeClosed, .settingsNotUTF8:
+    case .tooManyMisses, .lockedOnRequest, .damagedRecord, .dueAfterBoot, .dueByAge, .homeClosed, .settingsNotUTF8,
+      .dueAfterChange, .settingNotUnderstood, .passwordExpired, .accountExpired, .accountLocked, .accountRefused:
       .lockout
     case .noPrints, .damagedPrints, .printLost, .printsForOtherReader, .printsFromFork, .codeNotSetUp: .notEnrolled
     case .noDaemon, .daemonNotAnswering, .untrustedDaemon, .badMessage, .tooManyConnections, .noReader, .readerError,
@@ -82,6 +84,11 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
 
   /// Nobody is looking at the laptop just now. A scan that can wait pauses until somebody is.
   package var isTemporary: Bool { self == .lidShut || self == .asleep || self == .inactiveSession }
+
+  /// The finger works again once the daemon has seen the password.
+  package var isLiftedByPassword: Bool {
+    [.tooManyMisses, .lockedOnRequest, .damagedRecord, .dueAfterBoot, .dueByAge, .dueAfterChange].contains(self)
+  }
 
   /// The user has prints, and they will not work until somebody acts. A prompt says so.
   package var needsAttention: Bool {

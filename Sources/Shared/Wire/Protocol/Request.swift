@@ -92,6 +92,8 @@ package struct Origin: Sendable, WireRecord {
   package var agent: Peer?
   /// The process that whorl-agent is asking for. Its user has to be present as well, so naming one gains nothing.
   package var servedProcess: Int32?
+  /// The PAM services of the locker that `whorl lock-screen` would open. Naming one only adds its restrictions.
+  package var lockerServices: [String] = []
 
   package init(user: String = "") { self.user = user }
 
@@ -103,10 +105,12 @@ package struct Origin: Sendable, WireRecord {
     seat = try fields.next()
     agent = try fields.next()
     servedProcess = try fields.next()
+    if !fields.isAtEnd { lockerServices = try fields.next() }
   }
 
   package func writeFields(to writer: WireWriter) {
     writer.put(user).put(service).put(looksRemote).put(isGraphical).put(seat).put(agent).put(servedProcess)
+    if !lockerServices.isEmpty { writer.put(lockerServices) }
   }
 }
 

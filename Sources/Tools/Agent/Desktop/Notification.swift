@@ -17,6 +17,8 @@ import WhorlWire
     var body: String
     /// With buttons it stays until it is closed, and dismissing it counts as Cancel. With none it goes by itself.
     var buttons: [Button] = []
+    /// A transient one is not kept in the desktop's list of notifications.
+    var isTransient = true
   }
 
   private static let server = BusObject(
@@ -76,7 +78,7 @@ import WhorlWire
     let body = abilities.contains(.string("body-markup")) ? content.body.escapedForMarkup : content.body
     let isWaiting = !content.buttons.isEmpty
     // A critical notification also shows in "do not disturb".
-    let hints: [String: BusValue] = ["urgency": .byte(isWaiting ? 2 : 1), "transient": .bool(true)]
+    let hints: [String: BusValue] = ["urgency": .byte(isWaiting ? 2 : 1), "transient": .bool(content.isTransient)]
     let arguments: [BusValue] = [
       .string("Whorl"), .uint32(id), .string("auth-fingerprint-symbolic"), .string(content.title), .string(body),
       .strings(content.buttons.flatMap { [$0.rawValue, $0.label] }), .properties(hints), .int32(isWaiting ? 0 : -1),

@@ -7,12 +7,17 @@ import WhorlWire
 @Daemon final class ScanAlerts {
   private let desktop: Desktop
   private var showing: [Int64: Notification] = [:]
+  private let lockoutAlert: LockoutAlert
 
-  init(on desktop: Desktop) { self.desktop = desktop }
+  init(on desktop: Desktop) {
+    self.desktop = desktop
+    lockoutAlert = LockoutAlert(on: desktop)
+  }
 
   func start() {
     startThread { [self] in
       var feed = ScanFeed(as: Origin()) { notice in Loop.post { self.handle(notice) } }
+      feed.onPasswordWanted = { Loop.post { self.lockoutAlert.raise() } }
       log(feed.follow().message)
     }
   }

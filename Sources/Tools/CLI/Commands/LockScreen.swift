@@ -27,6 +27,6 @@ extension Command {
     else { return }
     let ignored = (words[..<command] + rest[..<start]).filter { $0 != "--" }
     let warnings = ignored.map { tr("%1 is ignored before a locker.", $0) }
-    exit(LockerLaunch(program: words[start], wordCount: words.count - start, warnings: warnings).run())
+    exit(LockerLaunch(program: words[start], arguments: Array(words[(start + 1)...]), warnings: warnings).run())
   }
 }

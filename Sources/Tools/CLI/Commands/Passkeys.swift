@@ -37,7 +37,7 @@ extension Command {
         throw Failure(tr("Passkeys need /dev/uhid, which this kernel does not offer."))
       }
     }
-    try system.run(["systemctl", "enable"] + system.now + ["whorl-relay.socket"])
+    try Switch.run(["systemctl", "enable"] + system.now + ["whorl-relay.socket"])
     let lines = [
       tr("Passkeys are on. When a site asks for a security key, touch the reader."),
       tr("They cannot leave this computer or be backed up, so give each site a second way in."),
@@ -48,7 +48,7 @@ extension Command {
   private static func disablePasskeys(_ call: Invocation) throws {
     guard geteuid() == 0 else { throw Refusal(.notPermitted) }
     let system = Switch(call: call)
-    try system.run(["systemctl", "disable"] + system.now + Switch.relayUnits)
+    try Switch.run(["systemctl", "disable"] + system.now + Switch.relayUnits)
     call.report(.object(["enabled": .bool(false)]), tr("Passkeys are off. Those that exist have been kept."))
   }
 

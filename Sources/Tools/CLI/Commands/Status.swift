@@ -36,7 +36,7 @@ extension Command {
       (tr("Misses left"), String(status.missesLeft)),
       (tr("Fingerprint"), status.biometrics.map { Colour.yellow.paint($0.message) } ?? Colour.green.paint(tr("ready"))),
     ]
-    if status.biometrics?.outcome == .lockout, status.biometrics?.cause != .settingsNotUTF8 {
+    if status.biometrics?.cause.isLiftedByPassword == true {
       rows.append(("", tr("Type it at sudo, or run: whorl unlock")))
     }
     rows.append((tr("fprintd's bus name"), status.busProblem.map { tr("not served: %1", $0) } ?? tr("served")))

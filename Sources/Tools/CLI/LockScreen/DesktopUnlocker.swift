@@ -6,7 +6,8 @@ import WhorlWire
 /// key is pressed, but both report their lock to logind, and open when it asks them to.
 enum DesktopUnlocker {
   static func run() -> Never {
-    let listener = TouchListener(endedBy: nil) { LoginSession.isLocked }
+    let stacks = LockerStacks(ofDesktop: environmentValue("XDG_CURRENT_DESKTOP"))
+    let listener = TouchListener(obeying: stacks, endedBy: nil) { LoginSession.isLocked }
     while true {
       do {
         try waitForLock()

@@ -14,6 +14,7 @@ struct KnownLocker {
 
   static var names: [String] { signals.keys.sorted() }
 
+  let name: String
   let openingSignal: Int32
   private let readySignal: Int32
   private var file = stat()
@@ -24,7 +25,8 @@ struct KnownLocker {
       return nil
     }
     defer { free(path) }
-    guard let signals = Self.signals[String(cString: path).lastPathComponent], Self.isBinary(found) else { return nil }
+    name = String(cString: path).lastPathComponent
+    guard let signals = Self.signals[name], Self.isBinary(found) else { return nil }
     readySignal = signals.ready
     openingSignal = signals.opening
     stat(path, &file)

@@ -7,11 +7,13 @@ struct LockerLaunch {
   /// The locker's command line as the kernel gave it, since a file's name need not be UTF-8.
   private let command: UnsafeMutablePointer<UnsafeMutablePointer<CChar>?>
   private let program: String
+  private let arguments: [String]
   private let warnings: [String]
 
-  /// The locker's command line is the last `wordCount` words of this process's own.
-  init(program: String, wordCount: Int, warnings: [String]) {
-    command = CommandLine.unsafeArgv + (Int(CommandLine.argc) - wordCount)
+  /// The locker's command line is the end of this process's own.
+  init(program: String, arguments: [String], warnings: [String]) {
+    command = CommandLine.unsafeArgv + (Int(CommandLine.argc) - arguments.count - 1)
+    self.arguments = arguments
     self.program = program
     self.warnings = warnings
   }
@@ -19,12 +21,23 @@ struct LockerLaunch {
   /// Returns the exit status.
   func run() -> Int32 {
     whorl_default_signal(SIGCHLD)
-    guard let known = KnownLocker(program: program) else { return becomeUnknownLocker() }
+    guard let known = KnownLocker(program: program) else {
+      return becomeUnopenedLocker(
+        because: tr(
+          "%1 is not a locker that Whorl can open, so a touch alone will not unlock it. These are, when they are named directly: %2.",
+          program, KnownLocker.names.joined(separator: ", ")))
+    }
+    let stacks = LockerStacks(ofLocker: known.name, arguments: arguments)
+    guard stacks.mayOpenByTouch else {
+      return becomeUnopenedLocker(
+        because: tr(
+          "A finger alone does not open the PAM stack of %1, so a touch alone will not unlock it.", known.name))
+    }
     whorl_adopt_orphans()
     guard let first = spawn() else { return becomeLocker() }
     detach(printing: warnings)
 
-    let monitor = waitUntilOpenable(first.pid, as: known).flatMap { startMonitor(of: $0, known) }
+    let monitor = waitUntilOpenable(first.pid, as: known).flatMap { startMonitor(of: $0, known, stacks) }
     let status = first.wait()
     switch monitor?.wait() {
     case LockerMonitor.openedByMatch: return 0
@@ -32,7 +45,7 @@ struct LockerLaunch {
     // The monitor has been killed.
     default: LoginSession.setLockedHint(false)
     }
-    if status == 0, let forked = waitForFork(of: known) { _ = startMonitor(of: forked, known) }
+    if status == 0, let forked = waitForFork(of: known) { _ = startMonitor(of: forked, known, stacks) }
     return status
   }
 
@@ -54,17 +67,14 @@ struct LockerLaunch {
 
   /// It takes over this very process. A console's locker survives Ctrl-C, but a wrapper would not, and the shell would
   /// then take the terminal back.
-  private func becomeUnknownLocker() -> Int32 {
-    let warning = tr(
-      "%1 is not a locker that Whorl can open, so a touch alone will not unlock it. These are, when they are named directly: %2.",
-      program, KnownLocker.names.joined(separator: ", "))
+  private func becomeUnopenedLocker(because warning: String) -> Int32 {
     let locker = getpid()
     let child = whorl_fork()
     if child == 0 {
       detach(printing: warnings + [warning])
       // The second fork keeps the monitor from being the locker's child.
       guard let held = HeldProcess(locker), whorl_fork() == 0 else { _exit(0) }
-      _exit(LockerMonitor(locker: held, openingSignal: nil).run())
+      _exit(LockerMonitor(locker: held, opening: nil).run())
     }
     if child > 0 { Subprocess(pid: child).wait() }
     return becomeLocker()
@@ -111,9 +121,9 @@ struct LockerLaunch {
     return nil
   }
 
-  private func startMonitor(of locker: HeldProcess, _ known: KnownLocker) -> Subprocess? {
+  private func startMonitor(of locker: HeldProcess, _ known: KnownLocker, _ stacks: LockerStacks) -> Subprocess? {
     let pid = whorl_fork()
-    if pid == 0 { _exit(LockerMonitor(locker: locker, openingSignal: known.openingSignal).run()) }
+    if pid == 0 { _exit(LockerMonitor(locker: locker, opening: (known.openingSignal, stacks)).run()) }
     return pid > 0 ? Subprocess(pid: pid) : nil
   }
 }

@@ -9,7 +9,7 @@ struct LockerMonitor {
 
   let locker: HeldProcess
   /// Nil for a locker that Whorl cannot open.
-  let openingSignal: Int32?
+  let opening: (signal: Int32, stacks: LockerStacks)?
 
   func run() -> Int32 {
     // It outlives the command, so that the hint is cleared even if that is killed.
@@ -17,18 +17,18 @@ struct LockerMonitor {
     for number in [SIGHUP, SIGINT, SIGTERM] { whorl_ignore_signal(number) }
 
     // An unknown locker may be failing because another has the screen, and the hint is then that one's.
-    guard openingSignal != nil || !LoginSession.isLocked else { return Self.endedOtherwise }
+    guard opening != nil || !LoginSession.isLocked else { return Self.endedOtherwise }
     defer { LoginSession.setLockedHint(false) }
-    guard let openingSignal else {
+    guard let opening else {
       LoginSession.setLockedHint(true)
       locker.waitForEnd()
       return Self.endedOtherwise
     }
 
-    let listener = TouchListener(endedBy: locker.descriptor) { !locker.hasEnded }
+    let listener = TouchListener(obeying: opening.stacks, endedBy: locker.descriptor) { !locker.hasEnded }
     repeat {
       LoginSession.setLockedHint(true)
-      if listener.waitForMatch(), open(with: openingSignal) { return Self.openedByMatch }
+      if listener.waitForMatch(), open(with: opening.signal) { return Self.openedByMatch }
     } while !locker.ends(within: 500)
     return Self.endedOtherwise
   }

@@ -4,6 +4,7 @@ import WhorlWire
 
 /// Listens for a finger while a screen is locked, through restarts of the daemon and whatever else stops a scan.
 final class TouchListener {
+  private let stacks: LockerStacks
   private let end: Descriptor?
   private let isLocked: () -> Bool
   private let notice = LockScreenNotice()
@@ -11,7 +12,8 @@ final class TouchListener {
   private var retryDelay = 250
 
   /// `end` becomes readable when the lock is over.
-  init(endedBy end: Descriptor?, isLocked: @escaping () -> Bool) {
+  init(obeying stacks: LockerStacks, endedBy end: Descriptor?, isLocked: @escaping () -> Bool) {
+    self.stacks = stacks
     self.end = end
     self.isLocked = isLocked
   }
@@ -25,6 +27,8 @@ final class TouchListener {
       } catch {
         guard error.cause != .screenOpened else { return false }
         notice.show(error)
+        // Each try would make the daemon ask the directory's server again.
+        if error.cause == .accountRefused { retryDelay = 30_000 }
       }
       _ = waitForInput(on: [end?.number ?? -1], until: Deadline(in: retryDelay))
       retryDelay = min(retryDelay * 2, 4000)
@@ -33,8 +37,10 @@ final class TouchListener {
   }
 
   private func scan() throws(Refusal) -> Bool {
+    try requireStacksToOpen()
     var origin = Origin()
     origin.service = lockScreenService
+    origin.lockerServices = stacks.services
     let daemon = try DaemonClient(forLongWaitAs: origin)
     daemon.send(.request(Request(.authenticate(.finger), prompt: .pamModule)))
     while let message = try daemon.next(orInputOn: end?.number ?? -1) {
@@ -48,13 +54,20 @@ final class TouchListener {
         guard isLocked() else { return false }
         if case .ready = progress { retryDelay = 250 }
         notice.show(progress)
-      case .reply(.authenticated(.some)): return true
+      case .reply(.authenticated(.some)):
+        // The scan may have waited all night.
+        try requireStacksToOpen()
+        return true
       case .reply: throw DaemonClient.unexpected
       case .refused(let refusal): throw refusal
       case .event, .pong: break
       }
     }
     return false
+  }
+
+  private func requireStacksToOpen() throws(Refusal) {
+    guard stacks.openByTouchNow else { throw Refusal(.passwordRequired) }
   }
 
   private static var options: ScanOptions {

@@ -49,18 +49,19 @@ struct Changes {
   /// Whether Whorl made the file, and nobody has edited it since.
   func isOwn(_ file: String) -> Bool { record["before:" + file] == Self.absent && canRestore(file) }
 
+  /// The file's bytes before Whorl changed it.
+  func original(of file: String) -> [UInt8]? { record.bytes("before:" + file) }
+
   func restore(_ file: String) throws {
     guard let before = record["before:" + file], try before != Self.snapshot(file) else { return }
-    guard let bytes = record.bytes("before:" + file) else { return try Files.remove(file) }
+    guard let bytes = original(of: file) else { return try Files.remove(file) }
     try Self.write(bytes, to: file)
   }
 
   /// Keeps the file's mode, and writes through a link.
   static func write(_ bytes: [UInt8], to file: String) throws {
-    let resolved = realpath(file, nil)
-    defer { free(resolved) }
     try Files.makeFolder(file.parentFolder, mode: 0o755)
-    try Files.write(bytes, to: resolved.map { String(cString: $0) } ?? file, mode: Files.mode(file) ?? 0o644)
+    try Files.write(bytes, to: Files.realPath(file), mode: Files.mode(file) ?? 0o644)
   }
 
   private static func snapshot(_ file: String) throws -> String { try Files.read(file)?.hexadecimal ?? absent }

@@ -1,6 +1,7 @@
 import WhorlCSystem
 import WhorlClient
 import WhorlCore
+import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
@@ -35,7 +36,7 @@ struct Doctor {
     examineReader(isMissing: known.map { $0.reader == nil })
     examineStacks()
     if let known {
-      examineAccount(of: known.user)
+      examineTally(of: known.user)
       examine(known)
       examine(Result { () throws(Refusal) in try daemon.get().keyringState() })
     }
@@ -87,68 +88,67 @@ struct Doctor {
     }
   }
 
-  /// The PAM services that should offer a finger.
-  private let hosts = PAMStack.services.filter {
+  /// The stacks of the PAM services that should offer a finger.
+  private let hosts = PAMFolders.system.services.filter {
     [.together, .askFirst, .fingerOnly].contains(HostKind.automaticMode(for: $0))
-  }
+  }.map { PAMStack(of: $0) }
 
-  private mutating func examineAccount(of user: String) {
-    let locks = AccountLocks(of: user)
-    var tried: [PAMRule] = []
-    for service in hosts {
-      guard let rule = PAMStack(service: service).rules.first(where: { $0.module == "pam_faillock.so" }),
-        !tried.contains(rule)
-      else { continue }
-      tried.append(rule)
-      guard locks.isLocked(by: rule) else { continue }
-      let folder = rule.arguments.first { $0.hasPrefix("dir=") }.map { " --dir " + String($0.dropFirst(4)).shellWord }
-      add(
-        "account-locked",
-        tr(
-          "pam_faillock has locked the account after wrong passwords, so a matching finger is refused too. Unless it is set to last, the lock ends by itself."
-        ),
-        forOwnAccount("su -l -c \"faillock --user $USER --reset\((folder ?? "").printable())\""))
-      break
+  private mutating func examineTally(of user: String) {
+    let faillocks = (hosts + [PAMStack(of: passcodeService)]).flatMap(\.rules).compactMap(Faillock.init)
+    let isRoot = getpwnam(user)?.pointee.pw_uid == 0
+    guard let lock = faillocks.first(where: { $0.hasLocked(user, isRoot: isRoot, at: Int64(time(nil))) }) else {
+      return
     }
-    for module in locks.refusingDirectories {
-      add(
-        "account-refused", tr("%1 refuses the account, so a matching finger is refused too.", module),
-        advice(tr("ask the administrator of the directory to unlock it")))
-    }
-    if locks.hasExpired {
-      add(
-        "account-expired", tr("The account has expired, so a matching finger is refused too."),
-        forOwnAccount("su -l -c \"chage -E -1 $USER\""))
-    }
+    let folder = lock.unusualFolder.map { " --dir " + $0.shellWord } ?? ""
+    add(
+      "account-locked",
+      tr(
+        "pam_faillock has locked the account after wrong passwords, so a matching finger is refused too. Unless it is set to last, the lock ends by itself."
+      ),
+      forOwnAccount("su -l -c \"faillock --user $USER --reset\(folder.printable())\""))
   }
 
   private mutating func examineStacks() {
-    let missing = hosts.filter { !PAMStack(service: $0).contains("pam_whorl.so") }
+    let missing = hosts.filter { !$0.contains("pam_whorl.so") }.map(\.service)
     if !missing.isEmpty {
       add(
         "module-missing", tr("pam_whorl.so is missing from: %1.", missing.joined(separator: " ")), "sudo whorl enable")
     }
-    let misplaced = Dictionary(grouping: hosts) { PAMStack(service: $0).misplacement ?? "" }.filter { !$0.key.isEmpty }
-    for (reason, services) in misplaced.sorted(by: { $0.key < $1.key }) {
+    for problem in Set(hosts.compactMap { $0.problem?.text }).sorted() {
       add(
-        "module-misplaced", tr("pam_whorl.so is wrongly placed for %1: %2.", services.joined(separator: " "), reason),
+        "stack-unreadable", tr("A PAM stack cannot be evaluated, and gets no finger (%1).", problem),
+        advice(tr("correct that file")))
+    }
+    let misplaced = Dictionary(grouping: hosts) { $0.placementProblem ?? "" }.filter { !$0.key.isEmpty }
+    for (reason, stacks) in misplaced.sorted(by: { $0.key < $1.key }) {
+      let services = stacks.map(\.service).joined(separator: " ")
+      add(
+        "module-misplaced", tr("pam_whorl.so is wrongly placed for %1: %2.", services, reason),
         advice(tr("move its line in /etc/pam.d, as the manual page pam_whorl shows")))
     }
-    let wrongOptions = hosts.flatMap { PAMStack(service: $0).rules.filter(\.isWhorl) }
-      .flatMap { ModuleOptions($0.arguments).problems }
+    for path in Set(hosts.compactMap { $0.leftoverFprintd?.path }).sorted() {
+      add(
+        "fprintd-in-stack", tr("pam_fprintd.so is still in %1, where it keeps a typed password waiting.", path),
+        path == Profiles.sharedStack || !Profiles.areUsed ? "sudo whorl enable" : advice(tr("delete its line")))
+    }
+    let wrongOptions = hosts.flatMap(\.rules).filter(\.isWhorl).flatMap { ModuleOptions($0.arguments).problems }
     for problem in Set(wrongOptions).sorted() {
       add("module-option", "pam_whorl.so: " + problem, "grep -r pam_whorl.so /etc/pam.d")
     }
     for copy in VendorCopy.outdated {
       add("stack-outdated", tr("%1 hides a later change to %2.", copy.path, copy.vendorPath), "sudo whorl enable")
     }
+    examinePasscodeStack()
+  }
+
+  private mutating func examinePasscodeStack() {
+    let stack = PAMStack(of: passcodeService)
     let fix = "sudoedit /etc/pam.d/" + passcodeService
-    // The daemon gives pam_fprintd no reader during its own check.
-    if let rule = PAMStack(service: passcodeService).admitter(passwordIsRight: false, failing: ["pam_fprintd.so"]) {
+    if let module = stack.wayAroundPassword {
       add(
-        "passcode-without-password",
-        tr("In the stack of whorl-passcode, %1 can succeed without the password.", rule.module), fix)
-    } else if PAMStack(service: passcodeService).admitter(passwordIsRight: true) == nil {
+        "passcode-without-password", tr("In the stack of whorl-passcode, %1 can succeed without the password.", module),
+        fix)
+    } else if !stack.admitsPasswordAlone {
       add("passcode-unusable", tr("The stack of whorl-passcode is missing, or refuses the right password."), fix)
     }
   }
@@ -192,12 +192,15 @@ struct Doctor {
     }
     if status.fingers.isEmpty, status.reader != nil { add("no-prints", tr("No finger is enrolled."), "whorl enroll") }
     for warning in status.warnings { add("warning", anonymous(warning), "whorl status") }
-    guard let obstacle = status.biometrics, ![.noPrints, .damagedPrints, .noReader].contains(obstacle.cause) else {
-      return
-    }
+    let explained: [Cause] = [.noPrints, .damagedPrints, .noReader, .accountLocked]
+    guard let obstacle = status.biometrics, !explained.contains(obstacle.cause) else { return }
     let (id, fix) =
       switch obstacle.cause {
       case .settingsNotUTF8: ("settings-encoding", "whorl status")
+      case .settingNotUnderstood: ("settings-unreadable", "sudoedit /etc/whorl.conf && sudo systemctl reload whorld")
+      case .accountExpired: ("account-expired", forOwnAccount("su -l -c \"chage -E -1 $USER\""))
+      case .accountRefused: ("account-refused", advice(tr("ask the administrator to unlock it")))
+      case .passwordExpired: ("password-expired", forOwnAccount("passwd"))
       case _ where obstacle.outcome == .lockout: ("locked-out", "whorl unlock")
       case .lidShut: ("lid-shut", advice(tr("open the lid")))
       case .remote, .notAtSeat, .inactiveSession, .background:

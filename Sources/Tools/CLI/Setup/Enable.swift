@@ -1,6 +1,7 @@
 import WhorlCSystem
 import WhorlClient
 import WhorlCore
+import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
@@ -12,13 +13,8 @@ extension Switch {
     guard !Changes.isDamaged else {
       throw Failure(tr("%1 is damaged. First run: sudo whorl disable", Changes.path))
     }
-    let hadFprintd = PAMStack(service: "common-auth").contains("pam_fprintd.so")
     let earlier = Changes.load()
-    var fingerFiles = Self.fingerServices.compactMap { service -> (path: String, text: String)? in
-      guard let text = PAMStack.text(of: service), PAMEdits.replacingFprintd(in: text) != text
-      else { return nil }
-      return ("/etc/pam.d/" + service, PAMEdits.replacingFprintd(in: text))
-    }
+    let profiles = Profiles.areUsed ? ProfileSetup(after: earlier) : nil
     var plan = [
       Self.hasFprintd
         ? tr("stop and mask fprintd.service; the bus starts whorld in its place (%1)", Self.activationFile)
@@ -26,46 +22,25 @@ extension Switch {
       tr("enable and start whorld"),
       tr("run whorl-agent for each user, to show what a touch is for"),
     ]
-    if hasProfiles {
-      plan.append(
-        hadFprintd
-          ? tr("in common-auth, put pam_whorl.so in place of pam_fprintd.so")
-          : tr("in common-auth, put pam_whorl.so before the password"))
-      plan += fingerFiles.map { tr("in %1, put pam_whorl.so in place of pam_fprintd.so", $0.path) }
-    }
-    var warnings = hasProfiles && hadFprintd ? lossWarning() : []
-    for copy in VendorCopy.outdated {
-      if hasProfiles, earlier?.isOwn(copy.path) == true, let text = copy.freshText {
-        plan.append(tr("bring %1 into step with %2", copy.path, copy.vendorPath))
-        fingerFiles.append((copy.path, text))
-      } else {
-        warnings.append(
-          tr("%1 has been edited by hand. Bring it into step with %2 yourself.", copy.path, copy.vendorPath))
-      }
-    }
+    plan += profiles?.plan ?? []
+    let warnings = profiles.map { lossWarning() + $0.warnings } ?? VendorCopy.outdated.map(\.editedWarning)
     try agree(to: plan, warnings: warnings)
+    try profiles?.check()
 
     let wasEnabled = earlier != nil
     var changes = earlier ?? Changes()
     do {
       try handOver(&changes)
-      if hasProfiles {
-        changes["fprintd-profile"] = changes["fprintd-profile"] || hadFprintd
-        let files = Self.managedFiles + fingerFiles.map(\.path)
-        // Files that others have edited since an earlier enable must not be put back over those edits.
-        let tracked = files.filter { !wasEnabled || changes.canRestore($0) || fingerFiles.map(\.path).contains($0) }
-        try changes.remember(files)
-        try updateProfiles(["--enable", "whorl"] + (hadFprintd ? ["--remove", "fprintd"] : []))
-        for (path, text) in fingerFiles { try Changes.write(Array(text.utf8), to: path) }
-        try changes.noteResult(tracked)
+      if let profiles {
+        try profiles.apply(recordingIn: &changes, wasEnabled: wasEnabled)
         try checkPasswordPath()
       }
     } catch {
-      let isUndone = !wasEnabled && (try? undo(changes)) != nil
+      let isUndone = !wasEnabled && (try? undo(changes, with: PAMTeardown(undoing: changes))) != nil
       printError(isUndone ? tr("Every change has been undone.") : tr("To switch Whorl off, run: sudo whorl disable"))
       throw error
     }
-    let manual = hasProfiles ? [] : manualSteps()
+    let manual = profiles == nil ? Advice(for: .system).steps : []
     call.report(
       .object(["enabled": .bool(true), "changes": .strings(plan), "manualSteps": .strings(manual)]),
       (manual + [tr("Whorl is on.") + " " + nextStep]).joined(separator: "\n"))
@@ -90,23 +65,14 @@ extension Switch {
     try Changes.write(Self.activation, to: Self.activationFile)
     reloadBus()
     if !now.isEmpty { _ = Subprocess.run(["systemctl", "stop", "fprintd.service"]) }
-    try run(["systemctl", "mask", "fprintd.service"])
-    try run(["systemctl", "enable"] + now + Self.units)
-    try run(["systemctl", "--global", "enable", Self.agentUnit])
+    try Self.run(["systemctl", "mask", "fprintd.service"])
+    try Self.run(["systemctl", "enable"] + now + Self.units)
+    try Self.run(["systemctl", "--global", "enable", Self.agentUnit])
     tellUsers(["start", Self.agentUnit])
   }
 
-  /// First by walking the stack, then by running it as far as its question, through the daemon.
+  /// Runs the new stack as far as its question, through the daemon.
   private func checkPasswordPath() throws {
-    let stack = PAMStack(service: "common-auth")
-    guard stack.contains("pam_whorl.so") else {
-      throw Failure(
-        ([tr("pam-auth-update left common-auth alone, because it has been edited by hand.")] + manualSteps()).joined(
-          separator: "\n"))
-    }
-    guard stack.admitter(passwordIsRight: true) != nil else {
-      throw Failure(tr("The new stack would refuse the right password."))
-    }
     guard !now.isEmpty else { return }
     var wasAsked = false
     func noteQuestion(_ question: Question) -> SecretBytes? {
@@ -121,13 +87,13 @@ extension Switch {
     }
   }
 
+  /// Names the services that get a finger from common-auth's pam_fprintd, and would get none from Whorl.
   private func lossWarning() -> [String] {
-    let settings = SettingsFile((try? Files.read("/etc/whorl.conf")) ?? [], name: "").settings
-    let losers = PAMStack.services.filter { service in
-      let own = PAMStack.text(of: service)?.lines.compactMap(PAMRule.init) ?? []
-      return settings.mode(for: service) == .off && service != passcodeService
-        && !own.contains { $0.module == "pam_fprintd.so" }
-        && PAMStack(service: service).contains("pam_fprintd.so")
+    let settings = SettingsFile(at: "/etc/whorl.conf").settings
+    let losers = PAMFolders.system.services.filter { service in
+      let rules = PAMStack(of: service).rules.filter(\.isFprintd)
+      return settings.mode(for: service) == .off && service != passcodeService && service != "common-auth"
+        && !rules.isEmpty && rules.allSatisfy { $0.path == Profiles.sharedStack }
     }
     guard !losers.isEmpty else { return [] }
     return [
@@ -135,29 +101,5 @@ extension Switch {
       "  " + losers.joined(separator: " ").printable(limit: 4000),
       tr("To keep the finger for one, add this to /etc/whorl.conf: mode.SERVICE = ask-first"),
     ]
-  }
-
-  private func manualSteps() -> [String] {
-    PAMStack.services.flatMap { service -> [String] in
-      guard let path = PAMStack.path(of: service), let text = Files.text(path), service != passcodeService else {
-        return []
-      }
-      var steps: [String] = []
-      if let advice = PAMEdits.advice(for: text) {
-        steps = [
-          tr("In %1, add the first of these lines above the second:", path), "  " + advice.line,
-          "  " + advice.above.printable(),
-        ]
-        if let companion = advice.companion { steps += [tr("Below the second, add:"), "  " + companion] }
-      }
-      if PAMEdits.replacingFprintd(in: text) != text {
-        let isBesidePassword = PAMStack(service: service).rules.contains(where: \.checksPassword)
-        steps.append(
-          isBesidePassword
-            ? tr("In %1, delete the pam_fprintd.so line.", path)
-            : tr("In %1, put pam_whorl.so in place of pam_fprintd.so.", path))
-      }
-      return steps
-    }
   }
 }

@@ -4,11 +4,6 @@ import WhorlWire
 
 /// The files and the tools that `whorl enable` and `whorl disable` share.
 struct Switch {
-  private static let parts = ["auth", "account", "password", "session", "session-noninteractive"]
-  /// All that pam-auth-update writes.
-  static let managedFiles =
-    parts.map { "/etc/pam.d/common-" + $0 } + (parts + ["seen"]).map { "/var/lib/pam/" + $0 }
-  static let fingerServices = ["gdm-fingerprint", "kde-fingerprint"]
   /// The bus looks here before /usr/share, where fprintd's file of the same name is.
   static let activationFile = "/usr/local/share/dbus-1/system-services/net.reactivated.Fprint.service"
   static let activation = Array(
@@ -22,7 +17,6 @@ struct Switch {
 
   let call: Invocation
 
-  var hasProfiles: Bool { Files.exists("/usr/sbin/pam-auth-update") }
   var now: [String] { Files.exists("/run/systemd/system") ? ["--now"] : [] }
 
   /// Innermost first.
@@ -35,10 +29,6 @@ struct Switch {
     try call.confirm(tr("Go ahead?"))
   }
 
-  func updateProfiles(_ arguments: [String]) throws {
-    try run(["/usr/sbin/pam-auth-update", "--package"] + arguments)
-  }
-
   /// Gives a command to the service manager of each user who is logged in. One that fails catches up at its next login.
   func tellUsers(_ command: [String]) {
     guard !now.isEmpty else { return }
@@ -49,7 +39,8 @@ struct Switch {
 
   func reloadBus() { if !now.isEmpty { _ = Subprocess.run(["systemctl", "reload", "dbus.service"]) } }
 
-  func run(_ command: [String]) throws {
+  /// `command` may begin with variables, as `NAME=value`.
+  static func run(_ command: [String]) throws {
     // The files that these make are for everybody to read, whatever the caller's mask.
     umask(0o022)
     let (status, output) = Subprocess.run(["env", "DEBIAN_FRONTEND=noninteractive"] + command)

@@ -42,7 +42,9 @@ extension WireWriter {
   /// A client shows a cause that it does not know as "not supported", followed by the detail.
   @discardableResult fileprivate func refusal(_ refusal: Refusal) -> WireWriter {
     switch refusal.cause {
-    case .settingsNotUTF8: put(Cause.lockedOnRequest).put("")
+    case .settingsNotUTF8, .dueAfterChange, .settingNotUnderstood, .passwordExpired, .accountExpired, .accountLocked,
+      .accountRefused:
+      put(Cause.lockedOnRequest).put("")
     case .itemAmbiguous: put(Cause.badRequest).put(refusal.message)
     case .accountChanged, .accountLookupSlow: put(Cause.unsupported).put(refusal.message)
     default: put(refusal.cause).put(refusal.detail)

@@ -166,7 +166,7 @@ extension Version1 {
       case .codeKey(let key):
         job = .awaitingCode(exchange)
         send(.key(key))
-      case .plan, .openDialog, .fingerStopped, .loginPassword, .scan, .unknown: break
+      case .plan, .openDialog, .fingerStopped, .loginPassword, .scan, .passwordWanted, .unknown: break
       }
     }
 

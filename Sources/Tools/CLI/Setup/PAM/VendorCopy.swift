@@ -1,6 +1,7 @@
 import WhorlCSystem
-import WhorlCore
+import WhorlPAMStacks
 import WhorlSystem
+import WhorlWire
 
 /// A finger's PAM service that its vendor keeps in /usr/lib/pam.d, as KDE does. `whorl enable` has to put an edited copy
 /// in /etc/pam.d, which hides the vendor's later changes.
@@ -10,21 +11,27 @@ struct VendorCopy {
 
   /// The copies whose original has had its rules changed since they were written.
   static var outdated: [VendorCopy] {
-    Switch.fingerServices.map { VendorCopy(path: "/etc/pam.d/" + $0, vendorPath: "/usr/lib/pam.d/" + $0) }
+    ProfileSetup.fingerServices.map { VendorCopy(path: "/etc/pam.d/" + $0, vendorPath: "/usr/lib/pam.d/" + $0) }
       .filter(\.isOutdated)
   }
 
   /// What `whorl enable` would write today.
-  var freshText: String? { Files.text(vendorPath).map(PAMEdits.replacingFprintd) }
+  var freshFile: PAMFile? {
+    guard let original = try? PAMFolders.system.file(at: vendorPath), original.problem == nil else { return nil }
+    return original.replacingFprintd(at: path)
+  }
+
+  var editedWarning: String { tr("%1 has been edited by hand. Bring it into step with %2 yourself.", path, vendorPath) }
 
   private var isOutdated: Bool {
     var copy = stat()
     var original = stat()
-    guard let text = Files.text(path), let freshText, stat(path, &copy) == 0, stat(vendorPath, &original) == 0,
-      text.lines.compactMap(PAMRule.init).contains(where: \.isWhorl)
+    guard let file = try? PAMFolders.system.file(at: path), let freshFile, stat(path, &copy) == 0,
+      stat(vendorPath, &original) == 0,
+      file.rules.contains(where: \.isWhorl)
     else { return false }
     // A package sets a file's modification time to that of its build, so only the change time tells of an upgrade.
     let isOlder = (copy.st_mtim.tv_sec, copy.st_mtim.tv_nsec) <= (original.st_ctim.tv_sec, original.st_ctim.tv_nsec)
-    return isOlder && text.lines.compactMap(PAMRule.init) != freshText.lines.compactMap(PAMRule.init)
+    return isOlder && file.rules.map(\.spelling) != freshFile.rules.map(\.spelling)
   }
 }

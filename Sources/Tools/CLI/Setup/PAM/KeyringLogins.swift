@@ -1,4 +1,5 @@
 import WhorlCore
+import WhorlPAMStacks
 import WhorlWire
 
 /// The login services on this machine in which a match reaches a keyring's PAM module, and those in which it does not.
@@ -8,12 +9,12 @@ struct KeyringLogins {
   private let skipping: [String]
 
   init() {
-    let services = PAMStack.services.filter {
+    let services = PAMFolders.system.services.filter {
       HostKind(service: $0) == .login && HostKind.automaticMode(for: $0) != .passwordOnly
     }
-    let working = services.filter { PAMStack(service: $0).opensKeyringAfterMatch }
+    let working = services.filter { PAMStack(of: $0).opensKeyringAfterMatch }
     self.working = working
-    skipping = services.filter { !working.contains($0) && PAMStack(service: $0).hasKeyring }
+    skipping = services.filter { !working.contains($0) && PAMStack(of: $0).hasKeyring }
   }
 
   var problem: String? {

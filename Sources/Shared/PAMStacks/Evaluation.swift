@@ -1,0 +1,46 @@
+/// The one evaluator. It follows libpam's `_pam_dispatch_aux`, and the tests hold it to that.
+extension PAMStack {
+  /// What the stack would return if it ended here.
+  private enum Verdict: Equatable {
+    case undecided
+    /// An `ok` or a `done` has passed this status on. It is a success only if the status is.
+    case passed(PAMStatus)
+    case failed(PAMStatus)
+  }
+
+  /// Runs the stack. `status` is asked for each module that libpam would call, by the index of its rule.
+  package func run(status: (Int) -> PAMStatus) -> PAMStatus {
+    switch run(steps, from: .undecided, status: status) {
+    case .undecided, .failed(.success), .failed(.ignore): .permissionDenied
+    case .passed(let result), .failed(let result): result
+    }
+  }
+
+  /// `done`, `die`, `reset` and jumps all stay within the substack that they are in.
+  private func run(_ steps: [Step], from start: Verdict, status: (Int) -> PAMStatus) -> Verdict {
+    var verdict = start
+    var rest = steps[...]
+    while let step = rest.popFirst() {
+      switch step {
+      case .substack(let inner): verdict = run(inner, from: verdict, status: status)
+      case .rule(let index):
+        let result = rules[index].form == .module ? status(index) : .permissionDenied
+        let action = rules[index].control[result]
+        switch action {
+        case .ignore: break
+        case .reset: verdict = start
+        case .ok, .done:
+          if verdict == .undecided || verdict == .passed(.success) { verdict = .passed(result) }
+          if action == .done, case .passed = verdict { return verdict }
+        case .bad, .die:
+          if case .failed = verdict {} else { verdict = .failed(result) }
+          if action == .die { return verdict }
+        case .jump(let count):
+          if count > rest.count { return .failed(.permissionDenied) }
+          rest = rest.dropFirst(count)
+        }
+      }
+    }
+    return verdict
+  }
+}

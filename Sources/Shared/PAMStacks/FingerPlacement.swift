@@ -1,0 +1,141 @@
+import WhorlWire
+
+/// What a finger is for in a stack. People put its module before the password or after it, as a stand-in for the
+/// password or as a second factor.
+///
+/// A stack that requires the finger beside the password often includes the shared stack too, in which a finger stands
+/// in for the password. That rule must then take no finger, or two touches would do for both factors.
+package struct FingerPlacement: Sendable {
+  package let stack: PAMStack
+  /// The indices of the rules whose match is needed together with the password, for some users at least.
+  package let secondFactors: [Int]
+  /// The rules that scan whatever the daemon's plan says: pam_fprintd's, and those with `mode=finger-only`.
+  private let fixed: [Int]
+  /// Whorl's other rules that could scan. The module cannot tell which of them it is running for.
+  private let planned: [Int]
+  /// True if it is not certain what the stack does.
+  private let isUnclear: Bool
+
+  package init(in stack: PAMStack) {
+    self.stack = stack
+    let rules = stack.rules
+    fixed = rules.indices.filter { rules[$0].isFprintd || (rules[$0].isWhorl && rules[$0].mode == .fingerOnly) }
+    planned = rules.indices.filter {
+      rules[$0].isWhorl && ![.fingerOnly, .passwordOnly, .off].contains(rules[$0].mode)
+    }
+    let fingers = (fixed + planned).sorted()
+    let verdicts = fingers.map { Self.isSecondFactor($0, among: fingers, in: stack) }
+    secondFactors = zip(fingers, verdicts).filter { $1 == true }.map(\.0)
+    isUnclear = stack.problem != nil || verdicts.contains(nil)
+  }
+
+  private static func isSecondFactor(_ index: Int, among fingers: [Int], in stack: PAMStack) -> Bool? {
+    Scenario.exists(for: stack) { scenario in
+      let others = Set(fingers.filter { $0 != index && scenario.flag(named: String($0)) })
+      var withoutPassword = Scenario.Attempt(rightPassword: false, matchingAt: others.union([index]))
+      // A stack with no password module that Whorl knows may check the password with one that it does not.
+      if !stack.rules.contains(where: \.checksPassword) { withoutPassword.hasOtherFactors = false }
+      return scenario.admits(.init(rightPassword: true, matchingAt: others.union([index])), to: stack)
+        && !scenario.admits(withoutPassword, to: stack)
+        && !scenario.admits(.init(rightPassword: true, matchingAt: others), to: stack)
+    }
+  }
+
+  // MARK: What the module does
+
+  /// If true, `modes` binds every rule but those with `mode=finger-only`, whatever mode the rule or a setting names.
+  package var dictatesModes: Bool { !secondFactors.isEmpty || isUnclear }
+
+  /// The module's mode before any module has asked for the password, and after one has. `usual` is the mode for the
+  /// service's name, and `setting` the one that the settings give it.
+  package func modes(usual: Mode, setting: Mode? = nil) -> (beforePassword: Mode, afterPassword: Mode) {
+    let required = dictatesModes ? planned.filter(secondFactors.contains) : rulesThatNothingReplaces
+    if dictatesModes {
+      let namesMode = required.contains { stack.rules[$0].mode != .auto }
+      guard usual != .off || setting ?? .off != .off || namesMode else { return (.off, .off) }
+    } else if let setting {
+      return (setting, setting)
+    } else if usual == .off {
+      return (.off, .off)
+    }
+
+    if let first = required.first {
+      // An earlier rule of Whorl's has to leave room for the password.
+      return (first == planned.first ? .fingerOnly : .passwordOnly, .fingerOnly)
+    }
+    if dictatesModes { return (.passwordOnly, .passwordOnly) }
+    // After a password module, Enter alone asks for the reader.
+    return (usual, usual == .passwordOnly && planned.contains(where: followsPassword) ? .askFirst : usual)
+  }
+
+  /// The required rules of a stack that the password cannot open, such as gdm-fingerprint's.
+  private var rulesThatNothingReplaces: [Int] {
+    let required = planned.filter { stack.rules[$0].control[.unavailable] != .ignore }
+    return required.isEmpty || stack.admitsPasswordAlone ? [] : required
+  }
+
+  private func followsPassword(_ index: Int) -> Bool { stack.rules[..<index].contains(where: \.checksPassword) }
+
+  // MARK: What a finger opens
+
+  /// The sets of rules that can match in one run of the stack. Where the stack dictates the modes, the module scans at
+  /// no planned rule after a match.
+  private var possibleMatches: [Set<Int>] {
+    guard dictatesModes else { return [Set(fixed + planned)] }
+    guard planned.contains(where: secondFactors.contains) else { return [Set(fixed)] }
+    return planned.map { Set(fixed + [$0]) }
+  }
+
+  /// Whether the owner of the finger gets in, by touching whenever the reader listens.
+  package func admitsFinger(rightPassword: Bool, in scenario: Scenario) -> Bool {
+    possibleMatches.contains { scenario.admits(.init(rightPassword: rightPassword, matchingAt: $0), to: stack) }
+  }
+
+  /// True if the finger is required beside the password, and never stands in for it. Refusing that finger would protect
+  /// nothing, and would lock its owner out.
+  package var isOnlySecondFactor: Bool {
+    guard !secondFactors.isEmpty, !isUnclear, stack.rules.contains(where: \.checksPassword) else { return false }
+    let standsIn = Scenario.exists(for: stack) { scenario in
+      guard admitsFinger(rightPassword: false, in: scenario) else { return false }
+      // A security key may take the password's place, and the finger is then a second factor still.
+      let hasOtherFactor = scenario.succeeded.contains { stack.rules[$0].role == .unknown }
+      let matches = scenario.succeeded.filter { stack.rules[$0].role == .finger }
+      return !matches.isEmpty && !(hasOtherFactor && matches.allSatisfy(secondFactors.contains))
+    }
+    return standsIn == false
+  }
+
+  /// Whether there are circumstances in which a match opens the stack, with no password and no other factor.
+  package var mayOpenByFingerAlone: Bool {
+    let attempt = Scenario.Attempt(rightPassword: false, matchingAt: Set(fixed + planned))
+    let opens = Scenario.exists(for: stack) { scenario in
+      isAdmittedByMatch(attempt, in: scenario) && !scenario.succeeded.contains { stack.rules[$0].role == .unknown }
+    }
+    return opens == true
+  }
+
+  /// Whether a match opens the stack now, whatever the modules that Whorl does not know would answer. `ask` gives the
+  /// answer of a rule whose role is `.condition`, and is called at most once for each.
+  package func opensByFingerAlone(asking ask: @escaping (PAMRule) -> PAMStatus) -> Bool {
+    var answers: [Int: PAMStatus] = [:]
+    var attempt = Scenario.Attempt(rightPassword: false, matchingAt: Set(fixed + planned))
+    attempt.conditions = { index in
+      let answer = answers[index] ?? ask(stack.rules[index])
+      answers[index] = answer
+      return answer
+    }
+    return Scenario.exists(for: stack) { !isAdmittedByMatch(attempt, in: $0) } == false
+  }
+
+  private func isAdmittedByMatch(_ attempt: Scenario.Attempt, in scenario: Scenario) -> Bool {
+    !dictatesModes && scenario.admits(attempt, to: stack)
+      && scenario.succeeded.contains(where: attempt.matches.contains)
+  }
+}
+
+extension PAMStack {
+  /// Whether some user gets in with the right password and no finger.
+  package var admitsPasswordAlone: Bool {
+    Scenario.exists(for: self) { $0.admits(.init(rightPassword: true), to: self) } ?? true
+  }
+}

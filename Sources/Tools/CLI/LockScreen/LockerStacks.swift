@@ -1,0 +1,61 @@
+import WhorlCSystem
+import WhorlPAMProbe
+import WhorlPAMStacks
+import WhorlSystem
+import WhorlWire
+
+/// The PAM stacks that a lock screen may be using. `whorl lock-screen` opens the screen from outside, so it may do that
+/// only where a match in each of them would.
+struct LockerStacks {
+  let services: [String]
+
+  /// `arguments` are those of the locker.
+  init(ofLocker name: String, arguments: [String]) {
+    let folders = PAMFolders.system
+    switch name {
+    case "xsecurelock":
+      // Its default is chosen when it is built: common-auth on Debian, and system-auth elsewhere.
+      let defaults = ["xsecurelock", "common-auth", "system-auth"].filter(folders.hasService)
+      services = environmentValue("XSECURELOCK_PAM_SERVICE").map { [$0] } ?? defaults
+    case "hyprlock":
+      let named = Self.servicesInHyprlockSettings(arguments: arguments)
+      services = (named.isEmpty ? [name] : named).map { folders.hasService($0) ? $0 : "su" }
+    default: services = [name]
+    }
+  }
+
+  /// The stacks through which GNOME's and KDE's lock screens take a finger. `desktop` is `XDG_CURRENT_DESKTOP`.
+  init(ofDesktop desktop: String?) {
+    let known = [("GNOME", "gdm-fingerprint"), ("KDE", "kde-fingerprint")]
+    let names = (desktop ?? "").split(separator: ":").map(String.init)
+    let running = known.filter { names.contains($0.0) }
+    services = (running.isEmpty ? known : running).map(\.1).filter(PAMFolders.system.hasService)
+  }
+
+  /// False if a stack takes no finger, or needs more than one.
+  var mayOpenByTouch: Bool { !services.isEmpty && placements.allSatisfy(\.mayOpenByFingerAlone) }
+
+  /// Runs the stacks' guards, such as pam_nologin and pam_succeed_if, as the locker itself would.
+  var openByTouchNow: Bool {
+    guard !services.isEmpty, let name = getpwuid(getuid())?.pointee.pw_name else { return false }
+    let probe = ModuleProbe(about: String(cString: name))
+    return placements.allSatisfy { placement in
+      placement.opensByFingerAlone { [service = placement.stack.service] rule in
+        // pam_faillock is not safe to ask. The daemon reads its tally instead.
+        rule.isSafeToAsk ? probe.status(of: rule, as: service) : .success
+      }
+    }
+  }
+
+  private var placements: [FingerPlacement] { services.map { FingerPlacement(in: PAMStack(of: $0)) } }
+
+  /// The values of `auth:pam:module`, however its sections are written.
+  private static func servicesInHyprlockSettings(arguments: [String]) -> [String] {
+    let folder = environmentValue("XDG_CONFIG_HOME") ?? (environmentValue("HOME") ?? "") + "/.config"
+    let named = arguments.drop { $0 != "-c" && $0 != "--config" }.dropFirst().first
+    return (Files.text(named ?? folder + "/hypr/hyprlock.conf")?.lines ?? []).compactMap { line in
+      let parts = line.prefix { $0 != "#" }.split(separator: "=", maxSplits: 1).map(\.trimmed)
+      return parts.count == 2 && ["module", "pam:module", "auth:pam:module"].contains(parts[0]) ? parts[1] : nil
+    }
+  }
+}

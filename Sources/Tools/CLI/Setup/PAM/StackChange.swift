@@ -1,0 +1,110 @@
+import WhorlPAMStacks
+
+/// One service's stack before an edit and after it. Nothing is written until these questions have been answered, and
+/// a question that cannot be answered gets the answer that stops the edit.
+package struct StackChange {
+  package let before: FingerPlacement
+  package let after: FingerPlacement
+
+  package init(from before: PAMStack, to after: PAMStack) {
+    self.before = FingerPlacement(in: before)
+    self.after = FingerPlacement(in: after)
+  }
+
+  private static var rightPassword: Scenario.Attempt { .init(rightPassword: true) }
+  private static var wrongPassword: Scenario.Attempt { .init(rightPassword: false) }
+
+  private func mayHappen(_ condition: (Scenario) -> Bool) -> Bool {
+    let becameUnclear = after.stack.problem != nil && before.stack.problem == nil
+    return becameUnclear || Scenario.exists(for: before.stack, after.stack, where: condition) ?? true
+  }
+
+  // MARK: Putting the module in
+
+  /// True if nobody gets in with fewer kinds of proof, except that a finger stands in for a password, and everybody
+  /// who got in still does.
+  package var isSafeToEnable: Bool {
+    !mayHappen { scenario in
+      var knownUser = Self.rightPassword
+      knownUser.isKnownEverywhere = true
+      let passwordSufficed = [Self.rightPassword, knownUser].contains { scenario.admits($0, to: before.stack) }
+      return [true, false].contains { isRight in
+        let attempt = Scenario.Attempt(rightPassword: isRight)
+        guard scenario.admits(attempt, to: before.stack) == scenario.admits(attempt, to: after.stack) else {
+          return true
+        }
+        let didOpen = before.admitsFinger(rightPassword: isRight, in: scenario)
+        let opens = after.admitsFinger(rightPassword: isRight, in: scenario)
+        return opens ? !didOpen && !passwordSufficed : didOpen && isRight && !passwordSufficed
+      }
+    }
+  }
+
+  /// True if a match at one of Whorl's rules gets in wherever the right password did.
+  package var fingerReplacesPassword: Bool {
+    let matches = Set(after.stack.rules.indices.filter { after.stack.rules[$0].isWhorl })
+    return !mayHappen { scenario in
+      scenario.admits(Self.rightPassword, to: before.stack)
+        && !scenario.admits(.init(rightPassword: false, matchingAt: matches), to: after.stack)
+        && scenario.succeeded.contains(where: matches.contains)
+    }
+  }
+
+  // MARK: Taking the module out
+
+  /// True if the right password gets in wherever it was needed, a wrong one gets in nowhere new, and no factor but
+  /// Whorl's finger is dropped.
+  package var isSafeToDisable: Bool {
+    guard !leavesNobodyToAsk else { return false }
+    return !mayHappen { scenario in
+      if scenario.admits(Self.wrongPassword, to: after.stack), !scenario.admits(Self.wrongPassword, to: before.stack) {
+        return true
+      }
+      if scenario.admits(Self.rightPassword, to: before.stack), !scenario.admits(Self.rightPassword, to: after.stack) {
+        return true
+      }
+      if opensAnew(rightPassword: true, in: scenario) || opensAnew(rightPassword: false, in: scenario) { return true }
+      let neededBoth =
+        before.admitsFinger(rightPassword: true, in: scenario)
+        && !before.admitsFinger(rightPassword: false, in: scenario)
+      return neededBoth && !takesPassword(in: scenario) && !takesPassword(in: scenario, withOtherFactors: true)
+    }
+  }
+
+  /// True if the password gets in wherever it was accepted beside a finger, with nothing else in the finger's place.
+  package var waivesFinger: Bool {
+    !mayHappen { scenario in
+      before.admitsFinger(rightPassword: true, in: scenario)
+        && scenario.succeeded.contains { before.stack.rules[$0].checksPassword } && !takesPassword(in: scenario)
+    }
+  }
+
+  /// True if somebody could get in before, and nobody can afterwards.
+  package var shutsEverybodyOut: Bool {
+    func isOpen(_ placement: FingerPlacement) -> Bool {
+      Scenario.exists(for: placement.stack) { placement.admitsFinger(rightPassword: true, in: $0) } ?? true
+    }
+    return isOpen(before) && !isOpen(after) && !after.stack.admitsPasswordAlone
+  }
+
+  private func opensAnew(rightPassword isRight: Bool, in scenario: Scenario) -> Bool {
+    func opens(_ placement: FingerPlacement) -> Bool {
+      scenario.admits(.init(rightPassword: isRight), to: placement.stack)
+        || placement.admitsFinger(rightPassword: isRight, in: scenario)
+    }
+    return opens(after) && !opens(before)
+  }
+
+  /// A finger that pam_fprintd requires is another factor, and stays.
+  private func takesPassword(in scenario: Scenario, withOtherFactors: Bool = false) -> Bool {
+    var attempt = Scenario.Attempt(rightPassword: true, matchingAt: Set(after.secondFactors))
+    attempt.hasOtherFactors = withOtherFactors ? true : nil
+    return scenario.admits(attempt, to: after.stack)
+  }
+
+  /// With `use_first_pass` a module never asks. It may have relied on Whorl's rule for that.
+  private var leavesNobodyToAsk: Bool {
+    let first = after.stack.rules.first { $0.role.mayCheckPassword }
+    return before.stack.moduleSeesPassword && first?.arguments.contains("use_first_pass") == true
+  }
+}

@@ -1,0 +1,3 @@
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <security/pam_appl.h>

@@ -1,0 +1,153 @@
+import Rig
+import Testing
+import WhorlCLI
+import WhorlPAMStacks
+import WhorlSystem
+
+/// Particular stacks: those that Whorl ships or advises, and those that it has once got wrong.
+final class StackTests {
+  private let folder: String
+  private var folders: PAMFolders { PAMFolders(paths: [folder], isDebian: true) }
+
+  init() throws { folder = try Files.makeTemporaryFolder() }
+  deinit { try? Files.removeTree(folder) }
+
+  @discardableResult private func stack(_ text: String, of service: String = "sudo") throws -> PAMStack {
+    try stack(Array(text.utf8), of: service)
+  }
+
+  private func stack(_ bytes: [UInt8], of service: String = "sudo") throws -> PAMStack {
+    try Files.write(bytes, to: folder + "/" + service, synced: false)
+    return PAMStack(of: service, in: folders)
+  }
+
+  private func removal() throws -> Removal {
+    try Removal(from: folders.services.map { PAMStack(of: $0, in: folders) }, in: folders)
+  }
+
+  private func withoutWhorl(_ text: String, of service: String = "sudo") throws -> String {
+    try stack(text, of: service)
+    let file = try removal().files.first { $0.path.lastPathComponent == service }
+    return String(decoding: file?.bytes ?? [], as: UTF8.self)
+  }
+
+  @Test(arguments: ["fedora", "arch"]) func `the shipped lines are sound, and are the ones that enable prints`(
+    name: String
+  ) throws {
+    let text = try #require(Files.text("\(checkout)/pam/\(name)"))
+    let shipped = try stack(text)
+    #expect(shipped.placementProblem == nil && shipped.wayAroundPassword == nil && shipped.admitsPasswordAlone)
+    try stack(text.lines.filter { !$0.contains("pam_whorl.so") }.joined(separator: "\n"))
+    #expect(Advice(for: folders).files.first?.rules.map(\.spelling) == shipped.rules.map(\.spelling))
+  }
+
+  @Test func `enable never advises pam_permit after a module that can abstain`() throws {
+    for line in ["required pam_sss.so ignore_unknown_user", "requisite pam_krb5.so", "optional pam_unix.so"] {
+      try stack("auth " + line)
+      #expect(try #require(Advice(for: folders).files.first).rules.map(\.module).last != "pam_permit.so")
+    }
+    try stack("auth required pam_unix.so")
+    #expect(Advice(for: folders).files.first?.rules.map(\.module).last == "pam_permit.so")
+  }
+
+  @Test func `enable keeps a required pam_fprintd's factor, and a guard above one that is not required`() throws {
+    try stack("auth required pam_unix.so\nauth required pam_fprintd.so")
+    #expect(Advice(for: folders).files.first?.rules.map(\.module) == ["pam_unix.so", "pam_whorl.so"])
+    try stack(
+      "auth [authinfo_unavail=1 default=ignore] pam_fingwit.so\nauth sufficient pam_fprintd.so\nauth required pam_unix.so"
+    )
+    let modules = Advice(for: folders).files.first?.rules.map(\.module)
+    #expect(modules?.prefix(3) == ["pam_fingwit.so", "pam_whorl.so", "pam_unix.so"])
+  }
+
+  @Test func `a module that can stand in for the password is named`() throws {
+    let lines = Sandbox.debianStack.replacing("pam_whorl.so", with: "pam_u2f.so")
+    #expect(try stack(lines).wayAroundPassword == "pam_u2f.so" && stack(Sandbox.debianStack).wayAroundPassword == nil)
+  }
+
+  @Test func `an edit changes only Whorl's words`() throws {
+    let comment = Array("# caf".utf8) + [0xE9, 0x0D, 0x0A]
+    let rest = Array("\t# mine\n\nauth  required  pam_unix.so".utf8)
+    let fprintd = comment + "-Auth\tsufficient \\\n  pam_fprintd.so \\\n timeout=9".utf8 + rest
+    let enabled = try #require(try stack(fprintd).files.first).replacingFprintd(at: "")
+    #expect(enabled.bytes == comment + "-Auth\tsufficient \\\n  pam_whorl.so \\\n timeout=9".utf8 + rest)
+    _ = try stack(enabled.bytes)
+    #expect(try removal().files.map(\.bytes) == [comment + "-Auth\tsufficient \\\n  pam_deny.so".utf8 + rest])
+  }
+
+  @Test func `taking Whorl out neither opens a stack nor shuts the password out`() throws {
+    try stack(Sandbox.debianStack, of: "common-auth")
+    for control in ["required", "REQUISITE", "[success=ok default=die]"] {
+      let text = try withoutWhorl("@include common-auth\nauth \(control) \\\n pam_whorl.so mode=finger-only\n")
+      #expect(text == "@include common-auth\nauth [default=ignore] \\\n pam_deny.so\n")
+      #expect(try removal().warnings == ["sudo will no longer require a finger beside the password."])
+    }
+    let jumping = "auth [success=1 default=ignore] pam_whorl.so\nauth requisite pam_deny.so\nauth required pam_unix.so"
+    #expect(try withoutWhorl(jumping) == jumping.replacing("pam_whorl", with: "pam_permit"))
+    // The finger stood in for the one-time password, which is now required again.
+    let standIn = jumping.replacing("requisite pam_deny", with: "required pam_oath")
+    #expect(try withoutWhorl(standIn) == standIn.replacing("pam_whorl", with: "pam_deny"))
+    let fingerOnly = "auth required pam_whorl.so\nauth required pam_permit.so\n"
+    #expect(try withoutWhorl(fingerOnly, of: "gdm-fingerprint") == fingerOnly.replacing("pam_whorl", with: "pam_deny"))
+  }
+
+  @Test(arguments: [
+    "auth required pam_whorl.so", "auth required pam_whorl.so\nauth required pam_u2f.so",
+    "auth required pam_whorl.so\nauth sufficient pam_unix.so\nauth required pam_permit.so",
+    "auth sufficient pam_whorl.so\nauth required pam_unix.so use_first_pass",
+    "auth required pam_unix.so\nauth required pam_whorl.so \\\n\nauth optional pam_env.so",
+    "auth required pam_whorl.so\n@include missing",
+  ]) func `where sudo cannot do without the module, removal stops and names the file`(text: String) throws {
+    try stack(text)
+    let error = #expect(throws: (any Error).self) { try removal() }
+    #expect("\(String(describing: error))".contains(folder + "/sudo, line "))
+  }
+
+  @Test(arguments: [
+    "auth optional pam_env.so \\\n# why\nauth required pam_unix.so", "auth optional pam_env.so \\",
+    "#" + String(repeating: "-", count: 1022) + "auth required pam_unix.so", "auth optional\0 pam_env.so",
+    "auth include broken", "@include missing", "auth include", "auth [success=4294967297] pam_env.so",
+  ]) func `a stack that cannot be evaluated is not edited, and gets neither a finger nor the kept password`(
+    text: String
+  ) throws {
+    try stack(text, of: "broken")
+    let stack = try stack("auth sufficient pam_whorl.so\nauth substack broken\nauth required pam_unix.so")
+    let placement = FingerPlacement(in: stack)
+    #expect(stack.problem?.text.hasPrefix(folder) == true && !stack.isSafeForKeptPassword)
+    #expect(placement.modes(usual: .together) == (.passwordOnly, .passwordOnly) && !placement.mayOpenByFingerAlone)
+    #expect((try? removal())?.files.isEmpty != false && Advice(for: folders).files.isEmpty)
+  }
+
+  @Test func `a rule that such a stack can do without stays in place, and removal says so`() throws {
+    try stack("auth sufficient pam_whorl.so\nauth required pam_unix.so\n@include missing")
+    #expect(try removal().warnings == ["\(folder)/sudo cannot be evaluated, so its rule for pam_whorl.so stays."])
+  }
+
+  @Test func `a kept password goes only where a match leads to a keyring and to no password check`() throws {
+    func login(_ text: String, shared: String) throws -> PAMStack {
+      try stack(shared, of: "shared")
+      return try stack(text + "\n-auth optional pam_kwallet5.so", of: "login")
+    }
+    let fedora = try #require(Files.text("\(checkout)/pam/fedora"))
+    let arch = try #require(Files.text("\(checkout)/pam/arch"))
+    let debian = Sandbox.debianStack
+    #expect(try login("@include shared", shared: debian).opensKeyringAfterMatch)
+    #expect(
+      try login("@include shared", shared: debian + "\nauth required pam_ecryptfs.so unwrap").opensKeyringAfterMatch)
+    #expect(try login("auth include shared", shared: arch).opensKeyringAfterMatch)
+    #expect(try login("auth substack shared", shared: fedora).opensKeyringAfterMatch)
+    #expect(try !login("auth include shared", shared: fedora).opensKeyringAfterMatch)
+    #expect(try !login("auth substack shared\nauth required pam_unix.so", shared: fedora).isSafeForKeptPassword)
+    #expect(try !login("auth required pam_whorl.so\n@include shared", shared: debian).isSafeForKeptPassword)
+  }
+
+  @Test func `only a stack that always checks the password takes a finger while the password is due`() throws {
+    try stack(Sandbox.debianStack, of: "common-auth")
+    func isOnlySecondFactor(_ text: String) throws -> Bool { FingerPlacement(in: try stack(text)).isOnlySecondFactor }
+    #expect(try isOnlySecondFactor("@include common-auth\nauth required pam_whorl.so"))
+    #expect(try isOnlySecondFactor("auth required pam_fprintd.so\n@include common-auth"))
+    #expect(try !isOnlySecondFactor("@include common-auth\nauth required pam_oath.so"))
+    #expect(try !isOnlySecondFactor("auth required pam_whorl.so\nauth required pam_exec.so /bin/guard"))
+    #expect(try !isOnlySecondFactor("auth sufficient pam_fprintd.so\n@include common-auth\nauth required pam_whorl.so"))
+  }
+}
