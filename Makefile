@@ -38,6 +38,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH"
 STAGE = $(CURDIR)/.build/stage
 SYSTEMS = $(CURDIR)/.build/container
 FIRST_RELEASE = $(CURDIR)/.build/releases/79bc1a6
+LATEST_RELEASE = $(CURDIR)/.build/releases/63bdb82
 PACKAGE = WHORL_TEST_PACKAGE=$$(realpath dist/whorl_*.deb)
 
 SWIFT_FILES = Package.swift $(shell find Sources Tests -name '*.swift')
@@ -168,10 +169,12 @@ fuzz:
 	@packaging/need-packages $(BUILD_PACKAGES)
 	Tests/Fuzz/run $(FUZZ_SECONDS)
 
-bench: all test-tools first-release
+bench: all test-tools
+	@packaging/need-packages $(DEB_PACKAGES)
+	@Tests/Rig/build-release $(notdir $(LATEST_RELEASE)) $(LATEST_RELEASE)
 	for product in whorl-test-host whorl-bench; do $(BUILD_RELEASE) --product $$product || exit; done
 	@$(MAKE) --no-print-directory stage TOOLS=$(BUILD)
-	$(AS_ROOT) env $(TEST_VARIABLES) $(BUILD)/whorl-bench $(ONLY)
+	$(AS_ROOT) env $(TEST_VARIABLES) WHORL_TEST_LATEST_RELEASE=$(LATEST_RELEASE) $(BUILD)/whorl-bench $(ONLY)
 
 # Where users wait: a USB reader, with a real sensor's delays.
 bench-laptop: deb

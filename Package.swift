@@ -116,7 +116,8 @@ let toolsAndExamples: [Target] = [
 let testing: [Target] = [
   .target(
     name: "Rig", dependencies: ["WhorlAgent"], path: "Tests/Rig",
-    exclude: ["build-release", "fetch-package", "sandbox", "unpack-fprintd", "unpack-libpam", "unpack-packages"], swiftSettings: settings
+    exclude: ["build-release", "fetch-package", "sandbox", "unpack-fprintd", "unpack-libpam", "unpack-packages"],
+    swiftSettings: settings
   ),
   .target(name: "LaptopRig", dependencies: ["Rig"], path: "Tests/LaptopRig", swiftSettings: settings),
   program("whorl-test-floor", at: "Tests/Floor", ["WhorlSystem", "WhorlCFprint"]),

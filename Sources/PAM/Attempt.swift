@@ -52,8 +52,9 @@ struct Attempt {
     // `whorl lock-screen` has the reader. swaylock would lose a password that is typed during a scan of the module's.
     if host.isUnderLockScreen, mode != .off, mode != .fingerOnly {
       daemon.hangUp()
-      return PasswordPrompt(host: host, socket: daemon.path, origin: daemon.origin).run(
-        explaining: daemon.plan.obstacle)
+      var prompt = PasswordPrompt(host: host, socket: daemon.path, origin: daemon.origin)
+      if !host.hasPassword { prompt.statusWithoutPassword = statusOfEmptyAnswer }
+      return prompt.run(explaining: daemon.plan.obstacle)
     }
     switch mode {
     case .auto, .off: return PAM_AUTHINFO_UNAVAIL
@@ -96,7 +97,13 @@ struct Attempt {
     // Where the control gives no way to end the stack before pam_faillock, a host such as sudo may as well ask again.
     if wasAskedEarlier, host.canPromptInChild, daemon.plan.stackIgnoresCancel { return status(for: refusal) }
     StackObserver.waiveFailDelay(in: host)
-    return PAM_CONV_ERR
+    return wasAskedEarlier ? PAM_CONV_ERR : statusOfEmptyAnswer
+  }
+
+  /// After a `sufficient` line, pam_unix would ask a locker again, get the same empty answer, and count it as a wrong
+  /// password. `PAM_INCOMPLETE` ends any stack at once, and the locker's next attempt resumes at this module.
+  private var statusOfEmptyAnswer: Int32 {
+    daemon.plan.stackIgnoresCancel && !host.canPromptInChild ? PAM_INCOMPLETE : PAM_CONV_ERR
   }
 
   func matched() -> Int32 {

@@ -6,6 +6,8 @@ struct PasswordPrompt {
   let host: Host
   let socket: String
   let origin: Origin
+  /// What to return for an empty answer, or for none.
+  var statusWithoutPassword = PAM_CONV_ERR
 
   /// `obstacle` takes the place of the usual prompt if the user should know of it, since few lockers show anything else.
   func run(explaining obstacle: Refusal?) -> Int32 {
@@ -14,7 +16,7 @@ struct PasswordPrompt {
       // A match has cancelled the prompt, or the user has pressed Enter for the reader. Neither is a wrong password.
       host.setPassword(nil)
       StackObserver.waiveFailDelay(in: host)
-      return PAM_CONV_ERR
+      return statusWithoutPassword
     }
     StackObserver.relay(password, to: socket, as: origin, in: host)
     return PAM_AUTHINFO_UNAVAIL

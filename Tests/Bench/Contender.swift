@@ -12,7 +12,7 @@ struct Sample {
 
 /// One daemon, with a bus and the real polkitd, in a sandbox of its own.
 final class Contender {
-  enum Daemon: CaseIterable { case fprintd, firstRelease, whorl }
+  enum Daemon: CaseIterable { case fprintd, latestRelease, whorl }
 
   let isWhorl: Bool
   let sandbox: Sandbox
@@ -22,7 +22,7 @@ final class Contender {
   init(_ daemon: Daemon, _ kind: VirtualReader.Kind = .verifying, withLogind: Bool = false) throws {
     isWhorl = daemon != .fprintd
     sandbox = try Sandbox.withPolkit(
-      stage: daemon == .firstRelease ? Sandbox.firstRelease.map { $0 + "/stage" } : Sandbox.stage)
+      stage: daemon == .latestRelease ? Sandbox.latestRelease.map { $0 + "/stage" } : Sandbox.stage)
     reader = VirtualReader(kind, at: sandbox.outside(kind.socket))
     try sandbox.write("", to: "/etc/pam.d/other")
     try sandbox.write("auth required \(isWhorl ? "pam_whorl.so" : "pam_fprintd.so")", to: "/etc/pam.d/gdm-fingerprint")

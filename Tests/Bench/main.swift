@@ -3,7 +3,7 @@ import Rig
 import WhorlSystem
 import WhorlWire
 
-// `make bench`: Debian's fprintd, Whorl's first release and this one in turns, through real libpam, each on a virtual
+// `make bench`: Debian's fprintd, Whorl's latest release and this one in turns, through real libpam, each on a virtual
 // reader of the same kind.
 
 let rounds = 200
@@ -18,7 +18,7 @@ func summary(of times: [Double]) -> String { "\(format(percentile(times, 0.5))) 
 
 func printHeader(baseline: String, measured: String) {
   printOutput(
-    "\n| Milliseconds: median (95th percentile) | \(baseline) | Whorl 0.1 | \(measured) | ÷ \(baseline) | ÷ 0.1 |")
+    "\n| Milliseconds: median (95th percentile) | \(baseline) | Whorl 0.2 | \(measured) | ÷ \(baseline) | ÷ 0.2 |")
   printOutput("|---|---|---|---|---|---|")
 }
 
@@ -79,9 +79,9 @@ func compareWithFprintd() throws {
     "\nIdle for 10 s, in that order: \(idle.joined(separator: "; ")). The readers are \(isOpen ? "open" : "closed").")
 }
 
-/// This Whorl with one of something, then the first release and this one with many.
+/// This Whorl with one of something, then the latest release and this one with many.
 func oneAndMany(_ kind: VirtualReader.Kind, setUp: (Contender, _ hasMany: Bool) throws -> Void) throws -> [Contender] {
-  try [(Contender.Daemon.whorl, false), (.firstRelease, true), (.whorl, true)].map { daemon, hasMany in
+  try [(Contender.Daemon.whorl, false), (.latestRelease, true), (.whorl, true)].map { daemon, hasMany in
     let contender = try Contender(daemon, kind)
     try setUp(contender, hasMany)
     return contender

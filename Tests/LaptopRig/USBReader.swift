@@ -51,7 +51,7 @@ package final class USBReader: Sendable {
   }
 
   /// The sensor has been waiting for as long as a user needs to react to a prompt. A look for the last finger is shorter.
-  var isInviting: Bool { sensor.listeningSince.map { $0.timeIntervalSinceNow < -0.8 } ?? false }
+  package var isInviting: Bool { sensor.listeningSince.map { $0.timeIntervalSinceNow < -0.8 } ?? false }
 
   package func waitUntilListening() throws {
     try eventually("the sensor waiting for a finger", within: 60) { isInviting }

@@ -74,8 +74,15 @@ import WhorlWire
     try console.press("alt-f1")
     try reader.touch("alice")
     try console.expect("uid=0(root)")
+
+    // A resumed scan first makes sure that sudo's finger has gone. It drops a touch in that time, and has to say so.
+    try laptop.waitUntilReaderIsSuspended()
+    reader.press("alice")
+    let captures = reader.sensor.captures
     try console.press("alt-f2")
-    try reader.waitUntilListening()
+    try eventually("the early touch", within: 60) { reader.sensor.captures > captures }
+    reader.lift()
+    try console.expect("The scan was unclear. Try again.")
     #expect(try !console.text.contains(Console.prompt))
     try reader.touch("alice")
     try console.waitForShell()

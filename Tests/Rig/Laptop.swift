@@ -25,6 +25,9 @@ package final class Laptop {
     if kind == nil { try self.sandbox.must("whorl sim enrolled on --user alice") } else { try enroll("alice") }
   }
 
+  /// A simulator that serves any caller. login needs that here, since a sandbox has no virtual console.
+  package static func ignoringPresence() throws -> Laptop { try Laptop(nil, flags: "--tpm none --ignore-presence") }
+
   private static func start(_ command: String, in sandbox: Sandbox) throws -> Program {
     let daemon = try sandbox.start(command)
     try eventually("whorld's socket; it said:\n\(daemon.output)") {

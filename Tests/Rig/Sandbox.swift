@@ -31,6 +31,8 @@ package final class Sandbox: Sendable {
 
   /// Where `make` has built the first release, with `whorl.deb` and a `stage` in it.
   package static let firstRelease = environmentValue("WHORL_TEST_RELEASE")
+  /// The same for the latest release, which the benchmarks compare with.
+  package static let latestRelease = environmentValue("WHORL_TEST_LATEST_RELEASE")
 
   package init(stage: String? = Sandbox.stage) throws {
     guard let stage else { throw RigError("WHORL_TEST_STAGE is not set; run make test") }

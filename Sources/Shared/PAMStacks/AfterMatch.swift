@@ -34,13 +34,15 @@ extension PAMStack {
   private var rulesAfterMatch: [PAMRule]? {
     guard problem == nil else { return nil }
     var reached: Set<Int> = []
-    for match in rules.indices where rules[match].isWhorl {
-      let isIncomplete = Scenario.exists(for: self) { scenario in
-        let isAdmitted = scenario.admits(.init(rightPassword: true, matchingAt: [match]), to: self)
+    let fingers = rules.indices.filter { rules[$0].role == .finger }
+    for match in fingers where rules[match].isWhorl {
+      let search = Scenario.exists(for: self) { scenario in
+        let matches = fingers.filter { $0 == match || scenario.flag(named: String($0)) }
+        let isAdmitted = scenario.admits(.init(rightPassword: true, matchingAt: Set(matches)), to: self)
         if isAdmitted { reached.formUnion(scenario.called.drop { $0 != match }.dropFirst()) }
         return false
       }
-      guard isIncomplete == false else { return nil }
+      guard search != nil else { return nil }
     }
     return reached.map { rules[$0] }
   }

@@ -107,11 +107,9 @@ package struct FingerPlacement: Sendable {
 
   /// Whether there are circumstances in which a match opens the stack, with no password and no other factor.
   package var mayOpenByFingerAlone: Bool {
-    let attempt = Scenario.Attempt(rightPassword: false, matchingAt: Set(fixed + planned))
-    let opens = Scenario.exists(for: stack) { scenario in
-      isAdmittedByMatch(attempt, in: scenario) && !scenario.succeeded.contains { stack.rules[$0].role == .unknown }
-    }
-    return opens == true
+    var attempt = Scenario.Attempt(rightPassword: false, matchingAt: Set(fixed + planned))
+    attempt.hasOtherFactors = false
+    return Scenario.exists(for: stack) { isAdmittedByMatch(attempt, in: $0) } == true
   }
 
   /// Whether a match opens the stack now, whatever the modules that Whorl does not know would answer. `ask` gives the

@@ -1,7 +1,7 @@
 import WhorlCSystem
 import WhorlWire
 
-package let version = "0.2.0"
+package let version = "0.3.0"
 
 package struct UsageError: Error {
   package let message: String

@@ -92,6 +92,8 @@ import WhorlSystem
     #expect(try sandbox.run("whorl account move alice bob").output.contains("in use"))
     #expect(try sandbox.run("whorl account delete ../.. --yes").output.contains("nothing is stored"))
     try sandbox.must("whorl account move alice:deleted bob")
+    #expect(try laptop.obstacle(of: "bob") == "dueAfterChange")
+    try sandbox.must("whorl unlock", as: "bob", input: "bob-secret\n")
     try expectAllToWork(for: "bob")
   }
 

@@ -7,14 +7,14 @@ import WhorlSystem
 @Suite(.sandboxed) struct CallerTests {
   @Test func `the journal and a displaced prompt name the executable, whatever the process calls itself`() throws {
     let laptop = try Laptop()
-    try laptop.setStack("auth required pam_whorl.so mode=finger-only", of: "test")
+    try laptop.setStack("auth required pam_whorl.so mode=finger-only", of: "swaylock")
     let sudo = try laptop.sudo().expect(invitation)
-    let impostor = try laptop.pam("test", "--call-me gnome-shell")
+    let impostor = try laptop.pam("swaylock", "--call-me gnome-shell")
     try sudo.expect("in use by /usr/local/bin/whorl-test-host.")
     try impostor.expect("info: ")
     try laptop.reader.touch("alice")
     try laptop.daemon.expect("finger: success user=alice program=/usr/local/bin/whorl-test-host pid=")
-    try laptop.daemon.expect("service=test operation=authenticate")
+    try laptop.daemon.expect("service=swaylock operation=authenticate")
     #expect(!laptop.daemon.output.contains("gnome-shell"))
   }
 

@@ -54,7 +54,7 @@ import WhorlSystem
 
   @Test func `only a root login host that starts a session gets it`() throws {
     let laptop = try laptop()
-    for service in ["login", "greetd", "sddm", "gdm-fingerprint"] {
+    for service in ["greetd", "sddm", "gdm-fingerprint"] {
       #expect(try token(on: laptop, service: service) == "alice-secret")
       #expect(try token(on: laptop, service: service, as: "alice") == "asked")
     }
@@ -62,7 +62,7 @@ import WhorlSystem
       #expect(try token(on: laptop, service: service) == "asked")
     }
     #expect(try token(on: laptop, prefix: "GDM_SESSION_FOR_REAUTH=1") == "asked")
-    #expect(try token(on: laptop, service: "login", prefix: "setpriv --ruid alice") == "asked")
+    #expect(try token(on: laptop, service: "greetd", prefix: "setpriv --ruid alice") == "asked")
   }
 
   @Test func `no greeter gets it for a user who has a desktop to unlock`() throws {
@@ -74,7 +74,7 @@ import WhorlSystem
     #expect(try token(on: laptop, service: "sddm") == "alice-secret")
     try logind.change { $0.sessions[0].type = "wayland" }
     #expect(try token(on: laptop, service: "sddm") == "asked")
-    #expect(try token(on: laptop, service: "login") == "alice-secret")
+    #expect(try token(on: laptop, service: "greetd") == "alice-secret")
   }
 
   @Test(arguments: ["required pam_unix.so nodelay", "optional pam_unix.so nodelay", "required pam_exec.so /bin/true"])
@@ -85,9 +85,11 @@ import WhorlSystem
   @Test func `a changed password is never released, and the next one that is typed takes its place`() throws {
     let laptop = try laptop()
     try laptop.sandbox.must("cp /etc/shadow /run/shadow; echo alice:new-secret | chpasswd -c SHA512")
+    // Root lets the finger in again, without the new password.
+    try laptop.sandbox.must("whorl unlock --user alice")
     #expect(try token(on: laptop) == "asked" && state(on: laptop) == "passwordChanged")
     #expect(try laptop.sandbox.run("whorl doctor --json", as: "alice").output.contains("keyring-needs-password"))
-    try laptop.sandbox.must("cp /etc/shadow /run/new; cp /run/shadow /etc/shadow")
+    try laptop.sandbox.must("cp /etc/shadow /run/new; cp /run/shadow /etc/shadow; whorl unlock --user alice")
     #expect(try token(on: laptop) == "asked")
 
     try laptop.sandbox.must("cp /run/new /etc/shadow")

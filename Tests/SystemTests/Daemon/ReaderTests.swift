@@ -14,7 +14,7 @@ import WhorlSystem
     #expect(try newer.finish().status == 0)
     // The finger is still on the reader.
     try laptop.reader.touch("alice")
-    try older.expect(invitation)
+    try older.expect("Try again.")
     #expect(older.status == nil)
     try laptop.reader.touch("alice")
     #expect(try older.becameRoot())

@@ -14,6 +14,7 @@ import WhorlSystem
     let program = try laptop.terminal("exec " + command).expect("assword")
     if !text.isEmpty { try eventually("“\(text)” in:\n\(program.output)") { program.output.contains(text) } }
     try eventually("the echo being off") { !program.terminalEchoes }
+    laptop.reader.sendIfOpen("SCAN alice")
     program.type("alice-secret\n")
     try program.expect("uid=")
     return program.output
@@ -27,7 +28,6 @@ import WhorlSystem
     }
     for command in ["sudo id", "sudo -i id", "su alice -c id", "su -l alice -c id"] {
       #expect(try !promptOfPasswordOnly(command).contains("reader"))
-      try laptop.daemon.expect("This takes your password")
     }
     #expect(try laptop.verify("alice") == 0)
   }

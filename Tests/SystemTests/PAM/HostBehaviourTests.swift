@@ -5,8 +5,8 @@ import WhorlSystem
 
 /// What sudo, su, doas and login do at their prompts without Whorl, they do with it. Each test runs both ways.
 @Suite(.sandboxed) struct HostBehaviourTests {
-  private func laptop(withWhorl: Bool, sudoers: String = "") throws -> Laptop {
-    let laptop = try Laptop(.verifying)
+  private func laptop(withWhorl: Bool, sudoers: String = "", forLogin: Bool = false) throws -> Laptop {
+    let laptop = try forLogin ? Laptop.ignoringPresence() : Laptop(.verifying)
     if !withWhorl { try laptop.setStack(Sandbox.debianStack.lines.dropFirst().joined(separator: "\n")) }
     try laptop.sandbox.must("echo '\(sudoers)' >>/etc/sudoers")
     try laptop.sandbox.write("permit alice", to: "/etc/doas.conf", mode: 0o400)
@@ -31,7 +31,7 @@ import WhorlSystem
   }
 
   @Test(arguments: [false, true]) func `login times out`(withWhorl: Bool) throws {
-    let laptop = try laptop(withWhorl: withWhorl)
+    let laptop = try laptop(withWhorl: withWhorl, forLogin: true)
     try laptop.sandbox.must("sed -i 's/^LOGIN_TIMEOUT.*/LOGIN_TIMEOUT 3/' /etc/login.defs")
     let login = try laptop.sandbox.start("exec login alice", onTerminal: true).expect("Password")
     #expect(try login.finish().output.contains("Login timed out") && login.output.contains(invitation) == withWhorl)

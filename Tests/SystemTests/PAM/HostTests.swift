@@ -9,16 +9,16 @@ import WhorlSystem
     ("su alice -c 'echo in-$((6*7))'", "alice"), ("doas sh -c 'echo in-$((6*7))'", "alice"), ("login alice", "root"),
   ])
   func `su, doas and login take a finger or the password at one prompt`(command: String, caller: String) throws {
-    let laptop = try Laptop()
+    let laptop = try command == "login alice" ? Laptop.ignoringPresence() : Laptop(nil)
     try laptop.sandbox.write("permit alice", to: "/etc/doas.conf", mode: 0o400)
     try laptop.sandbox.write("echo in-$((6*7)); exit", to: "/home/alice/.profile")
     for usesFinger in [true, false] {
       // login hangs up its terminal, which would end a shell that leads the session in its place.
       let host = try laptop.sandbox.start("exec " + command, as: caller, onTerminal: true).expect("assword").expect(
         invitation)
-      try laptop.reader.touch("stranger")
+      try laptop.sandbox.must("whorl sim miss")
       try host.expect("No match")
-      if usesFinger { try laptop.reader.touch("alice") } else { host.type("alice-secret\n") }
+      if usesFinger { try laptop.sandbox.must("whorl sim match") } else { host.type("alice-secret\n") }
       try host.expect("in-42").finish()
       #expect(!host.output.contains("alice-secret"))
     }

@@ -104,7 +104,7 @@ import WhorlSystem
   }
 
   @Test func `Ctrl-D at login skips no rule for the next user`() throws {
-    let laptop = try Laptop()
+    let laptop = try Laptop.ignoringPresence()
     try laptop.setStack(
       "auth requisite pam_succeed_if.so user != bob", "auth sufficient pam_whorl.so",
       "auth required pam_unix.so nodelay",

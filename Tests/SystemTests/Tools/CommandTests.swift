@@ -92,11 +92,11 @@ import WhorlWire
 
   @Test func `SIGHUP reads the settings again, and a wrong line is reported and weakens nothing`() throws {
     let laptop = try Laptop(.verifying)
-    try laptop.configure("\u{FEFF}Max_Misses = 2\r\nmax-mises = 50\r\npassword-after-boot = yes")
+    try laptop.configure("\u{FEFF}Max_Misses = 2\r\nreclaim-sensor-storage = yse\r\npassword-after-boot = yes")
     let warnings = try laptop.status()["warnings"] as? [String]
     #expect(
       warnings == [
-        "/etc/whorl.conf, line 2: “max-mises” is not a setting. Did you mean “max-misses”? The line is ignored."
+        "/etc/whorl.conf, line 2: “yse” is neither yes nor no. Did you mean “yes”?"
       ])
     #expect(try laptop.missesLeft() == 2 && laptop.obstacle() == "dueAfterBoot")
     let sudo = try laptop.sudo().expect("required after a restart")

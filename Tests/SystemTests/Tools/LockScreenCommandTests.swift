@@ -103,6 +103,25 @@ import WhorlSystem
     #expect(try isLocked(laptop) && command.status == nil)
   }
 
+  @Test(arguments: ["i3lock -n", "whorl lock-screen -- i3lock -n"])
+  func `after a sufficient line too, Enter alone is no wrong password, and the next password opens`(command: String)
+    throws
+  {
+    let laptop = try laptop()
+    try laptop.sandbox.must("install -d /run/faillock; install -m 660 -o alice /dev/null /run/faillock/alice")
+    try laptop.setStack(
+      "auth required pam_faillock.so preauth nodelay", "auth sufficient pam_whorl.so max-tries=1",
+      "auth sufficient pam_unix.so nodelay", "auth [default=die] pam_faillock.so authfail nodelay", of: "i3lock")
+    let locker = try laptop.sandbox.start("DISPLAY=:7 exec \(command) --debug", as: "alice")
+    try eventually("i3lock's grab") { try laptop.sandbox.processes().count { $0 == "i3lock" } == 2 }
+    try laptop.sandbox.must("DISPLAY=:7 xdotool key Return")
+    if command == "i3lock -n" { try laptop.reader.touch("stranger") }
+    try locker.expect("Authentication failure")
+    #expect(try laptop.failedLogins() == 0)
+    try typePassword(on: laptop)
+    try waitUntilAllHaveEnded(on: laptop)
+  }
+
   @Test func `a server does not take the reader from it`() throws {
     let laptop = try laptop()
     try laptop.setStack("@include common-auth", of: "login")

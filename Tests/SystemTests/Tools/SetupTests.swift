@@ -65,12 +65,11 @@ import WhorlSystem
       "auth [success=done conv_err=die default=ignore] pam_whorl.so",
       "auth sufficient pam_unix.so nodelay", "auth [default=die] pam_faillock.so authfail " + options)
     func fingerOpensSudo() throws -> Bool {
-      let sudo = try laptop.sudo().expect(invitation)
-      try laptop.reader.touch("alice")
-      try eventually("sudo's verdict") {
-        sudo.status != nil || sudo.output.components(separatedBy: "password for").count > 2
+      let sudo = try laptop.sudo()
+      try eventually("a word on the reader") {
+        sudo.output.contains(invitation) || sudo.output.contains("This account")
       }
-      if sudo.status == nil { sudo.type("\u{3}") }
+      if sudo.output.contains(invitation) { try laptop.reader.touch("alice") } else { sudo.type("\u{3}") }
       return try sudo.becameRoot()
     }
     func applyFix() throws {

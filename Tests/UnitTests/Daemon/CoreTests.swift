@@ -285,7 +285,7 @@ import WhorlWire
     daemon.touch(matching: true)
     #expect(try await succeeds(sudo))
     // The finger comes back while the resumed scan is still making sure that sudo's has gone.
-    try await wait { daemon.reader.isWaiting }
+    try await wait { daemon.reader.isListening }
     daemon.touch(matching: true)
     try await wait { login.hints == [.tryAgain] && login.isInvited }
     daemon.touch(matching: true)

@@ -9,6 +9,8 @@ struct Circumstances {
   var isKnownEverywhere = false
   /// The user has the one-time password and the security key.
   var hasOtherFactors = false
+  /// Every rule of Whorl's scans, as pam_fprintd's would, whatever the daemon plans.
+  var ignoresPlan = false
 
   /// Runs a stack in libpam. pam_whorl.so is played as the module behaves under the daemon's plan for `stack`.
   func admit(to loaded: Libpam.LoadedStack, _ stack: FingerPlacement, password: Bool, finger: Bool) throws -> Bool {
@@ -20,6 +22,7 @@ struct Circumstances {
     let status = try loaded.authenticate { module, arguments in
       switch module {
       case "pam_fprintd.so": return finger ? .success : .unavailable
+      case "pam_whorl.so" where ignoresPlan: return finger ? .success : .unavailable
       case "pam_whorl.so":
         let mode = plan.mode(
           forOption: ModuleOptions(arguments).mode, hasPassword: hasPassword, hasRequiredFinger: hasRequiredFinger)

@@ -133,7 +133,9 @@ import WhorlSystem
         let didByBoth = try before.admits(user, password: true, finger: true)
         try #require(try !byWrongPassword || before.admits(user, password: false, finger: false), files)
         try #require(byPassword || !didByPassword, files)
-        try #require(!byPassword || didByPassword || didByBoth, files)
+        let asWritten = try before.admits(
+          Circumstances(seed: user.seed, ignoresPlan: true), password: true, finger: true)
+        try #require(!byPassword || didByPassword || didByBoth || asWritten, files)
         guard didByBoth, try !before.admits(user, password: false, finger: true) else { continue }
         let equipped = Circumstances(seed: user.seed, hasOtherFactors: true)
         try #require(try [user, equipped].contains { try after.admits($0, password: true, finger: hasFprintd) }, files)

@@ -78,7 +78,7 @@ package struct Facts: Sendable {
   }
 
   var screenLock: Refusal? {
-    seat.screenIsLocked || runningLocker != nil ? Refusal(.screenLocked, runningLocker ?? "") : nil
+    seat.screenIsLocked ? Refusal(.screenLocked) : runningLocker.map { Refusal(.screenLocked, $0) }
   }
 
   /// Why a finger is not accepted. Where the password is required too, the finger stands in for nothing, and refusing
