@@ -66,10 +66,7 @@ struct Attempt {
       guard let refusal = scanAlone(scan, readyBy: Deadline(in: Self.readerStartTime)) else { return matched() }
       return leaveToPassword(after: refusal)
     case .fingerOnly:
-      guard let refusal = scanAlone(scanOptions(timeout: 0, waits: true)) else {
-        StackObserver.noteRequiredFinger(in: host)
-        return matched()
-      }
+      guard let refusal = scanAlone(scanOptions(timeout: 0, waits: true)) else { return matched() }
       return status(for: refusal)
     }
   }
@@ -103,7 +100,8 @@ struct Attempt {
   /// After a `sufficient` line, pam_unix would ask a locker again, get the same empty answer, and count it as a wrong
   /// password. `PAM_INCOMPLETE` ends any stack at once, and the locker's next attempt resumes at this module.
   private var statusOfEmptyAnswer: Int32 {
-    daemon.plan.stackIgnoresCancel && !host.canPromptInChild ? PAM_INCOMPLETE : PAM_CONV_ERR
+    let plan = daemon.plan
+    return plan.stackIgnoresCancel && plan.stackCanResume && !host.canPromptInChild ? PAM_INCOMPLETE : PAM_CONV_ERR
   }
 
   func matched() -> Int32 {
@@ -112,6 +110,7 @@ struct Attempt {
     // Only beside a required finger can the stack have accepted what was typed.
     let mayBeRight = mode == .fingerOnly && !host.hasEmptyPassword
     if daemon.loginPassword != nil || !mayBeRight { host.setPassword(daemon.loginPassword) }
+    if mode == .fingerOnly || daemon.plan.overridesOptions { StackObserver.noteRequiredFinger(in: host) }
     return PAM_SUCCESS
   }
 

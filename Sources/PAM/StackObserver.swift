@@ -37,7 +37,7 @@ final class StackObserver {
   /// would only hold up the right one: swaylock ignores Enter meanwhile.
   static func waiveFailDelay(in host: Host) { observer(of: host)?.endsWithoutGuess = true }
 
-  /// Call after a match on a `finger-only` line. It is forgotten when the stack ends, since the host may run it again.
+  /// Call after a match that the stack may require. It is forgotten when the stack ends, since the host may run it again.
   static func noteRequiredFinger(in host: Host) { observer(of: host)?.hasRequiredFinger = true }
 
   static func hasRequiredFinger(in host: Host) -> Bool {

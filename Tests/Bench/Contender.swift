@@ -25,7 +25,12 @@ final class Contender {
       stage: daemon == .latestRelease ? Sandbox.latestRelease.map { $0 + "/stage" } : Sandbox.stage)
     reader = VirtualReader(kind, at: sandbox.outside(kind.socket))
     try sandbox.write("", to: "/etc/pam.d/other")
-    try sandbox.write("auth required \(isWhorl ? "pam_whorl.so" : "pam_fprintd.so")", to: "/etc/pam.d/gdm-fingerprint")
+    for service in ["gdm-fingerprint", "sudo"] {
+      try sandbox.write("auth required \(isWhorl ? "pam_whorl.so" : "pam_fprintd.so")", to: "/etc/pam.d/" + service)
+    }
+    // Every contender gets this build's host, so that only the daemon and its module differ.
+    let host = try Files.read((Sandbox.stage ?? "") + "/usr/local/bin/whorl-test-host", limit: 1 << 27)
+    try sandbox.write(host ?? [], to: "/usr/local/bin/whorl-test-host", mode: 0o755)
     if withLogind {
       try sandbox.start("exec /lib/systemd/systemd-logind")
       try eventually("logind") { try sandbox.run("busctl status org.freedesktop.login1").status == 0 }
@@ -72,10 +77,12 @@ final class Contender {
       "Listening")
   }
 
-  func measure(user: String = "alice") throws -> Sample {
+  func measure(user: String = "alice", service: String = "gdm-fingerprint") throws -> Sample {
     let pause = reader.kind == .image ? 300 : 15
-    let words = try sandbox.must("whorl-test-host time \(user) \(reader.kind.socket) /run/touch \(pause)", within: 60)
-      .words
+    let words = try sandbox.must(
+      "whorl-test-host time \(user) \(reader.kind.socket) /run/touch \(pause) \(service)", within: 60
+    )
+    .words
     guard words.count == 3, let first = Double(words[1]), let second = Double(words[2]),
       (words[0] == "PAM_SUCCESS") == (user == "alice")
     else { throw RigError("an unexpected result: \(words)") }

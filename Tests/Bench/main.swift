@@ -60,6 +60,14 @@ func compareWithFprintd() throws {
   printRow("Touch to success", samples.map { $0.map(\.toSuccess) })
   printRow("A user with no prints", try inTurns(contenders) { try $0.measure(user: "bob").whole })
 
+  // For sudo, the daemon looks for a locker among the processes.
+  for contender in contenders {
+    try contender.sandbox.start("for n in $(seq 400); do sleep 3600 & done; echo up; wait").expect("up")
+  }
+  printRow(
+    "Touch to success in sudo, among 400 processes",
+    try inTurns(contenders) { try $0.measure(service: "sudo").toSuccess })
+
   func usage() throws -> [(memory: Int, descriptors: Int, wakeUps: Int)] {
     try contenders.map { try $0.sandbox.usage(of: $0.isWhorl ? "whorld" : "fprintd") }
   }

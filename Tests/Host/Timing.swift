@@ -4,7 +4,7 @@ import WhorlClient
 import WhorlSystem
 import WhorlWire
 
-/// `time USER READER TOUCH PAUSE`: one transaction, in which the host itself sends the file TOUCH to the virtual
+/// `time USER READER TOUCH PAUSE [SERVICE]`: one transaction, in which the host itself sends the file TOUCH to the virtual
 /// reader, PAUSE milliseconds after the invitation. It returns the milliseconds before the invitation, and those after
 /// the touch.
 func timeTransaction(_ operands: [String]) throws -> (status: Int32, toPrompt: Double, toSuccess: Double) {
@@ -13,7 +13,7 @@ func timeTransaction(_ operands: [String]) throws -> (status: Int32, toPrompt: D
   var touched: ContinuousClock.Instant?
   var reader: Descriptor?
   let start = ContinuousClock.now
-  let status = Transaction(service: "gdm-fingerprint", user: operands[1]) { _ in
+  let status = Transaction(service: operands.dropFirst(5).first ?? "gdm-fingerprint", user: operands[1]) { _ in
     guard invited == nil else { return nil }
     invited = .now
     usleep((UInt32(operands[4]) ?? 0) * 1000)

@@ -40,7 +40,7 @@ import WhorlWire
       configuration: configuration, accounts: accounts, locator: locator, owners: owners, users: users, prints: prints,
       seat: seat, readers: readers, polkitQuestions: polkitQuestions, exchanges: exchanges,
       keptPasswords: keptPasswords, keys: keys, passkeys: passkeys,
-      pamFolders: adapters.pamFolders,
+      pamFolders: adapters.pamFolders, lockers: LockerSearch(processes: adapters.processes, seat: seat, users: users),
       accountChecks: AccountChecks(checker: adapters.passcodes, readers: readers, clock: clock),
       isStateEncrypted: adapters.isStateEncrypted)
 
@@ -49,7 +49,7 @@ import WhorlWire
     let sensors = SensorContext(prints: prints, readers: readers, configuration: configuration, journal: journal)
     let scanning = ScanContext(
       readers: readers, users: users, usualFingers: adapters.lockouts, seat: seat, sensors: sensors, clock: clock,
-      timing: timing, journal: journal, watchers: watchers)
+      timing: timing, journal: journal, watchers: watchers, screenLocks: screenLocks)
     let passwords = Passwords(
       checker: adapters.passcodes, users: users, keptPasswords: keptPasswords, clock: clock, journal: journal)
     let codeChecker = CodeChecker(vault: vault, clock: clock, vaultWriters: vaultWriters)

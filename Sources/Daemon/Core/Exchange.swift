@@ -127,6 +127,12 @@ import WhorlWire
     all.filter { $0.caller.user == exchange.caller.user && $0.caller.uid == exchange.caller.uid }
   }
 
-  /// A program that Whorl can place, and that is waiting for a touch.
-  var placedListener: Caller? { all.last { !$0.caller.isUnplaced && $0.readerRequest?.isOnScreen == true }?.caller }
+  /// A program that is waiting for a touch, and that an unplaced caller may not take the reader from: one that Whorl can
+  /// place, or else one on a desktop, if the caller is on none.
+  func rightfulListener(againstCallerWithDisplay hasDisplay: Bool) -> Caller? {
+    all.last { exchange in
+      exchange.readerRequest?.isOnScreen == true
+        && (!exchange.caller.isUnplaced || (exchange.facts.location.hasDisplay && !hasDisplay))
+    }?.caller
+  }
 }

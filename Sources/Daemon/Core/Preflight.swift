@@ -67,6 +67,8 @@ import WhorlWire
     (plan.mode, plan.modeAfterPassword) = modes
     plan.overridesOptions = stacks.own.dictatesModes
     plan.stackIgnoresCancel = stack.ignoresCancel
+    // A resumed run would keep pam_faillock's refusal after the lock has ended.
+    plan.stackCanResume = stack.canResumeAtModule && facts.accountBar == nil
     plan.onlyWalletWouldAsk = stack.onlyWalletAsksAfterMatch
   }
 

@@ -37,6 +37,7 @@ import WhorlWire
   package func isInstalledByRoot(_ executable: Executable) -> Bool { false }
   package func processes(named names: [String]) -> [NamedProcess] { [] }
   package func servesNetwork(anyOf pids: [Int32]) -> Bool { false }
+  package func namesDisplay(inEnvironmentOf pid: Int32) -> Bool { false }
   package func pamModules(loadedBy pid: Int32) -> [String] { [] }
 
   package func objection(toAccount user: String) -> Refusal? { nil }

@@ -10,23 +10,26 @@ package struct FingerPlacement: Sendable {
   /// The indices of the rules whose match is needed together with the password, for some users at least.
   package let secondFactors: [Int]
   /// The rules that scan whatever the daemon's plan says: pam_fprintd's, and those with `mode=finger-only`.
-  private let fixed: [Int]
-  /// Whorl's other rules that could scan. The module cannot tell which of them it is running for.
-  private let planned: [Int]
+  private let alwaysScanning: [Int]
+  /// Whorl's rules that scan if the plan says so. The module cannot tell which of them it is running for.
+  private let scanningByPlan: [Int]
   /// True if it is not certain what the stack does.
   private let isUnclear: Bool
+  /// True if Whorl's rule requires a finger, and a pam_fprintd rule would take one in place of the password. The daemon
+  /// then gives pam_fprintd no reader.
+  package let refusesFprintd: Bool
 
   package init(in stack: PAMStack) {
     self.stack = stack
     let rules = stack.rules
-    fixed = rules.indices.filter { rules[$0].isFprintd || (rules[$0].isWhorl && rules[$0].mode == .fingerOnly) }
-    planned = rules.indices.filter {
-      rules[$0].isWhorl && ![.fingerOnly, .passwordOnly, .off].contains(rules[$0].mode)
-    }
-    let fingers = (fixed + planned).sorted()
+    let fingers = rules.indices.filter { rules[$0].isFprintd || (rules[$0].isWhorl && rules[$0].mode.mayScan) }
     let verdicts = fingers.map { Self.isSecondFactor($0, among: fingers, in: stack) }
     secondFactors = zip(fingers, verdicts).filter { $1 == true }.map(\.0)
     isUnclear = stack.problem != nil || verdicts.contains(nil)
+    let onlyWhorlIsRequired = !secondFactors.isEmpty && secondFactors.allSatisfy { rules[$0].isWhorl }
+    refusesFprintd = onlyWhorlIsRequired && rules.contains(where: \.isFprintd)
+    alwaysScanning = fingers.filter { rules[$0].isWhorl ? rules[$0].mode == .fingerOnly : !onlyWhorlIsRequired }
+    scanningByPlan = fingers.filter { rules[$0].isWhorl && rules[$0].mode != .fingerOnly }
   }
 
   private static func isSecondFactor(_ index: Int, among fingers: [Int], in stack: PAMStack) -> Bool? {
@@ -49,7 +52,7 @@ package struct FingerPlacement: Sendable {
   /// The module's mode before any module has asked for the password, and after one has. `usual` is the mode for the
   /// service's name, and `setting` the one that the settings give it.
   package func modes(usual: Mode, setting: Mode? = nil) -> (beforePassword: Mode, afterPassword: Mode) {
-    let required = dictatesModes ? planned.filter(secondFactors.contains) : rulesThatNothingReplaces
+    let required = dictatesModes ? scanningByPlan.filter(secondFactors.contains) : requiredRulesOfFingerOnlyStack
     if dictatesModes {
       let namesMode = required.contains { stack.rules[$0].mode != .auto }
       guard usual != .off || setting ?? .off != .off || namesMode else { return (.off, .off) }
@@ -60,18 +63,30 @@ package struct FingerPlacement: Sendable {
     }
 
     if let first = required.first {
+      // Users whom a jump spares the required rule must still get the password prompt.
+      if dictatesModes, canSkip(first) { return (usual == .off ? .passwordOnly : usual, .fingerOnly) }
       // An earlier rule of Whorl's has to leave room for the password.
-      return (first == planned.first ? .fingerOnly : .passwordOnly, .fingerOnly)
+      return (first == scanningByPlan.first ? .fingerOnly : .passwordOnly, .fingerOnly)
     }
     if dictatesModes { return (.passwordOnly, .passwordOnly) }
     // After a password module, Enter alone asks for the reader.
-    return (usual, usual == .passwordOnly && planned.contains(where: followsPassword) ? .askFirst : usual)
+    return (usual, usual == .passwordOnly && scanningByPlan.contains(where: followsPassword) ? .askFirst : usual)
   }
 
   /// The required rules of a stack that the password cannot open, such as gdm-fingerprint's.
-  private var rulesThatNothingReplaces: [Int] {
-    let required = planned.filter { stack.rules[$0].control[.unavailable] != .ignore }
+  private var requiredRulesOfFingerOnlyStack: [Int] {
+    let required = scanningByPlan.filter { stack.rules[$0].control[.unavailable] != .ignore }
     return required.isEmpty || stack.admitsPasswordAlone ? [] : required
+  }
+
+  /// Whether some user reaches a later rule of Whorl's without passing this one.
+  private func canSkip(_ index: Int) -> Bool {
+    guard index == scanningByPlan.first, scanningByPlan.count > 1 else { return false }
+    let skips = Scenario.exists(for: stack) { scenario in
+      _ = scenario.admits(.init(rightPassword: true), to: stack)
+      return !scenario.called.contains(index) && scenario.called.contains(where: scanningByPlan.contains)
+    }
+    return skips ?? true
   }
 
   private func followsPassword(_ index: Int) -> Bool { stack.rules[..<index].contains(where: \.checksPassword) }
@@ -79,11 +94,11 @@ package struct FingerPlacement: Sendable {
   // MARK: What a finger opens
 
   /// The sets of rules that can match in one run of the stack. Where the stack dictates the modes, the module scans at
-  /// no planned rule after a match.
-  private var possibleMatches: [Set<Int>] {
-    guard dictatesModes else { return [Set(fixed + planned)] }
-    guard planned.contains(where: secondFactors.contains) else { return [Set(fixed)] }
-    return planned.map { Set(fixed + [$0]) }
+  /// none of `scanningByPlan` after a match.
+  package var possibleMatches: [Set<Int>] {
+    guard dictatesModes else { return [Set(alwaysScanning + scanningByPlan)] }
+    guard scanningByPlan.contains(where: secondFactors.contains) else { return [Set(alwaysScanning)] }
+    return scanningByPlan.map { Set(alwaysScanning + [$0]) }
   }
 
   /// Whether the owner of the finger gets in, by touching whenever the reader listens.
@@ -94,11 +109,11 @@ package struct FingerPlacement: Sendable {
   /// True if the finger is required beside the password, and never stands in for it. Refusing that finger would protect
   /// nothing, and would lock its owner out.
   package var isOnlySecondFactor: Bool {
-    guard !secondFactors.isEmpty, !isUnclear, stack.rules.contains(where: \.checksPassword) else { return false }
+    guard !secondFactors.isEmpty, !isUnclear else { return false }
     let standsIn = Scenario.exists(for: stack) { scenario in
       guard admitsFinger(rightPassword: false, in: scenario) else { return false }
-      // A security key may take the password's place, and the finger is then a second factor still.
-      let hasOtherFactor = scenario.succeeded.contains { stack.rules[$0].role == .unknown }
+      // A security key, or a password module that Whorl does not know, leaves the finger a second factor still.
+      let hasOtherFactor = scenario.succeeded.contains { stack.rules[$0].mayBeFactor }
       let matches = scenario.succeeded.filter { stack.rules[$0].role == .finger }
       return !matches.isEmpty && !(hasOtherFactor && matches.allSatisfy(secondFactors.contains))
     }
@@ -107,7 +122,7 @@ package struct FingerPlacement: Sendable {
 
   /// Whether there are circumstances in which a match opens the stack, with no password and no other factor.
   package var mayOpenByFingerAlone: Bool {
-    var attempt = Scenario.Attempt(rightPassword: false, matchingAt: Set(fixed + planned))
+    var attempt = Scenario.Attempt(rightPassword: false, matchingAt: Set(alwaysScanning + scanningByPlan))
     attempt.hasOtherFactors = false
     return Scenario.exists(for: stack) { isAdmittedByMatch(attempt, in: $0) } == true
   }
@@ -116,7 +131,7 @@ package struct FingerPlacement: Sendable {
   /// answer of a rule whose role is `.condition`, and is called at most once for each.
   package func opensByFingerAlone(asking ask: @escaping (PAMRule) -> PAMStatus) -> Bool {
     var answers: [Int: PAMStatus] = [:]
-    var attempt = Scenario.Attempt(rightPassword: false, matchingAt: Set(fixed + planned))
+    var attempt = Scenario.Attempt(rightPassword: false, matchingAt: Set(alwaysScanning + scanningByPlan))
     attempt.conditions = { index in
       let answer = answers[index] ?? ask(stack.rules[index])
       answers[index] = answer

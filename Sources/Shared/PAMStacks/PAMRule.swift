@@ -89,6 +89,17 @@ package struct PAMRule: Sendable {
   package var isFprintd: Bool { module == "pam_fprintd.so" }
   package var checksPassword: Bool { role == .password }
 
+  /// An unknown module is taken for a further factor, unless it only runs a script. Most of those are guards.
+  var mayBeFactor: Bool {
+    role == .unknown && !["pam_exec.so", "pam_script.so", "pam_python.so", "pam_debug.so"].contains(module)
+  }
+
+  /// True for a rule of Whorl's that the stack requires, and that no match can satisfy: its control or mode is mistyped.
+  package var refusesEverybody: Bool {
+    isWhorl && kind == .auth && [.bad, .die].contains(control[.unavailable])
+      && (!mode.mayScan || control[.success] == .bad)
+  }
+
   /// The mode that a rule of Whorl's asks for.
   package var mode: Mode { ModuleOptions(arguments).mode }
 

@@ -33,6 +33,7 @@ import WhorlSystem
 
   @Test(arguments: [
     ("chage -E 0 alice", "accountExpired", "chage -E -1 alice"),
+    ("chage -d 19000 -M 10 -I 5 alice", "accountExpired", "chage -M -1 alice"),
     ("chage -d 0 alice", "passwordExpired", "chage -d 19000 alice"),
     ("chage -d 19000 -M 30 alice", "passwordExpired", "chage -M -1 alice"),
     ("echo alice:other | chpasswd -c SHA512", "dueAfterChange", "whorl unlock --user alice"),

@@ -59,6 +59,27 @@ import WhorlSystem
     #expect(try sudo.becameRoot())
   }
 
+  @Test
+  func
+    `pam_fprintd gets no reader where it would replace a required password, in login on a pseudo-terminal, or when off`()
+    throws
+  {
+    let laptop = try laptop(["auth required pam_whorl.so mode=finger-only", "@include common-auth"])
+    try laptop.setStack("auth sufficient pam_fprintd.so", "auth required pam_unix.so")
+    let sudo = try laptop.sudo().expect("wipe ")
+    try laptop.reader.touch("alice")
+    try laptop.daemon.expect("This takes your password")
+    try sudo.expect("password for alice").type("alice-secret\n")
+    #expect(try sudo.becameRoot())
+
+    try laptop.sandbox.start("exec login alice", onTerminal: true).expect("Password")
+    try laptop.daemon.expect("Only someone logged in at this computer's own screen")
+    try laptop.setSudoStack(["@include common-auth"])
+    try laptop.configure("mode.sudo = off")
+    try laptop.sudo().expect("password for alice")
+    try laptop.daemon.expect("This takes your password")
+  }
+
   @Test(arguments: ["auth required \\\n  pam_unix.so", "auth include /etc/security/password"])
   func `the kept password never answers a password module after a required finger`(rule: String) throws {
     let laptop = try Laptop(nil)

@@ -71,6 +71,39 @@ import WhorlSystem
     #expect(try sudo.becameRoot())
   }
 
+  @Test func `neither a forgotten sudo nor an unknown program on the desktop gets a touch while both want one`() throws
+  {
+    let sudo = try laptop.sudo().expect(invitation)
+    let start = { try laptop.sandbox.start("DISPLAY=:7 whorl-test-host pam vnc alice --answer ''", as: "alice") }
+    #expect(try start().result() == "PAM_CONV_ERR")
+    try sudo.expect("in use by /usr/local/bin/whorl-test-host")
+    try eventually("the reader closing") { !laptop.reader.isOpen }
+    #expect(try start().result() == "PAM_CONV_ERR")
+    sudo.type("alice-secret\n")
+    #expect(try sudo.becameRoot())
+
+    let locker = try start().expect("info: ")
+    #expect(try laptop.pam("login", "--answer ''").result() == "PAM_CONV_ERR")
+    try laptop.reader.touch("alice")
+    #expect(try locker.result() == "PAM_SUCCESS")
+  }
+
+  @Test func `a locker that its user has installed keeps the finger`() throws {
+    let script = "cp /usr/local/bin/whorl-test-host ~/gtklock; exec ~/gtklock pam vnc alice --answer ''"
+    let locker = try laptop.sandbox.start(script, as: "alice").expect("info: ")
+    try laptop.reader.touch("alice")
+    #expect(try locker.result() == "PAM_SUCCESS")
+  }
+
+  @Test(arguments: ["mate-screensaver", "xfce4-screensaver"])
+  func `a screensaver's daemon is no lock, and its dialog is`(name: String) throws {
+    for (program, obstacle) in [(name, nil), (name + "-dialog", "screenLocked")] {
+      let process = try laptop.sandbox.start("cp /bin/sleep ~/\(program); exec ~/\(program) 60", as: "alice")
+      _ = try process.process(named: String(name.prefix(15)))
+      #expect(try laptop.obstacle() == obstacle)
+    }
+  }
+
   @Test func `another user's process with a locker's name takes nobody's finger away`() throws {
     _ = try laptop.sandbox.start("cp /bin/sleep ~/i3lock; exec ~/i3lock 60", as: "bob").process(named: "i3lock")
     #expect(try laptop.verify("alice") == 0)

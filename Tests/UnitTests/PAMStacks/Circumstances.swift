@@ -21,16 +21,16 @@ struct Circumstances {
     var hasRequiredFinger = false
     let status = try loaded.authenticate { module, arguments in
       switch module {
-      case "pam_fprintd.so": return finger ? .success : .unavailable
+      case "pam_fprintd.so": return finger && (ignoresPlan || !stack.refusesFprintd) ? .success : .unavailable
       case "pam_whorl.so" where ignoresPlan: return finger ? .success : .unavailable
       case "pam_whorl.so":
         let mode = plan.mode(
           forOption: ModuleOptions(arguments).mode, hasPassword: hasPassword, hasRequiredFinger: hasRequiredFinger)
-        guard finger, mode != .passwordOnly, mode != .off else {
+        guard finger, mode.mayScan else {
           hasPassword = hasPassword || (mode != .fingerOnly && mode != .off)
           return .unavailable
         }
-        hasRequiredFinger = hasRequiredFinger || mode == .fingerOnly
+        hasRequiredFinger = hasRequiredFinger || mode == .fingerOnly || plan.overridesOptions
         return .success
       case "pam_unix.so", "pam_sss.so":
         hasPassword = true

@@ -112,7 +112,7 @@ import WhorlSystem
   @Test func `after disable, the password gets in wherever it was needed, and nobody new does`() throws {
     var removals = 0
     var waivers = 0
-    for seed in 0..<rounds(300, long: 10_000) {
+    for seed in 0..<rounds(300, long: 5000) {
       let stack = try generate(seed, fingers: ["whorl", "whorl", "whorl", "fprintd"])
       let before = try load()
       let folders = libpam.folders

@@ -82,6 +82,13 @@ final class StackTests {
       #expect(text == "@include common-auth\nauth [default=ignore] \\\n pam_deny.so\n")
       #expect(try removal().warnings == ["sudo will no longer require a finger beside the password."])
     }
+    for mistake in [
+      "requried pam_whorl.so", "requisite pam_whorl.so mode=finger_onyl", "required pam_whorl.so debug mode=auto\r",
+    ] {
+      #expect(
+        try withoutWhorl("auth \(mistake)\n@include common-auth")
+          == "auth [default=ignore] pam_deny.so\n@include common-auth")
+    }
     let jumping = "auth [success=1 default=ignore] pam_whorl.so\nauth requisite pam_deny.so\nauth required pam_unix.so"
     #expect(try withoutWhorl(jumping) == jumping.replacing("pam_whorl", with: "pam_permit"))
     // The finger stood in for the one-time password, which is now required again.
@@ -141,6 +148,14 @@ final class StackTests {
     #expect(try !login("auth required pam_whorl.so\n@include shared", shared: debian).isSafeForKeptPassword)
   }
 
+  @Test func `a user whom a jump spares the required finger is asked for the password as usual`() throws {
+    try stack(Sandbox.debianStack, of: "common-auth")
+    let required = "auth required pam_whorl.so\n@include common-auth"
+    #expect(try FingerPlacement(in: stack(required)).modes(usual: .together).beforePassword == .fingerOnly)
+    let guarded = try stack("auth [success=1 default=ignore] pam_succeed_if.so user notingroup mfa\n" + required)
+    #expect(FingerPlacement(in: guarded).modes(usual: .together).beforePassword == .together)
+  }
+
   @Test func `only a stack that always checks the password takes a finger while the password is due`() throws {
     try stack(Sandbox.debianStack, of: "common-auth")
     func isOnlySecondFactor(_ text: String) throws -> Bool { FingerPlacement(in: try stack(text)).isOnlySecondFactor }
@@ -148,6 +163,8 @@ final class StackTests {
     #expect(try isOnlySecondFactor("auth required pam_fprintd.so\n@include common-auth"))
     #expect(try !isOnlySecondFactor("@include common-auth\nauth required pam_oath.so"))
     #expect(try !isOnlySecondFactor("auth required pam_whorl.so\nauth required pam_exec.so /bin/guard"))
-    #expect(try !isOnlySecondFactor("auth sufficient pam_fprintd.so\n@include common-auth\nauth required pam_whorl.so"))
+    #expect(try isOnlySecondFactor("auth required pam_whorl.so\nauth required pam_radius_auth.so"))
+    let standIn = "auth sufficient pam_whorl.so mode=finger-only\n"
+    #expect(try !isOnlySecondFactor(standIn + "@include common-auth\nauth required pam_whorl.so"))
   }
 }

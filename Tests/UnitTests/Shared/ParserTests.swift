@@ -38,9 +38,9 @@ struct ParserTests {
   @Test func `any record can grow, even one inside another, and a client passes over a new event`() throws {
     // A plan whose obstacle, and which itself, each end in two bytes more.
     let obstacle: [UInt8] = [0, 0, 0, 7, Cause.lidShut.rawValue, 0, 0, 0, 0, 0xEE, 0xEE]
-    let plan: [UInt8] = [0, 0, 0, 22, Mode.together.rawValue, 1] + obstacle + [1, 0, 1, 0, 0, 0, 0, 0xEE, 0xEE]
+    let plan: [UInt8] = [0, 0, 0, 23, Mode.together.rawValue, 1] + obstacle + [1, 0, 1, 0, 0, 0, 0, 0, 0xEE, 0xEE]
     let newEvent: [UInt8] = [0, 0, 0, 8, 2, 1, 0, 0, 0, 2, 99, 0xEE]
-    let frames = SecretBytes(newEvent + [0, 0, 0, 33, 2, 1, 0, 0, 0, 27, 1] + plan)
+    let frames = SecretBytes(newEvent + [0, 0, 0, 34, 2, 1, 0, 0, 0, 28, 1] + plan)
     guard case .event(.unknown)? = try frames.popFrame() as DaemonMessage?,
       case .event(.plan(let read))? = try frames.popFrame() as DaemonMessage?
     else { throw RigError("not the two events") }
@@ -82,7 +82,7 @@ struct ParserTests {
   @Test(arguments: [0x00, 0xE9, 0xFF] as [UInt8]) func `a bad byte spoils only its own line`(byte: UInt8) {
     let file = SettingsFile(
       Array("max-misses = 3\npassword-every = 2".utf8) + [byte] + "h\npassword-after-boot = on".utf8, name: "")
-    #expect(file.settings.maxMisses == 3 && file.settings.passwordAfterBoot && file.settings.doubts.count == 1)
+    #expect(file.settings.maxMisses == 3 && file.settings.passwordAfterBoot && file.settings.unreadLines.count == 1)
     #expect(file.problems.count == 1)
   }
 
@@ -93,7 +93,7 @@ struct ParserTests {
         }
       let file = SettingsFile(bytes, name: "whorl.conf")
       #expect(
-        file.settings.doubts.map(\.cause) == [.settingsNotUTF8] && file.problems.count == 1
+        file.settings.unreadLines.map(\.cause) == [.settingsNotUTF8] && file.problems.count == 1
           && file.problems[0].contains("iconv"))
     }
   }
@@ -109,6 +109,7 @@ struct ParserTests {
     ("password-after-boot = enabled", "Use one of: yes, no"), ("password-after-boot = of", "Use one of"),
     ("password-every = daily", "Give a number"), ("password-every = 1 month", "Give a number"),
     ("password-every = 1 mo", "Give a number"), ("password-every = 1 huor", "“1 hour”"),
+    ("mode.all = off", "one PAM service"), ("mode.common-auth = off", "one PAM service"),
     ("mode.sudo = on", "Use one of: auto, together"), ("max-tries = 3", "Use one of: max-misses"),
   ]) func `a wrong line is reported with its number and safe advice, and keeps the finger from sudo`(
     line: String, advice: String
@@ -117,7 +118,7 @@ struct ParserTests {
     var settings = file.settings
     let isHarmless = line == "[whorl]" || line.contains(passcodeService)
     #expect((settings.obstacle(toServices: ["sudo-i"]) == nil) == isHarmless)
-    settings.doubts = []
+    settings.unreadLines = []
     #expect(settings == Settings() && file.problems.count == 1)
     #expect(
       file.problems.allSatisfy { $0.hasPrefix("whorl.conf, line 2: ") && $0.contains(advice) }, "\(file.problems)")

@@ -104,7 +104,10 @@ extension Account {
     if lastChange == 0 {
       passwordExpiryDay = 0
     } else if lastChange > 0, entry.sp_max >= 0 {
-      passwordExpiryDay = Int64(Int32(clamping: lastChange)) + Int64(Int32(clamping: entry.sp_max))
+      let due = Int64(Int32(clamping: lastChange)) + Int64(Int32(clamping: entry.sp_max))
+      passwordExpiryDay = due
+      // The account closes when its password has been overdue for the inactive period.
+      if entry.sp_inact >= 0 { expiryDay = min(expiryDay ?? .max, due + Int64(Int32(clamping: entry.sp_inact))) }
     }
   }
 }

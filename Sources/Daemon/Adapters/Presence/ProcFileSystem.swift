@@ -1,5 +1,4 @@
 import WhorlCSystem
-import WhorlCSystemd
 import WhorlCore
 import WhorlSystem
 import WhorlWire
@@ -37,15 +36,13 @@ package struct ProcFileSystem: ProcessTable {
   }
 
   package func processes(named names: [String]) async -> [NamedProcess] {
-    // The kernel keeps the first 15 bytes of a name.
-    let wanted = Dictionary(names.map { (Array($0.utf8.prefix(15)), $0) }) { first, _ in first }
-    return await onOwnThread {
-      Self.allProcesses().compactMap { pid -> NamedProcess? in
-        guard let name = Self.name(of: pid).flatMap({ wanted[$0] }), let line = try? Files.read("/proc/\(pid)/stat"),
-          ProcessState(pid: pid, stat: line[...])?.isZombie == false
-        else { return nil }
-        return NamedProcess(name: name, realUID: Self.realUID(of: pid), session: Self.session(of: pid))
-      }
+    await onOwnThread { ProcessSearch(for: names).run() }
+  }
+
+  package func namesDisplay(inEnvironmentOf pid: Int32) async -> Bool {
+    await onOwnThread {
+      let variables = ((try? Files.read("/proc/\(pid)/environ")) ?? []).split(separator: 0)
+      return variables.map { String(decoding: $0, as: UTF8.self) }.namesDisplay
     }
   }
 
@@ -65,25 +62,8 @@ package struct ProcFileSystem: ProcessTable {
 
   package func realUID(of pid: Int32) -> UInt32? { Self.realUID(of: pid) }
 
-  private nonisolated static func allProcesses() -> [Int32] {
-    ((try? Files.list("/proc")) ?? []).compactMap { Int32($0) }
-  }
-
-  private nonisolated static func name(of pid: Int32) -> [UInt8]? {
-    guard let file = try? Descriptor(open: "/proc/\(pid)/comm", O_RDONLY) else { return nil }
-    var buffer = [UInt8](repeating: 0, count: 16)
-    let count = withExtendedLifetime(file) { read(file.number, &buffer, 16) }
-    return Array(buffer.prefix(max(count - 1, 0)))
-  }
-
-  private nonisolated static func session(of pid: Int32) -> String? {
-    var name: UnsafeMutablePointer<CChar>?
-    defer { free(name) }
-    return sd_pid_get_session(pid, &name) >= 0 ? name.map { String(cString: $0) } : nil
-  }
-
   /// The kernel escapes line breaks in the name above it, so no process can forge this line.
-  private nonisolated static func realUID(of pid: Int32) -> UInt32? {
+  nonisolated static func realUID(of pid: Int32) -> UInt32? {
     let line = (try? Files.read("/proc/\(pid)/status"))?.lazy.split(separator: 0x0A).first {
       $0.starts(with: "Uid:\t".utf8)
     }

@@ -59,7 +59,7 @@ struct Grant: ~Copyable {
       requirement = try facts.requirement()
     }
     try exchange.throwIfCancelled()
-    guard requirement.isMet else { throw facts.latest.lockout ?? Refusal(.superseded) }
+    guard requirement.isMet else { throw facts.latest.fingerRefusal ?? Refusal(.superseded) }
 
     if let scope = requirement.keptScope { users.keepProofs(of: facts.scope, in: scope) }
     return Grant(exchange: exchange, finger: finger, meeting: requirement)

@@ -78,9 +78,11 @@ import WhorlWire
     facts.showingConsole = sources.seat.showingConsole
     facts.user = sources.users.state(of: caller)
     facts.polkitIsAskingAboutFingers = sources.polkitQuestions.concern(caller)
-    facts.settingsObstacle = facts.settings.obstacle(toServices: [caller.service] + caller.lockerServices)
+    facts.configuredObstacle =
+      stacks?.wouldReplaceRequiredPassword == true
+      ? Refusal(.passwordRequired) : facts.settings.obstacle(toServices: stacks?.services ?? [caller.service])
     facts.accountObjection = standing?.objection
-    facts.placedListener = sources.exchanges.placedListener?.program
+    facts.rightfulListener = sources.exchanges.rightfulListener(againstCallerWithDisplay: location.hasDisplay)?.program
     readFingersIfChanged()
   }
 
@@ -108,6 +110,8 @@ import WhorlWire
       nil
     }
   }
+
+  func notePossibleLocker(_ program: String) { facts.possibleLocker = program }
 
   func noteAllowed(_ action: PolkitAction) {
     facts.polkitHasAllowed.insert(action)
@@ -148,17 +152,10 @@ import WhorlWire
     try await lookUpObject()
   }
 
-  /// Why a match that has just been made must not count. No event tells of a bare locker's start, or of a lock on the
-  /// account.
-  func obstacleToMatch() async -> Refusal? {
-    await standing?.waitForAnswer()
-    await lookForLocker()
-    do {
-      let obstacle = try requirement().readerObstacle
-      return obstacle?.outcome == .lockout || obstacle?.cause == .screenLocked ? obstacle : nil
-    } catch {
-      return error
-    }
+  /// Looks for a locker that has told nobody of its lock. Finding one counts as a screen lock, and ends stored proofs.
+  func lookForLocker() async {
+    guard !facts.ignoresPresence, caller.kind.yieldsToLockScreen || caller.isUnplaced else { return }
+    facts.runningLocker = await sources.lockers.locker(inFrontOf: caller, process: facts.process)
   }
 
   /// Sleep can close an encrypted home.
@@ -211,13 +208,6 @@ import WhorlWire
       AccountStanding(of: $0, stacks: stacks, checks: sources.accountChecks, clock: sources.clock)
     }
     prepareKeptPassword(in: stacks.own.stack)
-  }
-
-  private func lookForLocker() async {
-    guard !facts.ignoresPresence, caller.kind.yieldsToLockScreen || caller.isUnplaced else { return }
-    let search = LockerSearch(processes: sources.processes, seat: sources.seat)
-    facts.runningLocker = await search.locker(inFrontOf: caller, process: facts.process)
-    if facts.runningLocker != nil, let uid = caller.uid { sources.users.revoke { $0.uid == uid && $0.outlastsRequest } }
   }
 
   private var mayUseReader: Bool { request.operation.mayUseReader(under: facts.secret?.rule ?? facts.key?.rule) }

@@ -22,6 +22,7 @@ import WhorlWire
   let keys: UserKeys
   let passkeys: UserPasskeys
   let pamFolders: PAMFolders
+  let lockers: LockerSearch
   let accountChecks: AccountChecks
   let isStateEncrypted: @Daemon () async -> Bool
 }

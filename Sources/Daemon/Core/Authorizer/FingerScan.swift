@@ -12,6 +12,7 @@ import WhorlWire
   let timing: Timing
   let journal: Journal
   let watchers: ScanWatchers
+  let screenLocks: ScreenLocks
 }
 
 /// One request for a finger, on every reader that holds a print of the user's. `acceptMatch` is the only way to a match
@@ -64,10 +65,11 @@ import WhorlWire
     defer { withExtendedLifetime([timeout, giveUp]) {} }
 
     facts.standing?.startAsking()
+    context.screenLocks.pausePromptsBehindPossibleLocker(in: exchange)
     var refusal = await request.run(self)
     // A program that Whorl cannot place may have been waiting for this scan to end.
     context.readers.reassess()
-    if case .matched = state { refusal = await facts.obstacleToMatch() }
+    if case .matched = state { refusal = await obstacleToMatch() }
     context.watchers.scanEnded(in: exchange, with: refusal)
     if refusal == nil, case .matched(let finger) = state {
       Loop.spawn { await context.usualFingers.setUsualFinger(finger, of: caller.user) }
@@ -77,6 +79,19 @@ import WhorlWire
   }
 
   func cancel() { request.end(Refusal(.appCancel)) }
+
+  /// Why a match that has just been made must not count. No event tells of a bare locker's start, or of a lock on the
+  /// account.
+  private func obstacleToMatch() async -> Refusal? {
+    await facts.standing?.waitForAnswer()
+    await facts.lookForLocker()
+    do {
+      let obstacle = try facts.requirement().readerObstacle
+      return obstacle?.outcome == .lockout || obstacle?.cause == .screenLocked ? obstacle : nil
+    } catch {
+      return error
+    }
+  }
 
   private var caller: Caller { exchange.caller }
   private var facts: FactFinder { exchange.facts }
@@ -213,8 +228,8 @@ import WhorlWire
 
     facts.readCurrentState()
     let now = facts.latest
-    triesLeft = now.lockout == nil ? min(triesLeft - 1, now.user.lockout.missesLeft(under: now.settings)) : 0
+    triesLeft = now.fingerRefusal == nil ? min(triesLeft - 1, now.user.lockout.missesLeft(under: now.settings)) : 0
     request.report(.miss(triesLeft: triesLeft))
-    if triesLeft <= 0 { request.end(now.lockout ?? Refusal(.triesUsed)) }
+    if triesLeft <= 0 { request.end(now.fingerRefusal ?? Refusal(.triesUsed)) }
   }
 }

@@ -27,6 +27,7 @@ import WhorlWire
     guard caller.door == .socket else {
       var location = await askLogind(about: caller)
       location.servesNetwork = await servesNetwork(caller, ancestors: ancestors(of: process))
+      location.hasDisplay = await hasDisplay(caller, process: process)
       return location
     }
     guard await limiter.enter(String(caller.invoker)) else { return .unknown }
@@ -40,6 +41,7 @@ import WhorlWire
       $0.name.hasPrefix("sshd") || Self.remoteShells.contains($0.name)
     }
     location.servesNetwork = await servesNetwork(caller, ancestors: ancestors)
+    location.hasDisplay = await hasDisplay(caller, process: process)
     for process in ancestors where Self.isMultiplexer(process.name) {
       let executable = processes.executable(of: process.pid)
       guard Self.isMultiplexer(executable.fileName), await processes.isInstalledByRoot(executable) else { continue }
@@ -58,6 +60,12 @@ import WhorlWire
     let related = isRealElevation ? ancestors.prefix(2) : ancestors.prefix { $0.group == own.group }
     // A user's service manager holds the sockets of all its services.
     return await processes.servesNetwork(anyOf: related.filter { $0.pid == own.pid || $0.name != "systemd" }.map(\.pid))
+  }
+
+  /// Only an unplaced caller is asked about.
+  private func hasDisplay(_ caller: Caller, process: ProcessState?) async -> Bool {
+    guard caller.isUnplaced, let process, process.terminal != .pseudo else { return false }
+    return await processes.namesDisplay(inEnvironmentOf: process.pid)
   }
 
   func homeIsClosed(of caller: Caller) async -> Bool { await sessions?.homeIsClosed(of: caller.user) ?? false }

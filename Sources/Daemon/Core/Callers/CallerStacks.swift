@@ -11,9 +11,13 @@ struct CallerStacks {
   let isFingerOnlyHost: Bool
   /// The finger is asked for as a second factor, and the same stack checks the password.
   let passwordIsRequiredToo: Bool
+  /// The caller is pam_fprintd, in a stack that requires Whorl's finger beside the password.
+  let wouldReplaceRequiredPassword: Bool
+  /// The services whose `mode` settings apply.
+  let services: [String]
 
   /// Whatever would refuse the password in one of these must refuse the finger.
-  private let judges: [PAMStack]
+  private let deciding: [PAMStack]
   private let folders: PAMFolders
 
   /// `loadedModules` are the PAM modules in the caller's process; nil if that has not been looked at.
@@ -23,16 +27,22 @@ struct CallerStacks {
     let runsModule = caller.door == .socket && !["", lockScreenService].contains(caller.service) && !isFingerOnlyHost
     own = FingerPlacement(in: PAMStack(of: caller.service, in: runsModule ? folders : .none))
 
+    let passcode = PAMStack(of: passcodeService, in: folders)
     if caller.door == .bus {
       // pam_fprintd names no service, so every stack in which this program could be running it has to agree.
-      let candidates = HostKind.services(ofProgram: caller.fileName).filter(folders.hasService)
+      let stacks = HostKind.services(ofProgram: caller.fileName).filter(folders.hasService)
         .map { PAMStack(of: $0, in: folders) }.filter { $0.rules.contains(where: \.isFprintd) }
+      let placements = stacks.map(FingerPlacement.init)
+      wouldReplaceRequiredPassword = placements.contains(where: \.refusesFprintd)
       passwordIsRequiredToo =
-        !candidates.isEmpty && candidates.allSatisfy { FingerPlacement(in: $0).isOnlySecondFactor }
-      judges = candidates + [PAMStack(of: passcodeService, in: folders)]
+        !stacks.isEmpty && !wouldReplaceRequiredPassword && placements.allSatisfy(\.isOnlySecondFactor)
+      services = stacks.map(\.service)
+      deciding = stacks + [passcode]
     } else {
+      wouldReplaceRequiredPassword = false
       passwordIsRequiredToo = own.isOnlySecondFactor
-      judges = [own.stack] + (caller.lockerServices + [passcodeService]).map { PAMStack(of: $0, in: folders) }
+      services = [caller.service] + caller.lockerServices
+      deciding = [own.stack, passcode] + caller.lockerServices.map { PAMStack(of: $0, in: folders) }
     }
   }
 
@@ -51,13 +61,13 @@ struct CallerStacks {
   /// The rules of pam_faillock that can refuse this user's password.
   var faillocks: [Faillock] {
     var seen: Set<[String]> = []
-    return judges.flatMap(\.rules).filter { $0.module == "pam_faillock.so" && seen.insert($0.arguments).inserted }
+    return deciding.flatMap(\.rules).filter { $0.module == "pam_faillock.so" && seen.insert($0.arguments).inserted }
       .compactMap(Faillock.init)
   }
 
   /// Whether something that the daemon cannot read for itself could bar this account, or keep its home closed.
   func needsAccountCheck(of account: Account) -> Bool {
-    let opensHomes = judges.contains { $0.contains("pam_ecryptfs.so") || $0.contains("pam_fscrypt.so") }
+    let opensHomes = deciding.contains { $0.contains("pam_ecryptfs.so") || $0.contains("pam_fscrypt.so") }
     return opensHomes
       || PAMStack(.account, of: passcodeService, in: folders).rules.contains {
         $0.mayBarAccount || ($0.asksDirectory && account.isInDirectory)

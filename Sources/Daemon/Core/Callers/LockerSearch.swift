@@ -4,20 +4,28 @@ import WhorlSystem
 @Daemon struct LockerSearch {
   let processes: any ProcessTable
   let seat: SeatMonitor
+  let users: UserStates
 
-  /// The name of a locker that may be covering this caller's prompt. `process` is the state of the caller's own.
-  ///
-  /// Any process can take a locker's name, so one counts only if it is the user's own, or is in the session that is
-  /// showing. slock and physlock run as other users.
+  /// The name of a locker that may be covering this caller's prompt. `process` is the state of the caller's own. As at
+  /// any screen lock, the user's stored proofs end if there is one.
   func locker(inFrontOf caller: Caller, process: ProcessState?) async -> String? {
     let lockers = await processes.processes(named: HostKind.lockerPrograms)
+    // A locker that root has not installed is unplaced, and must not be taken for its own rival.
+    let isCaller = { (locker: NamedProcess) in locker.pid == process?.pid || locker.pid == process?.parent }
+    guard !caller.isUnplaced || !lockers.contains(where: isCaller),
+      let locker = lockers.first(where: { covers($0, caller, process: process) })
+    else { return nil }
+    users.revoke { $0.uid == caller.uid && $0.outlastsRequest }
+    return locker.name
+  }
+
+  /// Any process can take a locker's name, so one counts only if it is in the session that is showing, or is the user's
+  /// own. slock and physlock run as other users.
+  private func covers(_ locker: NamedProcess, _ caller: Caller, process: ProcessState?) -> Bool {
     let showing = seat.state.activeSession
-    let isOnTextConsole =
-      showing?.isGraphical != true && seat.showingConsole.map { process?.terminal == .virtualConsole($0) } == true
-    return lockers.first { locker in
-      if let session = locker.session, let showing { return session == showing.name }
-      // A locker outside any session is a user service's, and covers that user's desktop.
-      return locker.realUID == caller.uid && !isOnTextConsole
-    }?.name
+    if let session = locker.session, let showing { return session == showing.name }
+    // A locker outside any session is a user service's, and covers that user's desktop but no text console.
+    let isOnConsole = seat.showingConsole.map { process?.terminal == .virtualConsole($0) } ?? false
+    return locker.realUID == caller.uid && (!isOnConsole || showing?.isGraphical == true)
   }
 }

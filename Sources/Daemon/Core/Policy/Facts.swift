@@ -39,8 +39,8 @@ package struct Facts: Sendable {
   package var stackIsSafeForKeptPassword = false
   /// The caller's stack asks for the finger as a second factor, and checks the password itself.
   package var passwordIsRequiredToo = false
-  /// Why the settings give this caller no finger.
-  package var settingsObstacle: Refusal?
+  /// Why the settings or the caller's stack give it no finger.
+  package var configuredObstacle: Refusal?
   package var requestScope = Proof.Scope.request(0)
   package var clientScope = Proof.Scope.client(0)
 
@@ -52,8 +52,10 @@ package struct Facts: Sendable {
   package var showingConsole: Int?
   /// Why no reader can serve this request now.
   package var readerObstacle: Refusal? = Refusal(.noReader)
-  /// A program that Whorl can place, and that is waiting for a touch.
-  package var placedListener: String?
+  /// A program that is waiting for a touch, and that this caller may not take the reader from.
+  package var rightfulListener: String?
+  /// A program that has asked for a touch since this request did, and that may be a locker in front of its prompt.
+  package var possibleLocker: String?
   /// A locker that was found among the processes.
   package var runningLocker: String?
   package var stateIsEncrypted = false
@@ -83,17 +85,22 @@ package struct Facts: Sendable {
 
   /// Why a finger is not accepted. Where the password is required too, the finger stands in for nothing, and refusing
   /// it would lock the user out. Only misses do that.
-  var lockout: Refusal? {
+  var fingerRefusal: Refusal? {
     if passwordIsRequiredToo { return user.lockout.missLock(under: settings) }
     return accountBar ?? passwordIsDue ?? fingerRestriction
   }
 
   /// The locks that the password lifts.
-  var passwordIsDue: Refusal? { user.lockout.obstacle(for: account, under: settings, at: now) }
+  var passwordIsDue: Refusal? {
+    guard let due = user.lockout.obstacle(for: account, under: settings, at: now) else { return nil }
+    // The daemon's own check of a relayed password fails where the stack wants a one-time password too.
+    let needsCommand = user.lockout.relayFailures > 0 && [.dueByAge, .dueAfterChange].contains(due.cause)
+    return needsCommand ? Refusal(due.cause, "whorl unlock") : due
+  }
 
   /// Why the system would not simply let the right password in.
   var accountBar: Refusal? { account?.expiry(at: now) ?? accountObjection }
 
   /// What refuses the finger, and leaves the password alone.
-  var fingerRestriction: Refusal? { settingsObstacle ?? (location.homeIsClosed ? Refusal(.homeClosed) : nil) }
+  var fingerRestriction: Refusal? { configuredObstacle ?? (location.homeIsClosed ? Refusal(.homeClosed) : nil) }
 }

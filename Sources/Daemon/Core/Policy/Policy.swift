@@ -182,7 +182,7 @@ package struct Policy {
   func proven(in scopes: [Proof.Scope], within limit: Duration = Proof.lifetime) -> Factors {
     guard facts.hasPassword else { return [] }
     let proven = facts.user.factors(provenIn: scopes, at: facts.now, within: limit)
-    guard facts.lockout != nil else { return proven }
+    guard facts.fingerRefusal != nil else { return proven }
     guard facts.passwordIsDue != nil || facts.accountBar != nil else { return proven.subtracting(.finger) }
     // The password can fall due between requests, so then only one that was typed for this very request counts.
     return facts.user.factors(provenIn: [facts.requestScope], at: facts.now).intersection(.passcode)
@@ -190,7 +190,8 @@ package struct Policy {
 
   private func screenWasUnlocked(within reuse: Duration) -> Bool {
     let recent = facts.user.factors(provenIn: [.screenUnlock], at: facts.now, within: min(reuse, .seconds(300)))
-    return recent.contains(.finger) && facts.lockout == nil && Presence(caller: caller, facts: facts).obstacle == nil
+    return recent.contains(.finger) && facts.fingerRefusal == nil
+      && Presence(caller: caller, facts: facts).obstacle == nil
   }
 
   private var scopeOfNewProofs: Proof.Scope? {
@@ -218,7 +219,7 @@ package struct Policy {
     if let presenceObstacle, !presenceObstacle.cause.isTemporary, presenceObstacle.cause != .displaced {
       return presenceObstacle
     }
-    return facts.lockout ?? presenceObstacle ?? facts.readerObstacle
+    return facts.fingerRefusal ?? presenceObstacle ?? facts.readerObstacle
   }
 
   /// Why no scan could follow a claim at once. Only root can enrol a first finger without being asked for a password.

@@ -51,6 +51,8 @@ package struct CallerLocation: Sendable {
   var isUnderRemoteShell = false
   /// The caller is a PAM host that takes connections from the network, so the password that it checks is a visitor's.
   package var servesNetwork = false
+  /// The caller is a program of a desktop's, and no command in a terminal.
+  var hasDisplay = false
   /// Under tmux or screen, whose server stays in whichever session happened to start it.
   package var isMultiplexed = false
   /// The user's encrypted home is not open.
@@ -109,6 +111,7 @@ struct Presence {
     // A match delivered to a stopped process would be a touch saved for later.
     if facts.process?.isStopped == true { return Refusal(.background) }
     if facts.location.servesNetwork { return Refusal(.remote) }
+    if caller.isLoginHost, consoleObstacle == .notAtSeat { return Refusal(.notAtSeat) }
     let locationObstacle = locationObstacle
     // On the bus polkit has decided who may ask, so only the reasons to pause are left.
     if caller.door == .socket, let locationObstacle, !locationObstacle.isTemporary { return Refusal(locationObstacle) }
@@ -116,8 +119,8 @@ struct Presence {
     if caller.kind.yieldsToLockScreen, let screenLock = facts.screenLock { return screenLock }
     if seat.isAsleep { return Refusal(.asleep) }
     if locationObstacle == .inactiveSession { return Refusal(.inactiveSession) }
-    if caller.isUnplaced, let other = facts.placedListener ?? facts.runningLocker { return Refusal(.displaced, other) }
-    return nil
+    let rival = caller.isUnplaced ? facts.rightfulListener ?? facts.runningLocker : facts.possibleLocker
+    return rival.map { Refusal(.displaced, $0) }
   }
 
   /// Whether the caller is a root login host whose success starts a session, and does not unlock one.
@@ -138,7 +141,7 @@ struct Presence {
     let location = facts.location
     if caller.locationHints.looksRemote || location.isUnderRemoteShell { return .remote }
     if caller.locationHints.promptsOnTerminal, facts.process?.isInBackground == true { return .background }
-    if caller.isLoginHost, let obstacle = consoleObstacle { return obstacle }
+    if caller.isLoginHost, consoleObstacle == .inactiveSession { return .inactiveSession }
     guard let sessions = seat.sessions else { return nil }
 
     let own = sessions.first { $0.id == location.session }

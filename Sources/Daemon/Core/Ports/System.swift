@@ -28,12 +28,14 @@ package struct Executable: Sendable {
 
 /// A process that was found by its name.
 package struct NamedProcess: Sendable {
+  package let pid: Int32
   package let name: String
   package let realUID: UInt32?
   /// What loginctl calls its session, if it is in one.
   package let session: String?
 
-  package init(name: String, realUID: UInt32?, session: String?) {
+  package init(pid: Int32, name: String, realUID: UInt32?, session: String?) {
+    self.pid = pid
     self.name = name
     self.realUID = realUID
     self.session = session
@@ -49,10 +51,11 @@ package struct NamedProcess: Sendable {
   func executable(of pid: Int32) -> Executable
   /// Whether the process runs the very file that is at that path, and only root can change that file.
   func isInstalledByRoot(_ executable: Executable) async -> Bool
-  /// The live processes that call themselves by one of these names.
+  /// The live processes that go by one of these names.
   func processes(named names: [String]) async -> [NamedProcess]
   /// Whether one of these processes listens on a TCP port, or serves a connection to one.
   func servesNetwork(anyOf pids: [Int32]) async -> Bool
+  func namesDisplay(inEnvironmentOf pid: Int32) async -> Bool
   /// The file names of the PAM modules that the process has loaded.
   func pamModules(loadedBy pid: Int32) async -> [String]
 }

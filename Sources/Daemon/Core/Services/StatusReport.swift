@@ -54,7 +54,8 @@ import WhorlWire
       warnings.append(tr("The setting “reader = %1” matches no reader that is plugged in. See: whorl reader", wanted))
     }
     for service in settings.modes.keys.sorted().prefix(100) where !pamFolders.hasService(service) {
-      guard !HostKind.serviceNames.contains(service) else { continue }
+      let isReported = configuration.problems.contains { $0.words.contains("“mode.\(service)”") }
+      guard !HostKind.serviceNames.contains(service), !isReported else { continue }
       let advice =
         service.likelyMeaning(among: HostKind.serviceNames).map { tr("Did you mean “mode.%1”?", $0) }
         ?? tr("Give each service a line of its own. See: ls /etc/pam.d")

@@ -9,7 +9,7 @@ package struct Settings: Equatable, Sendable {
   }
 
   /// A setting that could not be read, and may have been meant to restrict the finger.
-  package struct Doubt: Equatable, Sendable {
+  package struct UnreadLine: Equatable, Sendable {
     /// The one service that it can have been about; nil for all.
     package var service: String?
     package var cause = Cause.settingNotUnderstood
@@ -33,7 +33,7 @@ package struct Settings: Equatable, Sendable {
   /// A driver, a reader's id, or part of its name.
   package var preferredReader: String?
   package var modes: [String: Mode] = [:]
-  package var doubts: [Doubt] = []
+  package var unreadLines: [UnreadLine] = []
 
   package init() {}
 
@@ -57,8 +57,8 @@ package struct Settings: Equatable, Sendable {
   /// Why a finger may not stand in for the password in one of these services.
   package func obstacle(toServices services: [String]) -> Refusal? {
     let names = services + services.compactMap { Self.commandsOfServices[$0] }
-    if let doubt = doubts.first(where: { $0.service.map(names.contains) ?? true }) {
-      return Refusal(doubt.cause, doubt.text)
+    if let line = unreadLines.first(where: { $0.service.map(names.contains) ?? true }) {
+      return Refusal(line.cause, line.text)
     }
     let isOff = services.contains { modeSetting(for: $0) == .off || modeSetting(for: $0) == .passwordOnly }
     return isOff ? Refusal(.passwordRequired) : nil

@@ -8,6 +8,8 @@ import WhorlWire
 package struct SettingsFile {
   package static let byteLimit = 64 * 1024
   private static let keys = ["max-misses", "password-after-boot", "password-every", "reclaim-sensor-storage", "reader"]
+  /// Whoever writes one of these after `mode.` means every service.
+  private static let namesOfAllServices = ["all", "any", "default", "other", "common-auth", "system-auth"]
   private static let switches = [
     "yes": true, "true": true, "on": true, "1": true, "no": false, "false": false, "off": false, "0": false,
   ]
@@ -25,13 +27,13 @@ package struct SettingsFile {
       let problem =
         isTooLarge ? tr("%1 is larger than 64 KiB.", path) : tr("%1 cannot be read: %2.", path, error.errno.text)
       problems = [problem]
-      settings.doubts = [Settings.Doubt(problem)]
+      settings.unreadLines = [Settings.UnreadLine(problem)]
     }
   }
 
   package init(_ bytes: [UInt8], name: String, services: PAMFolders = .none) {
     guard !Self.isWideText(bytes) else {
-      settings.doubts = [Settings.Doubt("", cause: .settingsNotUTF8)]
+      settings.unreadLines = [Settings.UnreadLine("", cause: .settingsNotUTF8)]
       let conversion = "sudo iconv -f UTF-16 -t UTF-8 -o \(name.shellWord) \(name.shellWord)"
       problems = [
         tr("%1 is not saved as UTF-8. To convert it, run: %2 && sudo systemctl reload whorld", name, conversion)
@@ -49,13 +51,14 @@ package struct SettingsFile {
         try apply(content)
         for meant in mistypedServices(in: content, among: services) {
           let problem = tr("“%1” names no PAM service. Did you mean “mode.%2”?", Self.key(of: content), meant)
-          settings.doubts.append(Settings.Doubt(located(problem), about: meant))
+          problems.append(located(problem))
+          settings.unreadLines.append(Settings.UnreadLine(located(problem), about: meant))
         }
       } catch {
         problems.append(located(error.message))
         if Self.mayRestrict(content) {
-          settings.doubts.append(
-            Settings.Doubt(located(error.message), about: Self.service(in: content, among: services)))
+          settings.unreadLines.append(
+            Settings.UnreadLine(located(error.message), about: Self.service(in: content, among: services)))
         }
       }
     }
@@ -73,7 +76,8 @@ package struct SettingsFile {
   private static func service(in line: String, among services: PAMFolders) -> String? {
     let key = key(of: line)
     let named = normalised(key.dropFirst("mode.".count))
-    return key.hasPrefix("mode.") && (HostKind.serviceNames.contains(named) || services.hasService(named)) ? named : nil
+    return key.hasPrefix("mode.") && !namesOfAllServices.contains(named)
+      && (HostKind.serviceNames.contains(named) || services.hasService(named)) ? named : nil
   }
 
   /// For a line such as `mode.polkit = off`, the services that it was probably meant to switch off.
@@ -82,8 +86,8 @@ package struct SettingsFile {
     let named = Self.normalised(key.dropFirst("mode.".count))
     let isOff = settings.modes[named] == .off || settings.modes[named] == .passwordOnly
     guard key.hasPrefix("mode."), isOff, Self.service(in: line, among: services) == nil else { return [] }
-    let longer = HostKind.serviceNames.filter { $0.hasPrefix(named + "-") }.sorted()
-    return named.likelyMeaning(among: HostKind.serviceNames).map { [$0] } ?? longer
+    let similar = HostKind.serviceNames.filter { $0.hasPrefix(named + "-") || named.hasPrefix($0 + ".") }.sorted()
+    return named.likelyMeaning(among: HostKind.serviceNames).map { [$0] } ?? similar
   }
 
   private static func endOfKey(in line: String) -> String.Index? {
@@ -126,7 +130,7 @@ package struct SettingsFile {
   }
 
   private mutating func setMode(_ value: String, of service: String) throws(UsageError) {
-    guard PAMFolders.isServiceName(service) else {
+    guard PAMFolders.isServiceName(service), !Self.namesOfAllServices.contains(service) else {
       throw UsageError(
         tr("“%1” is not the name of one PAM service. Give each a line, such as “mode.sudo = off”.", service))
     }

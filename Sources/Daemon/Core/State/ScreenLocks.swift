@@ -27,6 +27,16 @@ import WhorlWire
     }
   }
 
+  /// Call before a scan joins the queue. A desktop's program that Whorl cannot place may be a locker, in front of a
+  /// forgotten sudo, or a server with a visitor. So until the earlier prompt has ended, neither of them gets a touch.
+  func pausePromptsBehindPossibleLocker(in exchange: Exchange) {
+    let location = exchange.facts.location
+    guard exchange.caller.isUnplaced, location.hasDisplay, !location.servesNetwork else { return }
+    for prompt in exchanges.ofSameUser(as: exchange) where prompt.caller.kind.yieldsToLockScreen {
+      if prompt.readerRequest?.isOnScreen == true { prompt.facts.notePossibleLocker(exchange.caller.program) }
+    }
+  }
+
   /// hyprlock can wait through PAM and through the bus at once, and does not tell logind when one of them opens it.
   func lockerWasAuthenticated(in winner: Exchange) {
     let locker = winner.caller

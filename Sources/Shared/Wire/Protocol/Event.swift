@@ -59,6 +59,8 @@ package struct Plan: Sendable, WireRecord {
   package var overridesOptions = false
   /// The stack goes on after `PAM_CONV_ERR`, as it does with `sufficient`.
   package var stackIgnoresCancel = false
+  /// The module may end an attempt with `PAM_INCOMPLETE`, after which libpam resumes at its line.
+  package var stackCanResume = false
   /// After a match, pam_kwallet5 would ask for the password, and no other module would.
   package var onlyWalletWouldAsk = false
   /// Why a scan could not start now.
@@ -74,7 +76,7 @@ package struct Plan: Sendable, WireRecord {
 
   /// The mode of a line whose options name `option`. The flags tell what has happened earlier in this run of the stack.
   package func mode(forOption option: Mode, hasPassword: Bool, hasRequiredFinger: Bool) -> Mode {
-    if option == .fingerOnly || option == .passwordOnly || option == .off { return option }
+    if option == .fingerOnly || !option.mayScan { return option }
     let planned = hasPassword ? modeAfterPassword : mode
     let chosen = option == .auto || overridesOptions ? planned : option
     // Where one line has required a finger, the shared stack after it is there for the password.
@@ -90,12 +92,15 @@ package struct Plan: Sendable, WireRecord {
     modeAfterPassword = try fields.next()
     stackIgnoresCancel = try fields.next()
     onlyWalletWouldAsk = try fields.next()
-    if !fields.isAtEnd { overridesOptions = try fields.next() }
+    guard !fields.isAtEnd else { return }
+    overridesOptions = try fields.next()
+    stackCanResume = try fields.next()
   }
 
   package func writeFields(to writer: WireWriter) {
     writer.put(mode).put(obstacle).put(concernsUser).put(wantsPassword).put(acceptsRelay)
     writer.put(modeAfterPassword).put(stackIgnoresCancel).put(onlyWalletWouldAsk).put(overridesOptions)
+    writer.put(stackCanResume)
   }
 }
 

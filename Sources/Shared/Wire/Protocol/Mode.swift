@@ -14,6 +14,8 @@ package enum Mode: UInt8, Sendable, CaseIterable, WireValue {
     }
   }
 
+  package var mayScan: Bool { self != .off && self != .passwordOnly }
+
   package init?(name: String) {
     guard let mode = Self.allCases.first(where: { $0.name.hasSameBytes(as: name) }) else { return nil }
     self = mode

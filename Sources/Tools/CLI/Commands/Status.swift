@@ -39,6 +39,9 @@ extension Command {
     if status.biometrics?.cause.isLiftedByPassword == true {
       rows.append(("", tr("Type it at sudo, or run: whorl unlock")))
     }
+    if status.biometrics?.cause == .settingNotUnderstood {
+      rows.append(("", tr("Correct it, and then run: sudo systemctl reload whorld")))
+    }
     rows.append((tr("fprintd's bus name"), status.busProblem.map { tr("not served: %1", $0) } ?? tr("served")))
     rows.append((tr("Secrets"), key))
     switch keyring {
@@ -58,8 +61,12 @@ extension Command {
   static var unlock: Command {
     Command(name: "unlock", summary: tr("Enter the password, so that fingers work again."), options: [.user, .json]) {
       call in
-      try call.connect().run(Request(.unlock), ask: call.askingPassword(to: tr("unlock the fingerprint")))
-      call.report(.object(["outcome": .string("success")]), tr("Done. Your fingers work again."))
+      let daemon = try call.connect()
+      try daemon.run(Request(.unlock), ask: call.askingPassword(to: tr("unlock the fingerprint")))
+      let remaining = (try? daemon.status())?.biometrics.flatMap { $0.outcome == .lockout ? $0 : nil }
+      let text =
+        remaining.map { tr("Done, but the finger stays off. %1", $0.message) } ?? tr("Done. Your fingers work again.")
+      call.report(.object(["outcome": .string("success")]), text)
     }
   }
 }

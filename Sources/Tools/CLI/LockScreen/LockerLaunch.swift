@@ -28,7 +28,7 @@ struct LockerLaunch {
           program, KnownLocker.names.joined(separator: ", ")))
     }
     let stacks = LockerStacks(ofLocker: known.name, arguments: arguments)
-    guard stacks.mayOpenByTouch else {
+    guard stacks.takeFingerAlone else {
       return becomeUnopenedLocker(
         because: tr(
           "A finger alone does not open the PAM stack of %1, so a touch alone will not unlock it.", known.name))

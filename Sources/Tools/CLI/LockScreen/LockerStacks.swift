@@ -24,19 +24,19 @@ struct LockerStacks {
     }
   }
 
-  /// The stacks through which GNOME's and KDE's lock screens take a finger. `desktop` is `XDG_CURRENT_DESKTOP`.
+  /// The stacks through which GNOME's and KDE's lock screens take a finger. Plasma 5 has only `kde`. `desktop` is `XDG_CURRENT_DESKTOP`.
   init(ofDesktop desktop: String?) {
-    let known = [("GNOME", "gdm-fingerprint"), ("KDE", "kde-fingerprint")]
+    let known = [("GNOME", ["gdm-fingerprint", "gdm-password"]), ("KDE", ["kde-fingerprint", "kde"])]
     let names = (desktop ?? "").split(separator: ":").map(String.init)
     let running = known.filter { names.contains($0.0) }
-    services = (running.isEmpty ? known : running).map(\.1).filter(PAMFolders.system.hasService)
+    services = (running.isEmpty ? known : running).compactMap { $0.1.first(where: PAMFolders.system.hasService) }
   }
 
   /// False if a stack takes no finger, or needs more than one.
-  var mayOpenByTouch: Bool { !services.isEmpty && placements.allSatisfy(\.mayOpenByFingerAlone) }
+  var takeFingerAlone: Bool { !services.isEmpty && placements.allSatisfy(\.mayOpenByFingerAlone) }
 
   /// Runs the stacks' guards, such as pam_nologin and pam_succeed_if, as the locker itself would.
-  var openByTouchNow: Bool {
+  func guardsAllowTouch() -> Bool {
     guard !services.isEmpty, let name = getpwuid(getuid())?.pointee.pw_name else { return false }
     let probe = ModuleProbe(about: String(cString: name))
     return placements.allSatisfy { placement in

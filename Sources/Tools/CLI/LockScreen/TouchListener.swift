@@ -67,7 +67,7 @@ final class TouchListener {
   }
 
   private func requireStacksToOpen() throws(Refusal) {
-    guard stacks.openByTouchNow else { throw Refusal(.passwordRequired) }
+    guard stacks.guardsAllowTouch() else { throw Refusal(.passwordRequired) }
   }
 
   private static var options: ScanOptions {

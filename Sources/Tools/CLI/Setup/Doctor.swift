@@ -198,7 +198,7 @@ struct Doctor {
       switch obstacle.cause {
       case .settingsNotUTF8: ("settings-encoding", "whorl status")
       case .settingNotUnderstood: ("settings-unreadable", "sudoedit /etc/whorl.conf && sudo systemctl reload whorld")
-      case .accountExpired: ("account-expired", forOwnAccount("su -l -c \"chage -E -1 $USER\""))
+      case .accountExpired: ("account-expired", forOwnAccount("su -l -c \"chage -E -1 -I -1 $USER\""))
       case .accountRefused: ("account-refused", advice(tr("ask the administrator to unlock it")))
       case .passwordExpired: ("password-expired", forOwnAccount("passwd"))
       case _ where obstacle.outcome == .lockout: ("locked-out", "whorl unlock")

@@ -91,7 +91,10 @@ extension Switch {
   private func lossWarning() -> [String] {
     let settings = SettingsFile(at: "/etc/whorl.conf").settings
     let losers = PAMFolders.system.services.filter { service in
-      let rules = PAMStack(of: service).rules.filter(\.isFprintd)
+      let stack = PAMStack(of: service)
+      // A file such as common-account has no auth rules of its own.
+      let rules =
+        stack.files.dropFirst().contains { $0.path.hasSuffix("/other") } ? [] : stack.rules.filter(\.isFprintd)
       return settings.mode(for: service) == .off && service != passcodeService && service != "common-auth"
         && !rules.isEmpty && rules.allSatisfy { $0.path == Profiles.sharedStack }
     }

@@ -25,7 +25,7 @@ struct PAMTeardown {
     var removal: Removal?
     for restored in attempts where removal == nil {
       let arguments = ["--remove"] + profiles + (restored.isEmpty ? [] : ["--enable"] + restored)
-      guard let result = try? Profiles.rehearse(arguments) else { break }
+      let result = try Profiles.rehearse(arguments)
       removal = try? planRemoval(in: .system.replacing([result]))
       update = removal.map { _ in (arguments, result) }
     }
@@ -53,8 +53,7 @@ struct PAMTeardown {
 
   func apply() throws {
     let isUntouched = Profiles.managedFiles.allSatisfy(changes.canRestore)
-    // If the tool fails, the rule is replaced below like any other.
-    if let update { try? Profiles.update(update.arguments) }
+    if let update { try Profiles.update(update.arguments) }
     if isUntouched, recordSaysSameAsSharedStack { for file in Profiles.managedFiles { try changes.restore(file) } }
     for profile in copies { try Files.remove(profile.copyPath) }
     for file in ProfileSetup.fingerServices.map({ "/etc/pam.d/" + $0 }) where changes.canRestore(file) {

@@ -42,7 +42,7 @@ package struct Removal {
   /// The rules of the stacks that can be evaluated.
   private var editable: Set<Place> = []
   /// The rules that a stack which cannot be evaluated also uses.
-  private var pinned: Set<Place> = []
+  private var usedByUnclearStacks: Set<Place> = []
 
   /// `before` are the auth stacks as they were, and `base` the files to edit, which other steps may have changed
   /// already. Throws, and names the file, if there is no safe way.
@@ -60,13 +60,13 @@ package struct Removal {
     }
 
     var settled: [PAMStack] = []
-    for stack in before where stack.problem == nil && stack.rules.contains(where: \.isWhorl) {
+    for stack in before.filter({ $0.problem == nil && $0.rules.contains(where: \.isWhorl) }).map(asMeant) {
       try settle(stack, keeping: settled)
       settled.append(stack)
     }
     files = editedFiles(under: choices)
     for stack in settled { try noteLosses(of: change(of: stack, under: choices)) }
-    let kept = pinned.subtracting(editable).map(\.path)
+    let kept = usedByUnclearStacks.subtracting(editable).map(\.path)
     warnings += Set(kept).sorted().map { tr("%1 cannot be evaluated, so its rule for pam_whorl.so stays.", $0) }
   }
 
@@ -93,10 +93,21 @@ package struct Removal {
           "The PAM service %1 may need pam_whorl.so, and cannot be evaluated (%2). Correct that file, or take the module out by hand.",
           stack.service, problem.text))
     }
-    pinned.formUnion(rules.map(Place.init))
+    usedByUnclearStacks.formUnion(rules.map(Place.init))
   }
 
   // MARK: Choosing
+
+  /// A mistyped rule that refuses everybody is judged as the required finger that it was meant to be. Otherwise its
+  /// replacement would go on refusing everybody.
+  private func asMeant(_ stack: PAMStack) -> PAMStack {
+    let corrected = stack.files.map { file in
+      let mistakes = file.rules.filter(\.refusesEverybody)
+      return file.applying(mistakes.map { .replace($0, control: "required", module: "pam_whorl.so mode=finger-only") })
+    }
+    return stack.rules.contains(where: \.refusesEverybody)
+      ? PAMStack(of: stack.service, in: base.replacing(corrected)) : stack
+  }
 
   /// A required finger is simply dropped if that is safe. Otherwise the factor that it stood in for is required again.
   private mutating func settle(_ stack: PAMStack, keeping settled: [PAMStack]) throws {
@@ -122,7 +133,7 @@ package struct Removal {
   private func combinations(for stack: PAMStack) -> [[Place: Replacement]] {
     var places: [Place] = []
     for place in PAMStack(of: stack.service, in: base).rules.filter(\.isWhorl).map(Place.init)
-    where !places.contains(place) && !pinned.contains(place) {
+    where !places.contains(place) && !usedByUnclearStacks.contains(place) {
       places.append(place)
     }
     return places.prefix(Self.mostRulesToVary).reduce([choices]) { combinations, place in

@@ -64,9 +64,10 @@ package struct StackChange {
         return true
       }
       if opensAnew(rightPassword: true, in: scenario) || opensAnew(rightPassword: false, in: scenario) { return true }
-      let neededBoth =
-        before.admitsFinger(rightPassword: true, in: scenario)
-        && !before.admitsFinger(rightPassword: false, in: scenario)
+      let neededBoth = before.possibleMatches.contains { matches in
+        scenario.admits(.init(rightPassword: true, matchingAt: matches), to: before.stack)
+          && !scenario.admits(.init(rightPassword: false, matchingAt: matches), to: before.stack)
+      }
       return neededBoth && !takesPassword(in: scenario) && !takesPassword(in: scenario, withOtherFactors: true)
     }
   }
@@ -74,8 +75,11 @@ package struct StackChange {
   /// True if the password gets in wherever it was accepted beside a finger, with nothing else in the finger's place.
   package var waivesFinger: Bool {
     !mayHappen { scenario in
-      before.admitsFinger(rightPassword: true, in: scenario)
-        && scenario.succeeded.contains { before.stack.rules[$0].checksPassword } && !takesPassword(in: scenario)
+      let wasAccepted = before.possibleMatches.contains { matches in
+        scenario.admits(.init(rightPassword: true, matchingAt: matches), to: before.stack)
+          && scenario.succeeded.contains { before.stack.rules[$0].checksPassword }
+      }
+      return wasAccepted && !takesPassword(in: scenario)
     }
   }
 

@@ -5,6 +5,9 @@ import WhorlWire
 extension PAMStack {
   /// What is wrong with the place of Whorl's rule, if anything.
   package var placementProblem: String? {
+    if let rule = rules.first(where: \.refusesEverybody) {
+      return tr("%1, line %2, lets nobody in; correct its control or its mode", rule.path, String(rule.line))
+    }
     let candidates = rules.indices.filter { rules[$0].isWhorl && rules[$0].mode != .fingerOnly }
     guard problem == nil, let index = candidates.first, rules.contains(where: \.checksPassword) else { return nil }
     let placement = FingerPlacement(in: self)
