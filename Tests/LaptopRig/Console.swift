@@ -42,10 +42,10 @@ package struct Console {
   }
 
   /// Gives getty alice's name, and returns at login's password prompt.
-  @discardableResult package func startLogin() throws -> Console {
+  @discardableResult package func startLogin(expecting prompt: String = "Password:") throws -> Console {
     try laptop.wait(for: "getty") { try text.hasSuffix("login:") }
     try type("alice\n")
-    return try expect("Password:")
+    return try expect(prompt)
   }
 
   package func logInWithPassword() throws {

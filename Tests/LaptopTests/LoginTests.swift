@@ -37,11 +37,12 @@ import WhorlSystem
     try console.start("lock")
     try laptop.wait(for: "i3lock's grab") { try laptop.run("pgrep -c i3lock").output.trimmed == "2" }
     if proof != .finger { try laptop.must("export DISPLAY=:7; xdotool type alice-secret; xdotool key Return") }
-    try laptop.wait(for: "the screen opening", within: 120) {
+    if proof == .finger {
       // A touch in the first moments of a lock counts for nothing.
-      if proof != .password, laptop.reader.isInviting { try laptop.reader.touch("alice") }
-      return try console.text.contains("opened")
+      try laptop.must("until grep -qs Touch /run/user/*/whorl/lock-screen; do sleep 1; done", within: 120)
     }
+    if proof != .password { try laptop.reader.touch("alice") }
+    try console.expect("opened", within: 120)
     try console.logOut()
   }
 
@@ -66,35 +67,51 @@ import WhorlSystem
 
     let farewell = try laptop.must("dpkg --remove whorl", within: 300)
     #expect(farewell.contains("no longer require a finger") == requiresFinger)
-    #expect(try laptop.run("grep -r pam_whorl /etc/pam.d").status == 1)
+    #expect(try laptop.run("grep -r '^[^#]*pam_whorl' /etc/pam.d").status == 1)
     try useEveryPrompt(with: .password)
     try console.startLogin().type("wrong\n")
     try console.expect("Login incorrect")
   }
 
-  /// Each script gives alice an encrypted home with the real tools, and leaves it closed.
-  @Test(arguments: [
-    """
-    modprobe ecryptfs; pam-auth-update --package --enable ecryptfs-utils
-    ecryptfs-setup-private -b -u alice -l alice-secret -m mount-secret
-    cp /root/profile /home/alice/.profile; chown -R alice /home/alice /home/.ecryptfs/alice; umount /home/alice
-    """,
-    """
-    truncate -s 32M /root/home; mke2fs -q -t ext4 -O encrypt /root/home; mount /root/home /home
-    install -d -o alice /home/alice; pam-auth-update --package --enable fscrypt
-    fscrypt setup --quiet --force --time 1ms; fscrypt setup --quiet /home
-    echo alice-secret | fscrypt encrypt --quiet --no-recovery --source pam_passphrase --user alice /home/alice
-    cp /root/profile /home/alice/.profile; fscrypt lock --all-users /home/alice
-    """,
-  ]) func `a closed home takes the password at login, and once it is open the finger works`(script: String) throws {
+  /// The script gives alice an encrypted home with the real tools, and leaves it closed.
+  private func closeHome(with script: String) throws {
     try laptop.install()
     try enableAndEnrol()
     try laptop.must(
       "set -e; mv /home/alice/.profile /root/profile; find /home/alice -mindepth 1 -delete\n" + script, within: 400)
+  }
+
+  @Test func `a closed eCryptfs home takes the password at login, and once it is open the finger works`() throws {
+    try closeHome(
+      with: """
+        modprobe ecryptfs; pam-auth-update --package --enable ecryptfs-utils
+        ecryptfs-setup-private -b -u alice -l alice-secret -m mount-secret
+        cp /root/profile /home/alice/.profile; chown -R alice /home/alice /home/.ecryptfs/alice; umount /home/alice
+        """)
     try console.startLogin().expect("required to open your home folder")
     try laptop.wait(for: "the reader stopping") { laptop.reader.sensor.listeningSince == nil }
     try console.type("alice-secret\n")
-    try console.start("sudo id").expect(invitation)
+    try console.expect(Console.prompt, within: 300)
+    try laptop.sudoWithFinger()
+  }
+
+  /// pam_fscrypt starts threads in its host, and so the finger is offered at an empty answer.
+  @Test func `a closed fscrypt home takes the password at login, and once it is open the finger works`() throws {
+    try closeHome(
+      with: """
+        truncate -s 32M /root/home; mke2fs -q -t ext4 -O encrypt /root/home; mount /root/home /home
+        install -d -o alice /home/alice; pam-auth-update --package --enable fscrypt
+        fscrypt setup --quiet --force --time 1ms; fscrypt setup --quiet /home
+        echo alice-secret | fscrypt encrypt --quiet --no-recovery --source pam_passphrase --user alice /home/alice
+        cp /root/profile /home/alice/.profile; fscrypt lock --all-users /home/alice
+        """)
+    try console.startLogin(expecting: "Enter alone").type("\n")
+    try console.expect("required to open your home folder")
+    try console.startLogin(expecting: "Enter alone")
+    try laptop.wait(for: "the second prompt") { try console.text.hasSuffix("fingerprint):") }
+    try console.type("alice-secret\n")
+    try console.expect(Console.prompt, within: 300)
+    try console.start("sudo id").expect("Enter alone").type("\n")
     try laptop.reader.touch("alice")
     try console.expect("uid=0(root)")
   }

@@ -113,11 +113,18 @@ package struct FingerPlacement: Sendable {
     let standsIn = Scenario.exists(for: stack) { scenario in
       guard admitsFinger(rightPassword: false, in: scenario) else { return false }
       // A security key, or a password module that Whorl does not know, leaves the finger a second factor still.
-      let hasOtherFactor = scenario.succeeded.contains { stack.rules[$0].mayBeFactor }
+      let hasOtherFactor =
+        scenario.succeeded.contains { stack.rules[$0].mayBeFactor } || everyOtherFactorAbstained(in: scenario)
       let matches = scenario.succeeded.filter { stack.rules[$0].role == .finger }
       return !matches.isEmpty && !(hasOtherFactor && matches.allSatisfy(secondFactors.contains))
     }
     return standsIn == false
+  }
+
+  /// A directory's module may abstain for a user whom it does not know. The finger has then replaced nothing.
+  private func everyOtherFactorAbstained(in scenario: Scenario) -> Bool {
+    let factors = stack.rules.indices.filter { stack.rules[$0].mayBeFactor || stack.rules[$0].checksPassword }
+    return !factors.isEmpty && factors.allSatisfy(scenario.abstained.contains)
   }
 
   /// Whether there are circumstances in which a match opens the stack, with no password and no other factor.

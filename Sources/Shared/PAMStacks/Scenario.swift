@@ -27,9 +27,10 @@ package final class Scenario {
   /// pam-auth-update adds and drops these as modules come and go, and they change no module's verdict.
   private static let promptArguments = ["try_first_pass", "use_first_pass", "forward_pass", "use_authtok"]
 
-  /// The indices of the rules that the latest run called, and of those among them that succeeded.
+  /// The indices of the rules that the latest run called, and of those among them that succeeded or abstained.
   private(set) var called: [Int] = []
   package private(set) var succeeded: [Int] = []
+  private(set) var abstained: [Int] = []
 
   private let rules: [PAMRule]
   /// The choices so far, in the order in which they came up. `advance` counts through them like an odometer.
@@ -53,12 +54,14 @@ package final class Scenario {
   package func admits(_ attempt: Attempt, to stack: PAMStack) -> Bool {
     called = []
     succeeded = []
+    abstained = []
     let result = stack.run { index in
       let rule = stack.rules[index]
       var status = status(of: rule, at: index, in: attempt)
       if rule.checksPassword, status == .success, !attempt.hasRightPassword { status = .authError }
       called.append(index)
       if status == .success { succeeded.append(index) }
+      if status == .ignore { abstained.append(index) }
       return status
     }
     return result == .success

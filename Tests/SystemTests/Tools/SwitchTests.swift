@@ -79,7 +79,8 @@ import WhorlSystem
       \t[success=end default=ignore] pam_fprintd.so max-tries=1 timeout=15
       """
     try sandbox.write(profile, to: "/usr/share/pam-configs/fingwit")
-    try sandbox.must(Self.regenerate)
+    let regenerateWithoutBackup = Self.regenerate + "; rm -f /etc/pam.d/*.pam-old"
+    try sandbox.must(regenerateWithoutBackup)
     let before = try sandbox.must(Self.checksums)
     if hasPlainProfile {
       // What version 0.2.0 made of it.
@@ -96,7 +97,7 @@ import WhorlSystem
     guarded.type("alice-secret\n")
     #expect(try guarded.becameRoot() && !guarded.output.contains("reader"))
     try sandbox.must("sed -i s/auth=authinfo_unavail/auth=success/ /etc/pam.d/common-auth; whorl disable --yes")
-    try sandbox.must("rm -f /etc/pam.d/*.pam-old; " + Self.regenerate)
+    try sandbox.must(regenerateWithoutBackup)
     #expect(sandbox.text("/etc/pam.d/common-auth").contains("pam_fprintd.so max-tries=1 timeout=15"))
     #expect(try sandbox.read("/usr/share/pam-configs/whorl-fingwit") == nil && sandbox.must(Self.checksums) == before)
   }

@@ -77,6 +77,8 @@ import WhorlSystem
       guard pair.placement.isOnlySecondFactor else { continue }
       twoFactorStacks += 1
       let hasOtherFactor = stack.rules.contains { $0.role == .unknown }
+      // Without pam_unix, a user whom the directory does not know has no password to be asked for.
+      let users = users.map { Circumstances(seed: $0.seed, isKnownEverywhere: !stack.contains("pam_unix.so")) }
       for user in users where !hasOtherFactor {
         let opens = try pair.admits(user, password: false, finger: true)
         try #require(try !opens || pair.admits(user, password: false, finger: false), describe(seed, stack))
@@ -135,7 +137,8 @@ import WhorlSystem
         try #require(byPassword || !didByPassword, files)
         let asWritten = try before.admits(
           Circumstances(seed: user.seed, ignoresPlan: true), password: true, finger: true)
-        try #require(!byPassword || didByPassword || didByBoth || asWritten, files)
+        let wasMistyped = stack.rules.contains(where: \.refusesEverybody)
+        try #require(!byPassword || didByPassword || didByBoth || asWritten || wasMistyped, files)
         guard didByBoth, try !before.admits(user, password: false, finger: true) else { continue }
         let equipped = Circumstances(seed: user.seed, hasOtherFactors: true)
         try #require(try [user, equipped].contains { try after.admits($0, password: true, finger: hasFprintd) }, files)

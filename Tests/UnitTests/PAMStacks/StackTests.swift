@@ -164,6 +164,7 @@ final class StackTests {
     #expect(try !isOnlySecondFactor("@include common-auth\nauth required pam_oath.so"))
     #expect(try !isOnlySecondFactor("auth required pam_whorl.so\nauth required pam_exec.so /bin/guard"))
     #expect(try isOnlySecondFactor("auth required pam_whorl.so\nauth required pam_radius_auth.so"))
+    #expect(try isOnlySecondFactor("auth required pam_whorl.so\nauth required pam_sss.so"))
     let standIn = "auth sufficient pam_whorl.so mode=finger-only\n"
     #expect(try !isOnlySecondFactor(standIn + "@include common-auth\nauth required pam_whorl.so"))
   }

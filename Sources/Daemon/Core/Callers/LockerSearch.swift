@@ -13,7 +13,7 @@ import WhorlSystem
     // A locker that root has not installed is unplaced, and must not be taken for its own rival.
     let isCaller = { (locker: NamedProcess) in locker.pid == process?.pid || locker.pid == process?.parent }
     guard !caller.isUnplaced || !lockers.contains(where: isCaller),
-      let locker = lockers.first(where: { covers($0, caller, process: process) })
+      let locker = lockers.first(where: { $0.pid != process?.pid && covers($0, caller, process: process) })
     else { return nil }
     users.revoke { $0.uid == caller.uid && $0.outlastsRequest }
     return locker.name
