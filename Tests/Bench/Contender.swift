@@ -77,10 +77,11 @@ final class Contender {
       "Listening")
   }
 
-  func measure(user: String = "alice", service: String = "gdm-fingerprint") throws -> Sample {
+  /// `comparing` is the milliseconds from the reader's report of a finger to its result, which are not counted.
+  func measure(user: String = "alice", service: String = "gdm-fingerprint", comparing: String = "") throws -> Sample {
     let pause = reader.kind == .image ? 300 : 15
     let words = try sandbox.must(
-      "whorl-test-host time \(user) \(reader.kind.socket) /run/touch \(pause) \(service)", within: 60
+      "whorl-test-host time \(user) \(reader.kind.socket) /run/touch \(pause) \(service) \(comparing)", within: 60
     )
     .words
     guard words.count == 3, let first = Double(words[1]), let second = Double(words[2]),

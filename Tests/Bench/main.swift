@@ -65,7 +65,10 @@ func compareWithFprintd() throws {
     try contender.sandbox.start("for n in $(seq 400); do sleep 3600 & done; echo up; wait").expect("up")
   }
   printRow(
-    "Touch to success in sudo, among 400 processes",
+    "Match to success in sudo among 400 processes, with a sensor that compares for 30 ms",
+    try inTurns(contenders) { try $0.measure(service: "sudo", comparing: "30").toSuccess })
+  printRow(
+    "The same, with a sensor that reports nothing before the match",
     try inTurns(contenders) { try $0.measure(service: "sudo").toSuccess })
 
   func usage() throws -> [(memory: Int, descriptors: Int, wakeUps: Int)] {

@@ -4,9 +4,9 @@ import WhorlClient
 import WhorlSystem
 import WhorlWire
 
-/// `time USER READER TOUCH PAUSE [SERVICE]`: one transaction, in which the host itself sends the file TOUCH to the virtual
+/// `time USER READER TOUCH PAUSE [SERVICE [LEAD]]`: one transaction, in which the host itself sends the file TOUCH to the virtual
 /// reader, PAUSE milliseconds after the invitation. It returns the milliseconds before the invitation, and those after
-/// the touch.
+/// the touch. With LEAD, the reader reports a finger that many milliseconds before the touch's result.
 func timeTransaction(_ operands: [String]) throws -> (status: Int32, toPrompt: Double, toSuccess: Double) {
   let touch = try Files.read(operands[3]) ?? []
   var invited: ContinuousClock.Instant?
@@ -17,6 +17,11 @@ func timeTransaction(_ operands: [String]) throws -> (status: Int32, toPrompt: D
     guard invited == nil else { return nil }
     invited = .now
     usleep((UInt32(operands[4]) ?? 0) * 1000)
+    if let lead = operands.dropFirst(6).first.flatMap(UInt32.init) {
+      reader = try? Descriptor(connectingTo: operands[2])
+      try? Descriptor.write(Array("FINGER 1".utf8), to: reader?.number ?? -1)
+      usleep(lead * 1000)
+    }
     touched = .now
     reader = try? Descriptor(connectingTo: operands[2])
     var rest = touch[...]

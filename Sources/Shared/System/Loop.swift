@@ -43,6 +43,11 @@ package final class Loop: SerialExecutor, TaskExecutor {
     Task(executorPreference: shared, operation: body)
   }
 
+  /// Like `spawn`, for work whose result is awaited later.
+  package static func task<Value: Sendable>(_ body: @escaping @Daemon () async -> Value) -> Task<Value, Never> {
+    Task(executorPreference: shared, operation: body)
+  }
+
   /// Runs `body` on the loop and waits for it. Not for use on the loop itself.
   package static func sync<Result: Sendable>(_ body: @escaping @Daemon () -> Result) -> Result {
     let mailbox = Mailbox<Result>()

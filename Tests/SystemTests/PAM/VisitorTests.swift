@@ -52,9 +52,15 @@ import WhorlSystem
     #expect(try laptop.pam("login", as: "root", "--answer ''").result() == "PAM_CONV_ERR")
   }
 
-  @Test func `a forgotten sudo does not get the touch that is meant for a bare i3lock`() throws {
+  @Test(arguments: [false, true]) func `a forgotten sudo does not get the touch that is meant for a bare i3lock`(
+    readerReportedFingerEarlier: Bool
+  ) throws {
     try laptop.sandbox.startDisplay()
     let sudo = try laptop.sudo().expect(invitation)
+    if readerReportedFingerEarlier {
+      try laptop.reader.send("FINGER 1")
+      usleep(500_000)
+    }
     let locker = try laptop.sandbox.start("DISPLAY=:7 exec i3lock -n", as: "alice")
     try eventually("i3lock's grab") { try laptop.sandbox.processes().count { $0 == "i3lock" } == 2 }
     try laptop.reader.touch("alice")

@@ -4,7 +4,7 @@ import WhorlCore
 import WhorlSystem
 import WhorlWire
 
-/// Finds processes by name in /proc. It runs between a match and its reply, so it reads one short file of each.
+/// Finds processes by name in /proc. It runs at a touch, so it reads one short file of each.
 struct ProcessSearch {
   /// The kernel keeps this many bytes of a process's name.
   private static let longestName = 15

@@ -153,10 +153,12 @@ import WhorlWire
   }
 
   /// Looks for a locker that has told nobody of its lock. Finding one counts as a screen lock, and ends stored proofs.
-  func lookForLocker() async {
-    guard !facts.ignoresPresence, caller.kind.yieldsToLockScreen || caller.isUnplaced else { return }
-    facts.runningLocker = await sources.lockers.locker(inFrontOf: caller, process: facts.process)
+  func lookForLocker() async -> String? {
+    guard !facts.ignoresPresence, caller.kind.yieldsToLockScreen || caller.isUnplaced else { return nil }
+    return await sources.lockers.locker(inFrontOf: caller, process: facts.process)
   }
+
+  func noteRunningLocker(_ name: String?) { facts.runningLocker = name }
 
   /// Sleep can close an encrypted home.
   func lookUpHomeAgain() async {
@@ -192,7 +194,7 @@ import WhorlWire
     if mayScan || hasReuseTime || needsPlan { await lookUpStacks() }
     if mayScan || hasReuseTime || request.operation.isForAuthenticator {
       await locate()
-      await lookForLocker()
+      noteRunningLocker(await lookForLocker())
     }
     guard mayScan, !request.operation.isEnrolment else { return }
     if let account = facts.account, !facts.usableFingers.isEmpty { await sources.users.recordFirstSight(of: account) }

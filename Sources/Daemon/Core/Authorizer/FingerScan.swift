@@ -42,6 +42,8 @@ import WhorlWire
   /// The latest scan that was a miss or named a lost print. It makes the sensor's storage suspect.
   private var failedScan: (reader: ReaderState, cause: Cause)?
   private var triesLeft: Int
+  /// The search for a locker that began as the finger came down. It runs while the sensor compares.
+  private var lockerSearch: (started: Duration, result: Task<String?, Never>)?
 
   init(for exchange: Exchange, in context: ScanContext) {
     self.exchange = exchange
@@ -84,13 +86,21 @@ import WhorlWire
   /// account.
   private func obstacleToMatch() async -> Refusal? {
     await facts.standing?.waitForAnswer()
-    await facts.lookForLocker()
+    facts.noteRunningLocker(await lockerAtTouch())
     do {
       let obstacle = try facts.requirement().readerObstacle
       return obstacle?.outcome == .lockout || obstacle?.cause == .screenLocked ? obstacle : nil
     } catch {
       return error
     }
+  }
+
+  private func lockerAtTouch() async -> String? {
+    // Not every driver says when a finger comes down, and an older search may belong to another touch.
+    guard let lockerSearch, context.clock.timeAwake - lockerSearch.started < .milliseconds(250) else {
+      return await facts.lookForLocker()
+    }
+    return await lockerSearch.result.value
   }
 
   private var caller: Caller { exchange.caller }
@@ -189,7 +199,9 @@ import WhorlWire
     case .listening:
       request.invite(invitation)
       if request.isInviting { context.watchers.scanStarted(in: exchange) }
-    case .fingerDown: facts.standing?.startAsking()
+    case .fingerDown:
+      facts.standing?.startAsking()
+      lockerSearch = (context.clock.timeAwake, Loop.task { [facts] in await facts.lookForLocker() })
     case .fingerUp, .fingerLifted, .fingerNeeded, .stagePassed: break
     case .hint(let hint):
       endComparison(on: reader)
