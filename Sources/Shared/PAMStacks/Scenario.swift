@@ -9,8 +9,8 @@ package final class Scenario {
     var hasRightPassword: Bool
     /// The indices of the rules at which their finger matches.
     var matches: Set<Int>
-    /// If set, every password module knows this user.
-    package var isKnownEverywhere = false
+    /// These password modules accept the password, whatever the scenario and `hasRightPassword` say.
+    package var acceptedBy: Set<String> = []
     /// If set, every module that Whorl does not know succeeds, or every one fails.
     package var hasOtherFactors: Bool?
     /// If set, it gives the real answer of each rule whose role is `.condition`, by the rule's index.
@@ -59,6 +59,7 @@ package final class Scenario {
       let rule = stack.rules[index]
       var status = status(of: rule, at: index, in: attempt)
       if rule.checksPassword, status == .success, !attempt.hasRightPassword { status = .authError }
+      if attempt.acceptedBy.contains(rule.module) { status = .success }
       called.append(index)
       if status == .success { succeeded.append(index) }
       if status == .ignore { abstained.append(index) }
@@ -75,7 +76,7 @@ package final class Scenario {
     switch rule.role {
     case .finger: return attempt.matches.contains(index) ? .success : .unavailable
     case .constant(let status): return status
-    case .password where attempt.isKnownEverywhere, .unknown where attempt.hasOtherFactors == true: return .success
+    case .unknown where attempt.hasOtherFactors == true: return .success
     case .unknown where attempt.hasOtherFactors == false: return .authError
     default:
       let question = Self.question(askedBy: rule)

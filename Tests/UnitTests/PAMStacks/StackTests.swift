@@ -60,6 +60,20 @@ final class StackTests {
     #expect(modules?.prefix(3) == ["pam_fingwit.so", "pam_whorl.so", "pam_unix.so"])
   }
 
+  /// The shape of GDM's stack for smart cards.
+  @Test func `enable accepts a service that jumps over the shared stack as a substack`() throws {
+    try stack(Sandbox.debianStack, of: "with")
+    try stack(
+      "auth [success=1 default=ignore] pam_unix.so\nauth requisite pam_deny.so\nauth required pam_permit.so",
+      of: "without")
+    let card =
+      "auth [success=2 default=ignore] pam_sss.so try_cert_auth\nauth substack %\nauth requisite pam_nologin.so\n"
+    let stacks = try ["without", "with"].map {
+      try stack(card.replacing("%", with: $0) + "auth optional pam_gnome_keyring.so")
+    }
+    #expect(StackChange(from: stacks[0], to: stacks[1]).isSafeToEnable)
+  }
+
   @Test func `a module that can stand in for the password is named`() throws {
     let lines = Sandbox.debianStack.replacing("pam_whorl.so", with: "pam_u2f.so")
     #expect(try stack(lines).wayAroundPassword == "pam_u2f.so" && stack(Sandbox.debianStack).wayAroundPassword == nil)

@@ -24,10 +24,9 @@ package struct StackChange {
   /// True if nobody gets in with fewer kinds of proof, except that a finger stands in for a password, and everybody
   /// who got in still does.
   package var isSafeToEnable: Bool {
-    !mayHappen { scenario in
-      var knownUser = Self.rightPassword
-      knownUser.isKnownEverywhere = true
-      let passwordSufficed = [Self.rightPassword, knownUser].contains { scenario.admits($0, to: before.stack) }
+    let attempts = attemptsByPassword
+    return !mayHappen { scenario in
+      let passwordSufficed = attempts.contains { scenario.admits($0, to: before.stack) }
       return [true, false].contains { isRight in
         let attempt = Scenario.Attempt(rightPassword: isRight)
         guard scenario.admits(attempt, to: before.stack) == scenario.admits(attempt, to: after.stack) else {
@@ -38,6 +37,18 @@ package struct StackChange {
         return opens ? !didOpen && !passwordSufficed : didOpen && isRight && !passwordSufficed
       }
     }
+  }
+
+  /// The right password, and one that only one password module accepts, or all do. Whoever has a finger has an account,
+  /// even in a scenario in which no module knows it.
+  private var attemptsByPassword: [Scenario.Attempt] {
+    let modules = Set(before.stack.rules.filter(\.checksPassword).map(\.module))
+    return [Self.rightPassword]
+      + ([modules] + modules.sorted().map { [$0] }).map { accepting in
+        var attempt = Self.wrongPassword
+        attempt.acceptedBy = accepting
+        return attempt
+      }
   }
 
   /// True if a match at one of Whorl's rules gets in wherever the right password did.
