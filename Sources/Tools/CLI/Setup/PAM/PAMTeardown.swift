@@ -62,11 +62,13 @@ struct PAMTeardown {
     for file in try planRemoval(in: .system).files { try Changes.write(file.bytes, to: file.path) }
   }
 
-  /// The recorded bytes come back only if they hold the rules that have been checked.
+  /// The recorded bytes come back only if they hold the rules that have been checked. pam_fprintd's options may differ:
+  /// they bear on no check, and pam-auth-update forgets those that the user had chosen.
   private var recordSaysSameAsSharedStack: Bool {
     guard let recorded = changes.original(of: Profiles.sharedStack),
       let checked = try? update?.result ?? PAMFolders.system.file(at: Profiles.sharedStack)
     else { return false }
-    return PAMFile(recorded, at: Profiles.sharedStack).rules.map(\.spelling) == checked.rules.map(\.spelling)
+    func words(of rule: PAMRule) -> [String] { rule.isFprintd ? Array(rule.spelling.prefix(3)) : rule.spelling }
+    return PAMFile(recorded, at: Profiles.sharedStack).rules.map(words) == checked.rules.map(words)
   }
 }
