@@ -37,7 +37,6 @@ BUILD_DEBUG = swift build -Xswiftc -warnings-as-errors --explicit-target-depende
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH")
 STAGE = $(CURDIR)/.build/stage
 SYSTEMS = $(CURDIR)/.build/container
-FIRST_RELEASE = $(CURDIR)/.build/releases/79bc1a6
 LATEST_RELEASE = $(CURDIR)/.build/releases/63bdb82
 PACKAGE = WHORL_TEST_PACKAGE=$$(realpath dist/whorl_*.deb)
 
@@ -45,11 +44,11 @@ SWIFT_FILES = Package.swift $(shell find Sources Tests -name '*.swift')
 SCRIPTS = .ci/run udev/generate-hwdb $(shell grep -rl '^.!/bin/sh' packaging Tests --exclude='*.swift')
 NEWER_LIBPAM = .build/libpam-13
 STUB_MODULE = $(CURDIR)/.build/stub-module.so
-TEST_VARIABLES = WHORL_TEST_STAGE=$(STAGE) WHORL_TEST_RELEASE=$(FIRST_RELEASE) WHORL_TEST_STUB_MODULE=$(STUB_MODULE)
+TEST_VARIABLES = WHORL_TEST_STAGE=$(STAGE) WHORL_TEST_LATEST_RELEASE=$(LATEST_RELEASE) WHORL_TEST_STUB_MODULE=$(STUB_MODULE)
 run-tests = $(AS_ROOT) env $(TEST_VARIABLES) $(1)/WhorlPackageTests.xctest --testing-library swift-testing --filter $(2)
 
 .PHONY: all demo test test-build test-tools test-libpam test-newer-libpam test-address test-package test-desktops test-laptop test-browser \
-	test-compatibility first-release stress fuzz bench bench-laptop picture tag stage lint format deb pot install uninstall clean
+	latest-release stress fuzz bench bench-laptop picture tag stage lint format deb pot install uninstall clean
 
 all:
 	@packaging/need-swift
@@ -142,7 +141,7 @@ test-desktops: deb test-build
 	WHORL_TEST_DESKTOPS=$(SYSTEMS)/desktops $(PACKAGE) $(call run-tests,$(DEBUG),'DesktopTests.*$(ONLY)' --no-parallel)
 
 # The package on Debian 13 under QEMU, with a USB reader and a TPM.
-test-laptop: deb test-build $(if $(filter-out upgrade,$(ONLY)),,first-release)
+test-laptop: deb test-build $(if $(filter-out upgrade,$(ONLY)),,latest-release)
 	@packaging/need-packages $(LAPTOP_PACKAGES)
 	$(AS_ROOT) install -d -m 700 $(SYSTEMS)
 	$(AS_ROOT) Tests/LaptopTests/make-disk $(SYSTEMS)/laptop
@@ -155,13 +154,9 @@ test-browser: deb test-build
 	$(AS_ROOT) Tests/LaptopTests/make-disk $(SYSTEMS)/browser chromium
 	WHORL_TEST_BROWSER=1 WHORL_TEST_LAPTOP=$(SYSTEMS)/browser $(PACKAGE) $(call run-tests,$(DEBUG),BrowserTests)
 
-# The first release's own binaries against this daemon, and its store under this one.
-test-compatibility: test-build first-release
-	$(call run-tests,$(DEBUG),CompatibilityTests)
-
-first-release:
+latest-release:
 	@packaging/need-packages $(BUILD_PACKAGES) $(DEB_PACKAGES)
-	@Tests/Rig/build-release $(notdir $(FIRST_RELEASE)) $(FIRST_RELEASE)
+	@Tests/Rig/build-release $(notdir $(LATEST_RELEASE)) $(LATEST_RELEASE)
 
 FUZZ_SECONDS ?= 600
 fuzz:
@@ -169,12 +164,10 @@ fuzz:
 	@packaging/need-packages $(BUILD_PACKAGES)
 	Tests/Fuzz/run $(FUZZ_SECONDS)
 
-bench: all test-tools
-	@packaging/need-packages $(DEB_PACKAGES)
-	@Tests/Rig/build-release $(notdir $(LATEST_RELEASE)) $(LATEST_RELEASE)
+bench: all test-tools latest-release
 	for product in whorl-test-host whorl-bench; do $(BUILD_RELEASE) --product $$product || exit; done
 	@$(MAKE) --no-print-directory stage TOOLS=$(BUILD)
-	$(AS_ROOT) env $(TEST_VARIABLES) WHORL_TEST_LATEST_RELEASE=$(LATEST_RELEASE) $(BUILD)/whorl-bench $(ONLY)
+	$(AS_ROOT) env $(TEST_VARIABLES) $(BUILD)/whorl-bench $(ONLY)
 
 # Where users wait: a USB reader, with a real sensor's delays.
 bench-laptop: deb

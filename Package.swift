@@ -139,7 +139,6 @@ let testing: [Target] = [
     "UnitTests",
     ["FuzzTargets", "WhorlTesting", "LocalAuthentication", "Security", "Rig", "WhorlCPAM"]),
   tests("SystemTests", ["Rig"]),
-  tests("CompatibilityTests", ["Rig"]),
   tests("InstallTests", ["Rig"], scripts: ["make-root"]),
   tests("LaptopTests", ["LaptopRig"], scripts: ["make-disk", "remote-control", "ceremonies.py", "website.py"]),
   tests("DesktopTests", ["Rig"], scripts: ["make-root"]),

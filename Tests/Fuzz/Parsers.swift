@@ -15,7 +15,7 @@ import WhorlWire
 /// Every parser of outside bytes, each with what must hold of its result. libFuzzer and the seeded tests both feed
 /// them.
 package enum Parser: String, CaseIterable, Sendable {
-  case request, version1, reply, helper, options, settings, state, print, stack, archive, credential, agent, hosts,
+  case request, reply, helper, options, settings, state, print, stack, archive, credential, agent, hosts,
     ctap, hid, tally, sockets
 
   /// Returns whether all that must hold does.
@@ -23,11 +23,6 @@ package enum Parser: String, CaseIterable, Sendable {
     let text = String(decoding: bytes, as: UTF8.self)
     switch self {
     case .request: return Self.survivesRoundTrip(ClientMessage.self, bytes)
-    case .version1:
-      // The daemon only reads this version, so all that can be asked is that it takes no more than one frame.
-      let input = SecretBytes(bytes)
-      guard (try? input.popFrame() as AnyClientMessage?) != nil else { return true }
-      return input.count == bytes.count - 4 - bytes.prefix(4).reduce(0) { $0 << 8 | Int($1) }
     case .helper:
       return Self.survivesRoundTrip(HelperMessage.self, bytes) && Self.survivesRoundTrip(TPMRequest.self, bytes)
         && Self.survivesRoundTrip(TPMReply.self, bytes)
@@ -118,14 +113,6 @@ package enum Parser: String, CaseIterable, Sendable {
       ]
       let others: [ClientMessage] = [.hello(Origin(user: "alice")), .startScan(ScanOptions()), .answer(secret)]
       return (others + operations.map { .request(Request($0)) }).map(Self.frame)
-    case .version1:
-      let text: [UInt8] = [0, 0, 0, 1, 0x61]
-      let empty = [UInt8](repeating: 0, count: 4)
-      let hello: [UInt8] = [1] + text + empty + [0, 0] + empty + [0]
-      let scan: [UInt8] = [3, 0, 0, 0, 3, 0, 1, 0]
-      let dates = [UInt8](repeating: 0, count: 16)
-      let add = [[8, 12, 1], text, text, [1, 1, 0], empty, dates, [0], text, [1]].flatMap { $0 }
-      return [hello, scan, add].map { [0, 0, 0, UInt8($0.count + 1), 1] + $0 }
     case .reply:
       let messages: [DaemonMessage] = [
         .reply(.authenticated(.rightIndex)), .event(.plan(Plan())), .reply(.status(Status())),

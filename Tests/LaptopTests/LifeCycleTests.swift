@@ -96,14 +96,11 @@ import WhorlWire
     #expect(try laptop.run("pidof fprintd").status != 0 && laptop.reader.sensor.storedFingers == ["alice"])
   }
 
-  @Test func `an upgrade keeps the prints, the misses and the sealed secrets of the first release`() throws {
-    let released = try #require(Sandbox.firstRelease) + "/whorl.deb"
+  @Test func `an upgrade keeps the prints, the misses and the sealed secrets of the latest release`() throws {
+    let released = try #require(Sandbox.latestRelease) + "/whorl.deb"
     let laptop = try EmulatedLaptop(packages: ["released.deb": released])
     let console = laptop.console
-    // That package names a library by its Debian 12 name only.
-    try laptop.must(
-      "dpkg -i --force-depends /root/released.deb && whorl enable --yes",
-      within: 300)
+    try laptop.must("dpkg -i /root/released.deb && whorl enable --yes", within: 300)
     try laptop.must("systemd-run -q whorl enroll --user alice")
     try laptop.giveEnrolmentTouches()
     try console.logInWithPassword()

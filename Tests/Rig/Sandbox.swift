@@ -29,9 +29,7 @@ package final class Sandbox: Sendable {
   private let running = Mutex<[Program]>([])
   private let scratch = "/tmp/whorl-sandbox." + randomBytes(6).hexadecimal
 
-  /// Where `make` has built the first release, with `whorl.deb` and a `stage` in it.
-  package static let firstRelease = environmentValue("WHORL_TEST_RELEASE")
-  /// The same for the latest release, which the benchmarks compare with.
+  /// Where `make` has built the latest release, with `whorl.deb` and a `stage` in it.
   package static let latestRelease = environmentValue("WHORL_TEST_LATEST_RELEASE")
 
   package init(stage: String? = Sandbox.stage) throws {

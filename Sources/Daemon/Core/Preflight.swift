@@ -91,13 +91,6 @@ import WhorlWire
     return ScanPrints.expectedFinger(of: exchange, usualFingers: usualFingers)
   }
 
-  /// The proofs that would count for this authentication already.
-  package func provenFactors(for exchange: Exchange) async throws(Refusal) -> Factors {
-    try await exchange.facts.lookUp()
-    exchange.facts.checkReader()
-    return (try? exchange.facts.requirement().proven) ?? []
-  }
-
   private func obstacle(to exchange: Exchange) -> Refusal? {
     exchange.facts.checkReader()
     do { return try exchange.facts.requirement().readerObstacle } catch { return error }

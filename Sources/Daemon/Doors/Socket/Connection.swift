@@ -2,13 +2,13 @@ import WhorlCore
 import WhorlSystem
 import WhorlWire
 
-/// One client's connection: its bytes, its limits and its `hello`. What follows the `hello` goes to a `ClientSession`.
+/// One client's connection: its bytes, its limits and its `hello`. What follows the `hello` goes to a `SocketSession`.
 @Daemon final class Connection {
   private enum State {
     case awaitingHello(Loop.Timer)
     /// The caller's account is being looked up. Its messages wait here, and only pings are answered.
-    case identifying(backlog: [AnyClientMessage])
-    case serving(any ClientSession)
+    case identifying(backlog: [ClientMessage])
+    case serving(SocketSession)
   }
 
   /// No client has reason to send more messages ahead, so one that does cannot keep the loop to itself.
@@ -43,7 +43,7 @@ import WhorlWire
     flush()
     do throws(Refusal) {
       for _ in 0..<Self.mostMessagesAhead {
-        guard let message: AnyClientMessage = try channel?.receive() else { return }
+        guard let message: ClientMessage = try channel?.receive() else { return }
         try handle(message)
       }
       throw Refusal(.badMessage, tr("too many were sent at once"))
@@ -78,26 +78,25 @@ import WhorlWire
     if channel.unsentBytes > 2 * Limits.messageBytes { close() }
   }
 
-  private func handle(_ message: AnyClientMessage) throws(Refusal) {
+  private func handle(_ message: ClientMessage) throws(Refusal) {
     switch state {
     case .awaitingHello:
-      guard let origin = message.origin else { throw Refusal(.badMessage, tr("it came before hello")) }
+      guard case .hello(let origin) = message else { throw Refusal(.badMessage, tr("it came before hello")) }
       if invoker == nil, let uid = channel?.senderUID {
         try door?.requireRoom(for: uid)
         invoker = uid
       }
       state = .identifying(backlog: [])
-      Loop.spawn { await identify(origin, hello: message) }
+      Loop.spawn { await identify(origin) }
     case .identifying(let backlog):
-      if message.answerPing(on: self) { return }
+      if case .ping = message { return send(DaemonMessage.pong) }
       guard backlog.count < Self.mostMessagesAhead else { throw Refusal(.badMessage, tr("too many were sent at once")) }
       state = .identifying(backlog: backlog + [message])
-    case .serving(let session):
-      if !message.answerPing(on: self) { try session.handle(message) }
+    case .serving(let session): try session.handle(message)
     }
   }
 
-  private func identify(_ origin: Origin, hello: AnyClientMessage) async {
+  private func identify(_ origin: Origin) async {
     let client: Client
     do {
       client = try await core.callers.identify(onSocket: peer, invoker: invoker, from: origin)
@@ -106,7 +105,7 @@ import WhorlWire
       return close()
     }
     guard case .identifying(let backlog) = state else { return }
-    let session = hello.makeSession(for: client, on: self, core: core)
+    let session = SocketSession(for: client, on: self, core: core)
     // The PAM module hangs up as soon as it has relayed a password, so the backlog is served in any case.
     do { for message in backlog { try session.handle(message) } } catch { drop(error) }
     state = .serving(session)

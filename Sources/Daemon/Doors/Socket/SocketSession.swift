@@ -3,7 +3,7 @@ import WhorlSystem
 import WhorlWire
 
 /// Turns a client's messages into exchanges, one at a time, and their results into replies.
-@Daemon final class SocketSession: ClientSession {
+@Daemon final class SocketSession {
   private let client: Client
   private let core: DaemonCore
   private weak var connection: Connection?
@@ -16,17 +16,19 @@ import WhorlWire
   }
 
   /// An answer or a cancel can cross the result on its way, and is then ignored.
-  func handle(_ message: AnyClientMessage) throws(Refusal) {
+  func handle(_ message: ClientMessage) throws(Refusal) {
     switch message {
-    case .current(.request(let request)): try start(request)
-    case .current(.startScan(let options)): running?.startScan(options)
-    case .current(.dialogShown): running?.noteDialogShown()
-    case .current(.answer(let text)): running?.receive(answer: text)
-    case .current(.cancel): running?.cancel(.appCancel)
-    default: throw .unexpectedMessage
+    case .request(let request): try start(request)
+    case .startScan(let options): running?.startScan(options)
+    case .dialogShown: running?.noteDialogShown()
+    case .answer(let text): running?.receive(answer: text)
+    case .cancel: running?.cancel(.appCancel)
+    case .ping: connection?.send(DaemonMessage.pong)
+    case .hello: throw Refusal(.badMessage, tr("it is a second hello"))
     }
   }
 
+  /// Ends whatever is running, and the proofs that the connection holds.
   func hangUp() {
     core.users.endProofs(of: client)
     // The host does not wait for the check of a password that it has relayed.
@@ -35,7 +37,7 @@ import WhorlWire
   }
 
   private func start(_ request: Request) throws(Refusal) {
-    guard running == nil else { throw .stillRunning }
+    guard running == nil else { throw Refusal(.badMessage, tr("a request is running already")) }
     let exchange = core.requests.makeExchange(for: request, from: client) { [weak connection] event in
       connection?.send(DaemonMessage.event(event))
     }

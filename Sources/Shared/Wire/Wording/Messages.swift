@@ -202,6 +202,7 @@ extension WireError {
     case .tooLarge: tr("it is longer than %1 bytes", String(Limits.messageBytes))
     case .unknownValue: tr("it holds an unknown value")
     case .invalidText: tr("it holds text that is not UTF-8")
+    case .unsupportedVersion(1): tr("this program was built with Whorl 0.1's library, and has to be rebuilt")
     case .unsupportedVersion(let version): tr("it is of version %1, which is not known here", String(version))
     }
   }
