@@ -34,11 +34,13 @@ import WhorlSystem
     """
 
   /// `logIn` gets the password to type, or nil to go as far as the reader.
-  private func check(on desktop: Desktop, logIn: (String?) throws -> Void) throws {
+  private func check(on desktop: Desktop, isSimulated: Bool = false, logIn: (String?) throws -> Void) throws {
     func read(password: String?) throws -> String {
       try desktop.system.must("rm -f /home/alice/read")
       try logIn(password)
-      if password == nil { try desktop.reader.touch("alice") }
+      if password == nil {
+        if isSimulated { try desktop.system.must("whorl sim match") } else { try desktop.reader.touch("alice") }
+      }
       try desktop.wait(for: "the session's report", within: 90) { desktop.system.read("/home/alice/read") != nil }
       try desktop.system.run("loginctl terminate-user alice")
       try desktop.wait(for: "the end of alice's processes") {
@@ -87,9 +89,16 @@ import WhorlSystem
   @Test func `after a login by finger at the console both are open`() throws {
     let desktop = try Desktop()
     try desktop.system.must("echo '\(Self.keyringLines)' >>/etc/pam.d/login; usermod -s /usr/local/bin/session alice")
+    // A container has no virtual console, and only the simulator may serve login on any other terminal.
+    _ = try desktop.system.addVirtualReader(whorldFlags: "--simulator --ignore-presence")
+    try desktop.system.must(
+      """
+      set -e; sed -i '/^Environment/d; s/^RuntimeDirectory=.*/ReadWritePaths=\\/run\\/whorl/' /run/systemd/system/whorld.service.d/test.conf
+      systemctl daemon-reload; systemctl restart whorld; whorl sim enrolled on --user alice
+      """)
     // script gives login a terminal inside the container, and ends if login hangs that up or is the last to close it.
     let command = "setsid sleep 600 & exec setpriv --bounding-set -sys_tty_config login alice"
-    try check(on: desktop) { password in
+    try check(on: desktop, isSimulated: true) { password in
       let login = try desktop.system.start("exec script -qc '\(command)' /dev/null", onTerminal: true).expect(
         invitation)
       if let password { login.type(password + "\n") }
@@ -103,7 +112,8 @@ import WhorlSystem
       to: "/etc/greetd/config.toml")
     // agreety does not say that its session is graphical.
     try desktop.system.must("sed -i '/session.*kwallet/s/$/ force_run/' /etc/pam.d/greetd")
-    let greeter = try desktop.system.start("exec script -qc greetd /dev/null", onTerminal: true)
+    // As under systemd, greetd has no controlling terminal.
+    let greeter = try desktop.system.start("exec script -qc 'setsid --wait greetd' /dev/null", onTerminal: true)
     try check(on: desktop) { password in
       try greeter.expect("login: ", within: 60).type("alice\n")
       try greeter.expect("Password").type((password ?? "") + "\n")
