@@ -40,6 +40,7 @@ let shared: [Target] = [
   systemLibrary("WhorlCSystemd"),
   systemLibrary("WhorlCCrypt"),
   systemLibrary("WhorlCVault"),
+  systemLibrary("WhorlCKeyutils"),
   systemLibrary("WhorlCTSS"),
   systemLibrary("WhorlCQRencode"),
   systemLibrary("WhorlCCBOR"),
@@ -48,6 +49,7 @@ let shared: [Target] = [
   module("WhorlPAMStacks", in: "Shared/PAMStacks", ["WhorlSystem"]),
   module("WhorlPAMProbe", in: "Shared/PAMProbe", ["WhorlPAMStacks", "WhorlCPAM"]),
   module("WhorlCrypto", in: "Shared/Crypto", ["WhorlWire"]),
+  module("WhorlPassphrase", in: "Shared/Passphrase", ["WhorlSystem", "WhorlCVault", "WhorlCGLib"]),
   module("WhorlGLib", in: "Shared/GLib", ["WhorlSystem", "WhorlCGLib"]),
 ]
 
@@ -59,8 +61,8 @@ let daemon: [Target] = [
     "WhorlFingerprint", in: "Daemon/Adapters/Fingerprint", ["WhorlCore", "WhorlGLib", "WhorlCFprint", "WhorlCGUsb"]),
   module("WhorlPasscode", in: "Daemon/Adapters/Passcode", ["WhorlCore"]),
   module("WhorlPresence", in: "Daemon/Adapters/Presence", ["WhorlCore", "WhorlGLib", "WhorlCSystemd", "WhorlCCrypt"]),
-  module("WhorlStorage", in: "Daemon/Adapters/Storage", ["WhorlCore"]),
-  module("WhorlVault", in: "Daemon/Adapters/Vault", ["WhorlCore", "WhorlCVault"]),
+  module("WhorlStorage", in: "Daemon/Adapters/Storage", ["WhorlCore", "WhorlCKeyutils"]),
+  module("WhorlVault", in: "Daemon/Adapters/Vault", ["WhorlStorage", "WhorlPassphrase"]),
   program(
     "whorld", at: "Sources/Daemon/whorld",
     [
@@ -102,7 +104,7 @@ let libraries: [Target] = [
 let toolsAndExamples: [Target] = [
   module(
     "WhorlCLI", in: "Tools/CLI",
-    ["Whorl", "WhorlCore", "WhorlStorage", "WhorlPAMProbe", "WhorlCQRencode", "WhorlCVault"]),
+    ["Whorl", "WhorlCore", "WhorlStorage", "WhorlPAMProbe", "WhorlCQRencode", "WhorlPassphrase"]),
   program("whorl-main", at: "Sources/Tools/whorl", ["WhorlCLI"]),
   module("WhorlAgent", in: "Tools/Agent", ["Whorl", "WhorlGLib", "WhorlCCBOR"]),
   program("whorl-agent", at: "Sources/Tools/whorl-agent", ["WhorlAgent"]),
@@ -115,7 +117,7 @@ let toolsAndExamples: [Target] = [
 
 let testing: [Target] = [
   .target(
-    name: "Rig", dependencies: ["WhorlAgent"], path: "Tests/Rig",
+    name: "Rig", dependencies: ["WhorlAgent", "WhorlStorage"], path: "Tests/Rig",
     exclude: ["build-release", "fetch-package", "sandbox", "unpack-fprintd", "unpack-libpam", "unpack-packages"],
     swiftSettings: settings
   ),

@@ -23,7 +23,7 @@ struct Attempt {
       if options.debug {
         host.log("mode " + attempt.mode.name + "; " + (daemon.plan.obstacle?.message ?? "a finger is possible"))
       }
-      guard daemon.plan.concernsUser else { return PAM_AUTHINFO_UNAVAIL }
+      guard daemon.plan.concernsUser else { return attempt.runWithoutFinger() }
       status = attempt.run()
       // A match must not be followed by KWallet's prompt. In a stack beside the password's, nobody would ever answer it.
       if daemon.plan.onlyWalletWouldAsk, status == PAM_SUCCESS || host.runsBesidePassword {
@@ -69,6 +69,12 @@ struct Attempt {
       guard let refusal = scanAlone(scanOptions(timeout: 0, waits: true)) else { return matched() }
       return status(for: refusal)
     }
+  }
+
+  /// For a user with no prints, whose vault the password may still have to open.
+  private func runWithoutFinger() -> Int32 {
+    let isWanted = daemon.plan.obstacle?.cause == .noPrints && daemon.wantsPassword && options.mode != .fingerOnly
+    return isWanted ? passwordOnly() : PAM_AUTHINFO_UNAVAIL
   }
 
   /// The module asks, rather than pam_unix, for two reasons. A match in the host's other stack cancels the prompt, which

@@ -12,8 +12,7 @@ public func authenticate(
   guard let handle else { return PAM_AUTHINFO_UNAVAIL }
   var host = Host(handle: handle)
   host.joinKDELockScreen()
-  let words = UnsafeBufferPointer(start: arguments, count: arguments == nil ? 0 : max(Int(count), 0))
-  let options = ModuleOptions(words.compactMap { $0.map { String(cString: $0) } })
+  let options = options(from: arguments, count: count)
   for problem in options.problems { host.log(problem, isError: true) }
   StackObserver.beginAttempt()
   return Attempt.authenticate(in: host, options: options)
@@ -25,4 +24,19 @@ public func setCredentials(
   _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ arguments: UnsafePointer<UnsafePointer<CChar>?>?
 ) -> Int32 {
   handle.map { Host(handle: $0).hasMatched } == true ? PAM_SUCCESS : PAM_IGNORE
+}
+
+/// Tells the daemon of a changed password, so that the user's vault opens with the new one. It has no say in the change.
+@c(pam_sm_chauthtok)
+public func changePassword(
+  _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ arguments: UnsafePointer<UnsafePointer<CChar>?>?
+) -> Int32 {
+  guard let handle, flags & PAM_UPDATE_AUTHTOK != 0 else { return PAM_IGNORE }
+  PasswordChange(host: Host(handle: handle), socket: options(from: arguments, count: count).socket).report()
+  return PAM_IGNORE
+}
+
+private func options(from arguments: UnsafePointer<UnsafePointer<CChar>?>?, count: Int32) -> ModuleOptions {
+  let words = UnsafeBufferPointer(start: arguments, count: arguments == nil ? 0 : max(Int(count), 0))
+  return ModuleOptions(words.compactMap { $0.map { String(cString: $0) } })
 }

@@ -20,6 +20,7 @@ private final class PasskeyBench {
     agent = try sandbox.startAgent()
     key = try RelayStandIn(in: sandbox)
     loadingTime = pace.isEmpty ? 100_000 : 500_000
+    try sandbox.openVault()
     try key.accept()
     for number in 0..<count {
       try key.startRegistration(user: "user\(number)")

@@ -115,6 +115,7 @@ func compareManyWithOne() throws {
 
   let contenders = try oneAndMany(.verifying) { contender, hasMany in
     try contender.enroll()
+    try contender.sandbox.must("whorl unlock", as: "alice", input: "alice-secret\n")
     try contender.sandbox.must("whorl-test-host fill \(hasMany ? 1000 : 1)", as: "alice")
     guard hasMany else { return }
     try contender.sandbox.must(
@@ -147,7 +148,7 @@ do {
   }
   let parts = [
     ("unlock", compareWithFprintd), ("many", compareManyWithOne), ("keys", measureSigning),
-    ("passkeys", measurePasskeys),
+    ("passkeys", measurePasskeys), ("growth", measureGrowth),
   ]
   for (name, run) in parts where CommandLine.arguments.count == 1 || CommandLine.arguments.contains(name) { try run() }
 } catch {

@@ -16,7 +16,7 @@ import WhorlWire
 /// them.
 package enum Parser: String, CaseIterable, Sendable {
   case request, reply, helper, options, settings, state, print, stack, archive, credential, agent, hosts,
-    ctap, hid, tally, sockets
+    ctap, hid, tally, sockets, item
 
   /// Returns whether all that must hold does.
   package func feed(_ bytes: [UInt8]) -> Bool {
@@ -46,6 +46,9 @@ package enum Parser: String, CaseIterable, Sendable {
       ) { $1 }
       let record = StateRecord(kind: "lockout", fields)
       if let key = StoredKey(record), key.info.reuseSeconds > Limits.keyReuseSeconds { return false }
+      if let wrapped = WrappedKey(record), WrappedKey(wrapped.record)?.record.bytes != wrapped.record.bytes {
+        return false
+      }
       var passkey = KeyInfo(name: "a", rule: .userPresence)
       passkey.attributes = StateRecord(kind: "passkey", fields).bytes
       _ = Passkey(StoredKey(info: passkey))
@@ -65,10 +68,11 @@ package enum Parser: String, CaseIterable, Sendable {
       guard let print = fp_print_deserialize(bytes, gsize(bytes.count), nil) else { return false }
       g_object_unref(UnsafeMutableRawPointer(print))
       return true
-    case .archive:
-      try? Archive.check(bytes)
-      guard let items = try? Archive.decode(SecretBytes(bytes)) else { return true }
-      return (try? Archive.decode(Archive.encode(items)))?.map(\.info.name.identity) == items.map(\.info.name.identity)
+    case .archive: return Self.feedArchive(bytes)
+    case .item:
+      guard let item = try? StoredItem(fileDescription: SecretBytes(bytes), value: nil) else { return true }
+      let written = item.fileDescription
+      return (try? StoredItem(fileDescription: written, value: nil))?.fileDescription.elementsEqual(written) == true
     case .credential:
       let credential = GitCredential(SecretBytes(bytes))
       _ = credential.user(in: text)
@@ -80,6 +84,24 @@ package enum Parser: String, CaseIterable, Sendable {
       return !faillock.locks(tally: bytes, isRoot: false, at: 1000) || bytes.count >= 64
     case .sockets: return !NetworkSockets.isServer(holding: ["7"], table: text) || bytes.contains(UInt8(ascii: "7"))
     }
+  }
+
+  private static func feedArchive(_ bytes: [UInt8]) -> Bool {
+    // The checksum would stop the fuzzer at the door, so the input is also tried with the right one.
+    let checksum = Checksum()
+    checksum.add(bytes)
+    for file in [bytes, bytes + checksum.finish()] {
+      let archive = try? ArchiveReader(size: file.count) { Array(file[$0]) }
+      var isForged = false
+      try? archive?.items(under: SecretBytes(randomBytes(32)))({ _ in isForged = true })
+      if isForged { return false }
+    }
+    var isStable = true
+    try? ArchiveReader.items(inFormat1: SecretBytes(bytes))({ item in
+      var reader = WireReader(Archive.encode(item))
+      if try Archive.decodeItem(from: &reader).info.name.identity != item.info.name.identity { isStable = false }
+    })
+    return isStable
   }
 
   private static func feedStack(_ bytes: [UInt8]) -> Bool {
@@ -105,7 +127,8 @@ package enum Parser: String, CaseIterable, Sendable {
     switch self {
     case .request:
       let operations: [WhorlWire.Operation] = [
-        .authenticate(.finger), .relayPassword(secret), .enroll(.leftThumb),
+        .authenticate(.finger), .relayPassword(secret), .enroll(.leftThumb), .passwordChanged(old: secret, new: secret),
+        .restoreSecret(name, version: 1),
         .updateSecret(name, to: info, value: secret), .tidySensor(reader: "a/0", .prune),
         .registerPasskey(PasskeyRegistration()), .signInWithPasskey(PasskeySignIn()),
         .createKey(KeyInfo(name: "a", rule: .passcode)),
@@ -117,7 +140,9 @@ package enum Parser: String, CaseIterable, Sendable {
       let messages: [DaemonMessage] = [
         .reply(.authenticated(.rightIndex)), .event(.plan(Plan())), .reply(.status(Status())),
         .event(.progress(.paused(Refusal(.displaced, "sudo")))), .reply(.items([info], next: "a")),
-        .reply(.readers([ReaderReport()])), .reply(.accounts([AccountReport()])),
+        .reply(.readers([ReaderReport()])), .reply(.accounts([AccountReport()], next: nil)),
+        .reply(.vault(VaultReport())), .event(.losses(Losses())),
+        .reply(.deletedItems([DeletedItem(info, deleted: 1, version: 2)], next: nil)),
         .event(.question(Question(.hidden, "Password:"))),
         .event(.openDialog(user: "alice", steps: [.finger], Purpose(program: "git", pid: 2, action: .readSecret))),
       ]
@@ -125,7 +150,10 @@ package enum Parser: String, CaseIterable, Sendable {
     case .helper:
       return [HelperMessage.user("alice"), .account("alice"), .secret(secret), .question(Question(.notice, "a"))].map(
         Self.frame)
-        + [Self.frame(TPMRequest.useKey(.sign(digest: Array(0..<32)))), Self.frame(TPMReply.results([secret]))]
+        + [
+          Self.frame(TPMRequest.open(.named([1]), saved: [2])),
+          Self.frame(TPMRequest.useKey(.sign(digest: Array(0..<32)))), Self.frame(TPMReply.results([secret])),
+        ]
     case .agent: return Self.agentSamples
     case .ctap: return Self.ctapSamples
     case .hid: return Self.hidSamples
@@ -142,6 +170,7 @@ package enum Parser: String, CaseIterable, Sendable {
           "misses 2\nlock none\nrelay-failures 2\nlast-password b 10 20\nenrolled b 1 2\nuid 7\nset-aside-as a:deleted"
             .utf8),
         Array("name a\nrule 010100\nreuse 30\npublic 04\nprogram \nattributes \ncreated 1\nenrolment ".utf8),
+        Array("salt \(String(repeating: "00", count: 16))\npasses 3\nmebibytes 64\nsealed 01\nstamp 7 a".utf8),
         Array("id 01\nsite 61\naccount 02\nname 62\ndisplay-name \nprotection 2\nsequence 1".utf8),
       ]
     case .print:
@@ -150,7 +179,12 @@ package enum Parser: String, CaseIterable, Sendable {
         Self.print(kind: 3, "<<([byte 1, 2],)>>"), Self.print(kind: 3, "<([([byte 1, 2],)],)>"),
       ]
     case .archive:
-      return [Array(Archive.encode([WholeItem(info, value: secret)])), Array("whorl export 1\n".utf8) + Array(0..<90)]
+      let chunk: [UInt8] = [0, 0, 0, 20] + Array(0..<20)
+      return [
+        [0, 0, 0, 1] + Archive.encode(WholeItem(info, value: secret)),
+        Array("whorl export 2\n".utf8) + Array(0..<40) + chunk,
+      ]
+    case .item: return [Array(StoredItem(info: info, value: nil).fileDescription)]
     case .credential: return [Array("protocol=https\nhost=a.example:8\npath=b/c\nusername=d@e\npassword=f\n\n".utf8)]
     case .stack:
       let shared = "-auth [success=1 default=ignore] pam_whorl.so\nauth sufficient \\\n pam_unix.so # x\n@include y"

@@ -91,3 +91,13 @@ func stampRequests(user: String, count: Int) {
     withExtendedLifetime(transaction) {}
   }
 }
+
+/// `cost SCRIPT`: runs it, and prints its processor time in milliseconds and its peak memory in kilobytes.
+func reportCost(ofScript script: String) throws {
+  let status = try Subprocess(["sh", "-c", script]).wait()
+  guard status == 0 else { exit(status) }
+  var usage = rusage()
+  getrusage(.init(RUSAGE_CHILDREN.rawValue), &usage)
+  let times = [usage.ru_utime, usage.ru_stime].map { Double($0.tv_sec) * 1000 + Double($0.tv_usec) / 1000 }
+  printOutput("\(times[0] + times[1]) \(usage.ru_maxrss)")
+}

@@ -115,12 +115,14 @@ func inherit(_ account: String) {
   printOutput("other process: " + (item == nil ? "refused" : "granted"))
 }
 
-/// `fill COUNT`: stores that many small secrets, and prints the refusal if there is one.
-func fill(_ count: Int) throws {
+/// `fill COUNT [BYTES]`: stores that many secrets, and prints the refusal if there is one.
+func fill(_ count: Int, size: Int) throws {
   let daemon = try DaemonClient(as: Origin())
   for index in 0..<count {
     let info = ItemInfo(name: ItemName(service: "whorl", account: "item-\(index)"), rule: .unrestricted)
-    do { try daemon.run(Request(.storeSecret(info, value: SecretBytes([1]), replacing: true))) } catch {
+    do {
+      try daemon.run(Request(.storeSecret(info, value: SecretBytes(repeatElement(1, count: size)), replacing: true)))
+    } catch {
       return printOutput("\(index): \(error.message)")
     }
   }
@@ -167,7 +169,14 @@ case "dial":
     guard count > 0 else { break }
     try Descriptor.write(Array(bytes[..<count]), to: STDOUT_FILENO)
   }
+case "bind":
+  // Stores a secret as SecItemAdd does with kSecAttrAccessibleWhenUnlockedThisDeviceOnly.
+  var info = ItemInfo(name: ItemName(service: "whorl", account: arguments.operands[1]), rule: .unrestricted)
+  info.attributes = Array(#"{"pdmn":{"text":{"_0":"aku"}}}"#.utf8)
+  try DaemonClient(as: Origin()).run(Request(.storeSecret(info, value: SecretBytes("only here".utf8), replacing: true)))
 case "inherit": inherit(arguments.operands[1])
-case "fill": try fill(Int(arguments.operands[1]) ?? 0)
+case "fill":
+  try fill(Int(arguments.operands[1]) ?? 0, size: arguments.operands.dropFirst(2).first.flatMap { Int($0) } ?? 1)
+case "cost": try reportCost(ofScript: arguments.operands[1])
 default: exit(2)
 }

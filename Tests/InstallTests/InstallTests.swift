@@ -101,14 +101,20 @@ struct InstallTests {
       ] + sockets)
     defer { try? tpm.signal(SIGTERM) }
     try eventually("swtpm") { Files.exists(system.outside("/run/tpm.ctrl")) }
+    try system.openVault()
     try system.must("printf kept | whorl secret set key --access none --user alice")
+    #expect(try system.must("whorl key create laptop --user alice").contains("in this computer's TPM"))
     try system.must(
       "cd /root; dpkg-deb -R whorl.deb next; sed -i '/^Version/s/$/+1/' next/DEBIAN/control; dpkg-deb -Znone -b next next.deb; dpkg -i next.deb"
     )
     try sudoWithFinger(in: shell)
-    #expect(
-      try system.must("whorl secret get key --user alice") == "kept"
-        && system.must("whorl status").contains("sealed to the TPM"))
+    #expect(try system.must("whorl secret get key --user alice") == "kept")
+    for (old, new) in [("alice-secret", "Second-secret-2"), ("Second-secret-2", "alice-secret")] {
+      system.closeVaults()
+      try system.must("passwd", as: "alice", input: "\(old)\n\(new)\n\(new)\n")
+      system.closeVaults()
+      try system.openVault(typing: new)
+    }
 
     #expect(try system.must("dpkg --purge whorl", within: 60).contains("sudo rm -r /var/lib/whorl"))
     #expect(try snapshot() == before && system.run("test -e /run/whorl/socket").status != 0)

@@ -34,7 +34,7 @@ import WhorlWire
     try console.waitForShell()
 
     try laptop.must("printf sealed-value | whorl secret set token --user alice")
-    try console.start("whorl status").expect("sealed to the TPM")
+    try console.start("whorl status").expect("after a restart your password opens it")
     for _ in 0..<5 {
       try console.start("whorl verify")
       try laptop.reader.touch("stranger")
@@ -111,9 +111,11 @@ import WhorlWire
 
     try laptop.install()
     #expect(try laptop.missesLeft == 4)
-    try console.start("whorl secret get token")
+    try console.start("whorl secret get token").expect("so it is needed once")
+    try console.expect("Password:").type("alice-secret\n")
     try laptop.reader.touch("alice")
     try console.expect("old-value")
+    try laptop.must("test ! -e /var/lib/whorl/vault/key && grep pam_whorl.so /etc/pam.d/common-password")
     try laptop.sudoWithFinger()
     try laptop.sudoWithPassword()
     try laptop.must("systemctl --global is-enabled whorl-agent")

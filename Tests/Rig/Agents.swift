@@ -19,6 +19,7 @@ extension Sandbox {
 
   /// Makes a key of alice's, and puts its public half in `~/NAME.pub`.
   package func createKey(_ name: String, _ flags: String = "") throws {
+    try openVault()
     try must("whorl key create \(name) \(flags) >~/\(name).pub", as: "alice")
   }
 

@@ -46,6 +46,13 @@ package final class Laptop {
     daemon = try Self.start(command, in: sandbox)
   }
 
+  /// Restarts the daemon with every vault closed, as after a boot.
+  package func reboot() throws {
+    try stop()
+    sandbox.closeVaults()
+    try restart()
+  }
+
   package func configure(_ text: String) throws {
     try sandbox.write(text, to: "/etc/whorl.conf")
     try daemon.signal(SIGHUP, to: "whorld")

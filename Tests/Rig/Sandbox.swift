@@ -1,5 +1,6 @@
 import Foundation
 import Synchronization
+import WhorlStorage
 import WhorlSystem
 import WhorlWire
 
@@ -45,10 +46,12 @@ package final class Sandbox: Sendable {
 
   /// Boots a whole system instead, on a throw-away layer over `root`.
   package init(booting root: String) throws {
-    // Debian 13's systemd needs the unified hierarchy, and GDM's keyring the right to lock memory.
+    // Debian 13's systemd needs the unified hierarchy, GDM's keyring the right to lock memory, and whorld the kernel's
+    // keyring.
     holder = try Program([
       "env", "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1", "systemd-nspawn", "--quiet", "--private-network", "--register=no",
-      "--keep-unit", "--volatile=overlay", "--console=pipe", "--capability=CAP_IPC_LOCK", "--directory", root, "--boot",
+      "--keep-unit", "--volatile=overlay", "--console=pipe", "--capability=CAP_IPC_LOCK",
+      "--system-call-filter=@keyring", "--directory", root, "--boot",
       "systemd.unit=multi-user.target",
     ])
     first = try holder.process(named: "systemd")
@@ -56,12 +59,18 @@ package final class Sandbox: Sendable {
   }
 
   deinit {
-    if holder.status == nil { kill(first, SIGKILL) }
+    if holder.status == nil {
+      closeVaults()
+      kill(first, SIGKILL)
+    }
     // nsenter stops along with its child, and the namespace lasts until it has gone on and reaped that.
     for program in running.withLock({ $0 }) { try? program.signal(SIGCONT) }
     _ = try? holder.finish()
     rmdir(scratch)
   }
+
+  /// Does to the open vaults what a boot does. The kernel's keyring is the one thing that sandboxes share with the machine.
+  package func closeVaults() { KernelKeyring.removeAllKeys(in: VaultLayout(state: outside("/var/lib/whorl"))) }
 
   /// The path by which this process reaches a file inside.
   package func outside(_ path: String) -> String { "/proc/\(first)/root" + path }

@@ -15,6 +15,14 @@ extension Program {
   package func becameRoot() throws -> Bool { try finish().output.contains("uid=0(root)") }
 }
 
+extension Sandbox {
+  /// Gives the vault its password, unless it is open. `answers` are the lines to type.
+  package func openVault(of user: String = "alice", typing answers: String...) throws {
+    let lines = answers.isEmpty ? [user + "-secret"] : answers
+    try must("whorl vault open", as: user, input: lines.joined(separator: "\n") + "\n")
+  }
+}
+
 extension Laptop {
   package func setStack(_ lines: String..., of service: String = "common-auth") throws {
     try sandbox.write(lines.joined(separator: "\n"), to: "/etc/pam.d/" + service)
@@ -36,6 +44,7 @@ extension Laptop {
   package func terminal(_ script: String) throws -> Program { try sandbox.start(script, as: "alice", onTerminal: true) }
 
   package func store(_ name: String, _ access: String) throws {
+    try sandbox.openVault()
     try sandbox.must("printf 'value of \(name)' | whorl secret set \(name) --access \(access)", as: "alice")
   }
 

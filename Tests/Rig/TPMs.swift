@@ -72,7 +72,7 @@ package final class TPMProxy: Sendable {
   }
 
   /// Both directions have a tag of two bytes, the whole size in four, and a code in four.
-  private static func message(from socket: Descriptor) throws -> [UInt8] {
+  fileprivate static func message(from socket: Descriptor) throws -> [UInt8] {
     var bytes: [UInt8] = []
     var chunk = [UInt8](repeating: 0, count: 4096)
     while bytes.count < 10 || bytes.count < bytes[2..<6].reduce(0, { $0 << 8 | Int($1) }) {
@@ -82,5 +82,42 @@ package final class TPMProxy: Sendable {
       bytes += chunk[..<count]
     }
     return bytes
+  }
+}
+
+extension Sandbox {
+  package enum TPMHierarchy: UInt8 {
+    case owner = 0x01
+    case lockout = 0x0A
+    case endorsement = 0x0B
+  }
+
+  /// TPM2_HierarchyChangeAuth, with the password “x”.
+  package func setPassword(of hierarchy: TPMHierarchy) throws {
+    try sendToTPM(code: 0x29, authorisedBy: hierarchy, parameters: [0, 1, 0x78])
+  }
+
+  /// TPM2_Clear, as a firmware update may send it.
+  package func clearTPM() throws { try sendToTPM(code: 0x26, authorisedBy: .lockout, parameters: []) }
+
+  /// How many wrong passwords count towards the TPM's lockout.
+  package func tpmLockoutCount() throws -> Int {
+    // TPM2_GetCapability for TPM_PT_LOCKOUT_COUNTER.
+    let answer = try sendToTPM([0x80, 1, 0, 0, 0, 22, 0, 0, 1, 0x7A, 0, 0, 0, 6, 0, 0, 2, 0x0E, 0, 0, 0, 1])
+    return answer.suffix(4).reduce(0) { $0 << 8 | Int($1) }
+  }
+
+  private func sendToTPM(code: UInt8, authorisedBy hierarchy: TPMHierarchy, parameters: [UInt8]) throws {
+    let header: [UInt8] = [0x80, 2, 0, 0, 0, UInt8(27 + parameters.count), 0, 0, 1, code]
+    let emptyPassword: [UInt8] = [0, 0, 0, 9, 0x40, 0, 0, 9, 0, 0, 0, 0, 0]
+    try sendToTPM(header + [0x40, 0, 0, hierarchy.rawValue] + emptyPassword + parameters)
+  }
+
+  @discardableResult private func sendToTPM(_ command: [UInt8]) throws -> [UInt8] {
+    let socket = try Descriptor(connectingTo: outside("/run/tpm"))
+    try Descriptor.write(command, to: socket.number)
+    let answer = try TPMProxy.message(from: socket)
+    guard answer[6..<10] == [0, 0, 0, 0] else { throw RigError("the TPM answered " + answer.hexadecimal) }
+    return answer
   }
 }

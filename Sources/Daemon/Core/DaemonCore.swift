@@ -25,10 +25,16 @@ import WhorlWire
       clock: clock, timing: timing, configuration: configuration, sessions: adapters.sessions, journal: journal)
     users = UserStates(lockouts: Lockouts(adapters.lockouts), clock: clock, configuration: configuration)
     let keptPasswords = KeptPasswords(
-      vault: vault, accounts: adapters.accounts, prints: adapters.prints, journal: journal)
+      adapters.keptPasswords, accounts: adapters.accounts, prints: adapters.prints, journal: journal)
+    let keeper = VaultKeeper(
+      vault: vault, accounts: adapters.accounts, keptPasswords: keptPasswords, pamFolders: adapters.pamFolders,
+      exchanges: exchanges, journal: journal)
+    let secrets = UserSecrets(
+      store: vault.secrets, deleted: DeletedSecrets(vault.deletedSecrets, clock: clock), prints: adapters.prints,
+      engine: adapters.keyEngine)
     prints = Prints(adapters.prints, users: users, readers: readers, keptPasswords: keptPasswords)
-    let keys = UserKeys(adapters.keys, prints: adapters.prints, processes: adapters.processes)
-    let passkeys = UserPasskeys(store: adapters.passkeys, areOn: adapters.arePasskeysOn)
+    let keys = UserKeys(vault.keys, prints: adapters.prints, processes: adapters.processes)
+    let passkeys = UserPasskeys(store: vault.passkeys, areOn: adapters.arePasskeysOn)
     let watchers = ScanWatchers(exchanges: exchanges)
     let screenLocks = ScreenLocks(users: users, exchanges: exchanges)
     seat = SeatMonitor(screenLocks: screenLocks, readers: readers, clock: clock, timing: timing)
@@ -36,7 +42,8 @@ import WhorlWire
     let locator = CallerLocator(processes: adapters.processes, sessions: adapters.sessions, seat: seat)
     let polkitQuestions = PolkitQuestions(locator: locator, seat: seat, readers: readers)
     let sources = FactSources(
-      clock: clock, processes: adapters.processes, vault: vault, hasSimulator: adapters.simulator != nil,
+      clock: clock, processes: adapters.processes, keeper: keeper, secrets: secrets,
+      hasSimulator: adapters.simulator != nil,
       configuration: configuration, accounts: accounts, locator: locator, owners: owners, users: users, prints: prints,
       seat: seat, readers: readers, polkitQuestions: polkitQuestions, exchanges: exchanges,
       keptPasswords: keptPasswords, keys: keys, passkeys: passkeys,
@@ -51,33 +58,38 @@ import WhorlWire
       readers: readers, users: users, usualFingers: adapters.lockouts, seat: seat, sensors: sensors, clock: clock,
       timing: timing, journal: journal, watchers: watchers, screenLocks: screenLocks)
     let passwords = Passwords(
-      checker: adapters.passcodes, users: users, keptPasswords: keptPasswords, clock: clock, journal: journal)
-    let codeChecker = CodeChecker(vault: vault, clock: clock, vaultWriters: vaultWriters)
+      checker: adapters.passcodes, users: users, keptPasswords: keptPasswords, keeper: keeper, clock: clock,
+      journal: journal)
+    let codeChecker = CodeChecker(store: vault.codes, clock: clock, vaultWriters: vaultWriters)
     let factors = FactorChecks(
       scanning: scanning, passwords: passwords, codes: codeChecker, users: users, journal: journal)
-    let authorizer = Authorizer(factors: factors, polkitQuestions: polkitQuestions, users: users)
+    let opener = VaultOpener(keeper: keeper, questions: VaultQuestions(clock: clock), factors: factors)
+    let authorizer = Authorizer(factors: factors, polkitQuestions: polkitQuestions, users: users, vaultOpener: opener)
 
     // What it does with a grant.
-    let relay = PasswordRelay(passwords: passwords, users: users, keptPasswords: keptPasswords, clock: clock)
-    let fingers = Fingers(sensors: sensors, owners: owners, timing: timing, watchers: watchers)
+    let relay = PasswordRelay(
+      passwords: passwords, users: users, keptPasswords: keptPasswords, keeper: keeper, clock: clock)
+    let survey = VaultSurvey(vault: vault, secrets: secrets, keys: keys, engine: adapters.keyEngine)
+    let fingers = Fingers(
+      sensors: sensors, owners: owners, timing: timing, watchers: watchers, keeper: keeper, survey: survey)
     let keyLoader = KeyLoader(engine: adapters.keyEngine)
     let services = Services(
-      screenLocks: screenLocks, locking: Locking(users: users, readers: readers), relay: relay,
+      screenLocks: screenLocks, locking: Locking(users: users, readers: readers, keeper: keeper), relay: relay,
       status: StatusReport(
-        prints: adapters.prints, vault: vault, configuration: configuration, relay: relay, readers: readers,
+        prints: adapters.prints, configuration: configuration, relay: relay, readers: readers,
         pamFolders: adapters.pamFolders),
       fingers: fingers, sensors: Sensors(context: sensors),
       simulation: adapters.simulator.map { [readers] in Simulation(simulator: $0, readers: readers, fingers: fingers) },
-      secrets: Secrets(vault: vault, prints: adapters.prints, owners: owners, clock: clock, writers: vaultWriters),
-      transfer: SecretTransfer(vault: vault, owners: owners, writers: vaultWriters),
+      secrets: Secrets(secrets, owners: owners, clock: clock, writers: vaultWriters),
+      transfer: SecretTransfer(secrets: secrets, owners: owners, writers: vaultWriters),
+      vault: VaultCommands(keeper: keeper, opener: opener, survey: survey, owners: owners, writers: vaultWriters),
       keys: Keys(keys: keys, loader: keyLoader, owners: owners, clock: clock),
       passkeys: Passkeys(passkeys: passkeys, loader: keyLoader, owners: owners, clock: clock),
       problems: journal.problems, watchers: watchers,
-      codes: OneTimeCodes(vault: vault, owners: owners, users: users, clock: clock, writers: vaultWriters),
-      keyring: Keyring(keptPasswords: keptPasswords, journal: journal),
+      codes: OneTimeCodes(store: vault.codes, owners: owners, users: users, clock: clock, writers: vaultWriters),
+      keyring: Keyring(keptPasswords: keptPasswords, keeper: keeper, journal: journal),
       accounts: StoredAccounts(
-        owners: owners, accounts: accounts, vault: vault, keyStores: [adapters.keys, adapters.passkeys],
-        sensors: sensors))
+        owners: owners, accounts: accounts, vault: vault, sensors: sensors))
 
     let preflight = Preflight(
       configuration: configuration, screenLocks: screenLocks, relay: relay, keptPasswords: keptPasswords,

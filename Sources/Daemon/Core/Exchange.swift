@@ -3,6 +3,8 @@ import WhorlWire
 
 /// One request, from its arrival to its result: what the daemon tells the client, and what the client answers.
 @Daemon package final class Exchange {
+  enum VaultWait { case none, asking, openedElsewhere }
+
   package let client: Client
   package let request: Request
   let facts: FactFinder
@@ -11,14 +13,18 @@ import WhorlWire
 
   /// Nil while the PAM module has yet to ask for its scan.
   private(set) var scanOptions: ScanOptions?
-  private(set) var dialogIsShown = false
+  private var dialogIsAskedFor = false
+  private var dialogIsShown = false
   private var answer: SecretBytes?
   private(set) var cancellation: Refusal?
   /// The scan or enrolment that this request has started, which a cancel ends.
   var readerRequest: ReaderRequest?
   var send: @Daemon (Event) -> Void
-  /// What was typed at the hidden prompts of a password stack that accepted it. Only `enableKeyring` keeps this.
+  /// What was typed at the hidden prompts of a password stack that accepted it. It is kept only for the keyring and
+  /// for the vault.
   var acceptedAnswers: [SecretBytes] = []
+  /// Whether the user is being asked to open the vault. That question ends early if another request opens it.
+  var vaultWait = VaultWait.none
   var keyPreload: KeyPreload?
   /// What the user's watchers have been told of the scan that is running.
   var scanNotice: ScanNotice?
@@ -39,11 +45,12 @@ import WhorlWire
   var operation: Operation { request.operation }
 
   var purpose: Purpose {
-    let (action, object) = operation.purpose
+    var (action, object) = operation.purpose
+    if action == .other, vaultWait != .none { action = .openVault }
     let program = facts.requester ?? Executable(pid: caller.peer.pid, path: caller.program)
     // The name that the client gave may lack the variant.
-    var purpose = Purpose(
-      program: program.path, pid: program.pid, action: action, object: facts.latest.secret?.name.text ?? object)
+    object = facts.latest.secret?.name.text ?? object
+    var purpose = Purpose(program: program.path, pid: program.pid, action: action, object: object)
     purpose.claim = operation.claim
     if case .useKey(let request) = operation, request.allowsReuse {
       purpose.reuseSeconds = facts.latest.key?.reuseSeconds ?? 0
@@ -103,14 +110,30 @@ import WhorlWire
 
   /// Returns when the condition holds, and throws if the request is cancelled first.
   func wait(until condition: @Daemon () -> Bool) async throws(Refusal) {
-    await changed.wait { cancellation != nil || condition() }
+    await changed.wait { isInterrupted || condition() }
     try throwIfCancelled()
+    if isInterrupted { throw Refusal(.superseded) }
+  }
+
+  private var isInterrupted: Bool { cancellation != nil || vaultWait == .openedElsewhere }
+
+  func noteVaultOpened() {
+    guard vaultWait == .asking else { return }
+    vaultWait = .openedElsewhere
+    changed.signal()
+  }
+
+  /// Returns once the client's dialog is on the screen. A request has one dialog, however many times this is called.
+  func showDialog(steps: [Factors]) async throws(Refusal) {
+    if !dialogIsAskedFor { send(.openDialog(user: caller.user, steps: steps, purpose)) }
+    dialogIsAskedFor = true
+    try await wait { dialogIsShown }
   }
 
   /// Returns nil for a notice, after a cancel, after five minutes, or once `isAbandoned`. An answer that was typed
   /// ahead is taken without asking.
   func ask(_ question: Question, unless isAbandoned: @Daemon () -> Bool = { false }) async -> SecretBytes? {
-    func isOver() -> Bool { cancellation != nil || isAbandoned() }
+    func isOver() -> Bool { isInterrupted || isAbandoned() }
     guard !isOver() else { return nil }
     if question.style == .notice || !hasAnswer { send(.question(question)) }
     guard question.style != .notice else { return nil }

@@ -8,6 +8,8 @@ extension Operation {
     case .enroll, .simulate: (.enroll, "")
     case .readSecret(let name): (.readSecret, name.text)
     case .updateSecret(let name, _, _): (.changeSecret, name.text)
+    case .restoreSecret(let name, _): (.restoreSecret, name.text)
+    case .storeSecret(let info, _, _): (.changeSecret, info.name.text)
     case .exportSecrets: (.exportSecrets, "")
     case .useKey(let request): (request.isSignature ? .sign : .agree, request.name)
     case .deleteKey(let name): (.deleteKey, name)
@@ -40,6 +42,14 @@ extension Operation {
     case .storeSecret: "store secret"
     case .updateSecret: "change secret"
     case .deleteSecret: "delete secret"
+    case .deleteSecretIfEqual: "delete secret if equal"
+    case .restoreSecret: "restore secret"
+    case .purgeDeletedSecrets: "erase deleted secrets"
+    case .passwordChanged: "carry vault over"
+    case .openVault: "open vault"
+    case .resetVault: "reset vault"
+    case .recoverVault: "recover vault"
+    case .setVaultPassphrase: "set vault passphrase"
     case .exportSecrets: "export secrets"
     case .importSecrets: "import secrets"
     case .createKey: "create key"
@@ -56,7 +66,7 @@ extension Operation {
     case .deleteAccount: "delete account"
     case .relayPassword, .status, .awaitScreenLock, .listFingers, .listReaders, .claimReader, .simulate, .listSecrets,
       .describeSecret, .checkCodesAreSetUp, .describeKeyring, .listAccounts, .listKeys, .watchScans, .cancelScan,
-      .listPasskeys, .listProblems, .passkeyAgreementKey:
+      .listPasskeys, .listProblems, .passkeyAgreementKey, .listDeletedSecrets, .describeVault:
       nil
     }
   }
@@ -65,7 +75,10 @@ extension Operation {
   var summary: String {
     let object: String? =
       switch self {
-      case .readSecret(let name), .updateSecret(let name, _, _), .deleteSecret(let name): name.text
+      case .readSecret(let name), .updateSecret(let name, _, _), .deleteSecret(let name),
+        .deleteSecretIfEqual(let name, _), .restoreSecret(let name, _):
+        name.text
+      case .purgeDeletedSecrets(let name): name?.text
       case .storeSecret(let info, _, _): info.name.text
       case .tidySensor(let reader, _): reader
       case .moveAccount(let old, let new): old + " to " + new

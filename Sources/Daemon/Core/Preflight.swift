@@ -27,7 +27,11 @@ import WhorlWire
     var plan = Plan()
     // Most users have no prints, and the module stays silent for them.
     if case .success(let fingers) = exchange.facts.latest.fingers, fingers.isEmpty {
+      let facts = exchange.facts.latest
       plan.obstacle = Refusal(.noPrints)
+      // It still asks for a password that would open their vault, where nobody can tell who is asking.
+      plan.wantsPassword = facts.vaultWantsPassword && exchange.facts.stacks?.own.stack.unixAsksNext == true
+      plan.acceptsRelay = plan.wantsPassword && facts.user.lockout.acceptsRelay(at: facts.now)
       return plan
     }
 
@@ -59,7 +63,9 @@ import WhorlWire
       // A locker's prompt can be open for hours, and its answer has to clear the misses that come meanwhile. In other
       // hosts the answer starts `password-every` anew.
       let isAgeing = facts.user.lockout.wantsPassword(for: facts.account, under: facts.settings, at: facts.now)
-      if caller.kind == .locker || caller.kind == .other || isAgeing { plan.wantsPassword = true }
+      if caller.kind == .locker || caller.kind == .other || isAgeing || facts.vaultWantsPassword {
+        plan.wantsPassword = true
+      }
     }
     // A host that gets no finger still takes the password that lifts the lockout.
     if setting == nil, modes.beforePassword == .off, plan.wantsPassword { modes = (.passwordOnly, .passwordOnly) }

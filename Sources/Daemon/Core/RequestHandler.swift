@@ -35,6 +35,7 @@ import WhorlWire
       exchanges.all.removeAll { $0 === exchange }
       exchange.send = { _ in }
       exchange.keyPreload = nil
+      exchange.acceptedAnswers = []
     }
     do throws(Refusal) {
       if exchange.request.prompt == .pamModule { try await sendPlanAndWait(in: exchange) }

@@ -2,7 +2,7 @@ import WhorlCSystem
 import WhorlCTSS
 import WhorlWire
 
-/// Seals the vault's key, so that only this TPM can give it back.
+/// Seals a key, so that only this TPM can give it back.
 extension TPM {
   func seal(_ key: SecretBytes) throws(Refusal) -> [UInt8] {
     var template = Self.template(TPM2_ALG_KEYEDHASH, 0)

@@ -2,7 +2,7 @@ import WhorlCSystem
 import WhorlCTSS
 import WhorlWire
 
-/// A connection to the TPM, and objects under the owner hierarchy's standard storage key. Its calls block.
+/// A connection to the TPM, and objects under one of its storage keys. Its calls block.
 ///
 /// No boot measurement is bound, so a firmware or kernel update never costs anybody their secrets or keys. A secret
 /// crosses the TPM's bus encrypted, in a session salted with the storage key.
@@ -14,7 +14,9 @@ final class TPM {
   /// The object that `load` has loaded.
   private(set) var object = ESYS_TR(ESYS_TR_NONE)
   private var transport: OpaquePointer?
-  private var storageKey = ESYS_TR(ESYS_TR_NONE)
+  var storageKey = ESYS_TR(ESYS_TR_NONE)
+  /// The storage key is the one that the TPM keeps, which is not flushed after use.
+  var storageKeyIsPersistent = false
   private var session = ESYS_TR(ESYS_TR_NONE)
 
   /// `address` is a TCTI, such as `device:/dev/tpmrm0`.
@@ -24,44 +26,10 @@ final class TPM {
   }
 
   deinit {
-    for handle in [object, session, storageKey] where handle != none { Esys_FlushContext(context, handle) }
+    for handle in [object, session] where handle != none { Esys_FlushContext(context, handle) }
+    closeStorageKey()
     if context != nil { Esys_Finalize(&context) }
     if transport != nil { Tss2_TctiLdr_Finalize(&transport) }
-  }
-
-  // MARK: The storage key
-
-  /// A real chip can take seconds to derive the storage key. So this returns a saved form of it, which only this TPM can
-  /// load, and only until it is restarted or cleared.
-  func openStorageKey(saved: [UInt8]) throws(Refusal) -> [UInt8] {
-    var oldState = TPMS_CONTEXT()
-    var offset = 0
-    if Tss2_MU_TPMS_CONTEXT_Unmarshal(saved, saved.count, &offset, &oldState) == 0,
-      Esys_ContextLoad(context, &oldState, &storageKey) == 0
-    {
-      return saved
-    }
-    try deriveStorageKey()
-    var state: UnsafeMutablePointer<TPMS_CONTEXT>?
-    defer { Esys_Free(state) }
-    guard Esys_ContextSave(context, storageKey, &state) == 0 else { return [] }
-    return try marshal { Tss2_MU_TPMS_CONTEXT_Marshal(state, $0, $1, $2) }
-  }
-
-  private func deriveStorageKey() throws(Refusal) {
-    var template = Self.keyTemplate(TPMA_OBJECT_RESTRICTED | TPMA_OBJECT_DECRYPT)
-    template.publicArea.parameters.eccDetail.symmetric = .init(
-      algorithm: TPM2_ALG_AES, keyBits: .init(aes: 128), mode: .init(aes: TPM2_ALG_CFB))
-    var sensitive = TPM2B_SENSITIVE_CREATE()
-    var pcrs = TPML_PCR_SELECTION()
-    let code = Esys_CreatePrimary(
-      context, ESYS_TR(ESYS_TR_RH_OWNER), emptyPassword, none, none, &sensitive, &template, nil, &pcrs, &storageKey,
-      nil, nil, nil, nil)
-    try check(
-      code,
-      Self.kind(of: code) == Self.badAuthorisation
-        ? tr("the TPM has an owner password, which Whorl cannot give")
-        : tr("the TPM is busy, or refuses its storage key"))
   }
 
   /// A session that encrypts the first parameter of a command (`TPMA_SESSION_DECRYPT`) or of its answer
@@ -129,32 +97,39 @@ final class TPM {
     try check(Tss2_MU_TPM2B_PRIVATE_Unmarshal(blob, blob.count, &offset, &privateArea), problem)
     try check(Tss2_MU_TPM2B_PUBLIC_Unmarshal(blob, blob.count, &offset, &publicArea), problem)
     let code = Esys_Load(context, storageKey, emptyPassword, none, none, &privateArea, &publicArea, &object)
-    try check(
-      code,
-      Self.kind(of: code) == Self.badIntegrity
-        ? tr("the TPM has been cleared, or is not the one that the key is from") : problem)
+    if Self.kind(of: code) == Self.badIntegrity { throw Refusal(.tpmCleared) }
+    try check(code, problem)
+  }
+
+  func unload() {
+    Esys_FlushContext(context, object)
+    object = none
   }
 
   /// A TPM has room for only three objects, so one that waits for a finger should not take two.
   func closeStorageKey() {
-    Esys_FlushContext(context, storageKey)
+    guard storageKey != none else { return }
+    if storageKeyIsPersistent { Esys_TR_Close(context, &storageKey) } else { Esys_FlushContext(context, storageKey) }
     storageKey = none
+    storageKeyIsPersistent = false
   }
 
   // MARK: Errors
 
-  /// TPM2_RC_BAD_AUTH and TPM2_RC_INTEGRITY, whose macros Swift cannot import.
-  private static let badAuthorisation: TSS2_RC = 0xA2
+  /// TPM2_RC_BAD_AUTH, TPM2_RC_HIERARCHY, TPM2_RC_HANDLE and TPM2_RC_INTEGRITY, whose macros Swift cannot import.
+  static let badAuthorisation: TSS2_RC = 0xA2
+  static let hierarchyIsOff: TSS2_RC = 0x85
+  static let noSuchHandle: TSS2_RC = 0x8B
   private static let badIntegrity: TSS2_RC = 0x9F
 
   /// An error without the number of the parameter or session that it is about.
-  private static func kind(of code: TSS2_RC) -> TSS2_RC { code & 0x80 == 0 ? code : code & ~0xF40 }
+  static func kind(of code: TSS2_RC) -> TSS2_RC { code & 0x80 == 0 ? code : code & ~0xF40 }
 
   func check(_ code: TSS2_RC, _ problem: String) throws(Refusal) {
     if code != 0 { throw Refusal(.tpmFailure, problem + "; " + String(cString: Tss2_RC_Decode(code))) }
   }
 
-  private func marshal(_ write: (UnsafeMutablePointer<UInt8>, Int, UnsafeMutablePointer<Int>) -> TSS2_RC)
+  func marshal(_ write: (UnsafeMutablePointer<UInt8>, Int, UnsafeMutablePointer<Int>) -> TSS2_RC)
     throws(Refusal) -> [UInt8]
   {
     var bytes = [UInt8](repeating: 0, count: 8192)

@@ -9,15 +9,15 @@ protocol Worker {
 
 struct TPMWorker: Worker {
   private let tpm: TPM
-  private var savedStorageKey: [UInt8] = []
+  private var storageKey: (anchor: [UInt8], saved: [UInt8]) = ([], [])
 
   init(at address: String) throws(Refusal) { tpm = try TPM(at: address) }
 
   mutating func results(of request: TPMRequest) throws(Refusal) -> [SecretBytes] {
     switch request {
-    case .open(let saved):
-      savedStorageKey = try tpm.openStorageKey(saved: saved)
-      return [SecretBytes(savedStorageKey)]
+    case .open(let parent, let saved):
+      storageKey = try tpm.openStorageKey(parent, saved: saved)
+      return [SecretBytes(storageKey.anchor), SecretBytes(storageKey.saved)]
     case .seal(let secret): return [SecretBytes(try tpm.seal(secret))]
     case .unseal(let blob): return [try tpm.unseal(blob)]
     case .createKey:
@@ -30,7 +30,7 @@ struct TPMWorker: Worker {
     case .useKey(.sign(let digest)): return [try tpm.sign(digest)]
     case .useKey(.agree(let publicKey)):
       // The session that protects the result is salted with the storage key.
-      _ = try tpm.openStorageKey(saved: savedStorageKey)
+      _ = try tpm.openStorageKey(.named(storageKey.anchor), saved: storageKey.saved)
       return [try tpm.agree(with: publicKey)]
     }
   }

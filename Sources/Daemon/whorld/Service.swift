@@ -32,12 +32,12 @@ import WhorlWire
     let logind = Logind(on: bus)
     let simulator = options.simulates ? TouchSimulator(socket: options.simulatorSocket) : nil
     let tpm = TPMAccess(address: options.tpm)
-    let vault = SealedVault(state: options.state, tpm: tpm)
     var adapters = Adapters(
       clock: SystemClock(), accounts: NameService(digest: { sha256($0).hexadecimal }), processes: ProcFileSystem(),
       passcodes: PasscodeHelper(options.passcodeRoute), prints: prints,
       lockouts: LockoutFiles(state: options.state, writer: writer), owners: OwnerFiles(accountFiles, writer: writer),
-      vault: vault, keys: KeyFiles(.keys, in: vault), passkeys: KeyFiles(.passkeys, in: vault),
+      vault: SealedVault(state: options.state, tpm: tpm),
+      keptPasswords: KeptPasswordFiles(state: options.state, tpm: tpm),
       keyEngine: HelperKeyEngine(tpm: tpm), log: manager.log)
     adapters.arePasskeysOn = { Files.exists(options.socket.parentFolder + "/" + passkeySocketName) }
     adapters.sessions = logind
@@ -68,6 +68,7 @@ import WhorlWire
       try Files.makeFolder(options.state)
       // Otherwise prints that are half set aside would look like a change of fingers.
       try accountFiles.finishSettingAside()
+      try VaultLayout(state: options.state).eraseMachineKeyIfUnneeded()
     } catch {
       core.journal.note(.error, error.refusal.message)
     }

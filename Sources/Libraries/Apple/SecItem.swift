@@ -5,7 +5,7 @@ import Whorl
 import WhorlClient
 import WhorlWire
 
-/// Adds a generic or an internet password. It shows no prompt.
+/// Adds a generic or an internet password. It takes no proof.
 @discardableResult public func SecItemAdd(_ attributes: CFDictionary, _ result: UnsafeMutablePointer<CFTypeRef?>?)
   -> OSStatus
 {
@@ -67,7 +67,8 @@ import WhorlWire
   }
 }
 
-/// Deletes every matching item. A password goes with no prompt, and a key only with the user's password.
+/// Deletes every matching item. A password goes with no proof, and can be restored for 30 days. A key goes only
+/// with the user's password.
 @discardableResult public func SecItemDelete(_ query: CFDictionary) -> OSStatus {
   perform(query, nil) { (query, request) throws(Refusal) in
     if query.isAboutKeys {
@@ -114,7 +115,7 @@ private func find(_ query: Query, _ request: PendingRequest) throws(Refusal) -> 
   if let reference = query.reference { return [try request.describe(reference)].filter(query.matches) }
   guard let itemClass = try query.itemClass() else { return [] }
   let name = query.name(in: itemClass)
-  let candidates = if let name { try request.items(named: name) } else { try request.daemon().items() }
+  let candidates = try request.items(named: name)
   let found = candidates.filter(query.matches).sorted { ($0.created, $0.sequence) < ($1.created, $1.sequence) }
   // This throws for an item whose very name is unreadable, which is not the same as one that is absent.
   if found.isEmpty, let name, candidates.contains(where: { $0.state == .damaged }) { _ = try request.describe(name) }

@@ -66,11 +66,11 @@ public func SecCopyErrorMessageString(_ status: OSStatus, _ reserved: UnsafeMuta
 extension Refusal {
   var status: OSStatus {
     switch cause {
-    case .itemNotFound, .itemVoided, .keyNotFound, .keyVoided: errSecItemNotFound
+    case .itemNotFound, .itemVoided, .keyNotFound, .keyVoided, .tpmCleared: errSecItemNotFound
     case .itemExists, .keyExists: errSecDuplicateItem
     case .itemDamaged, .keyDamaged: errSecDecode
     case .itemTooLarge: errSecDataTooLarge
-    case .tooManyItems, .tooManyKeys: errSecDiskFull
+    case .tooManyItems, .tooManyKeys, .tooManyDeleted: errSecDiskFull
     case .badRequest, .emptyReason, .itemAmbiguous: errSecParam
     case .unsupported: errSecUnimplemented
     case .storageFailure: errSecIO

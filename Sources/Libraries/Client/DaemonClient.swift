@@ -101,13 +101,6 @@ package final class DaemonClient: @unchecked Sendable {
     return readers
   }
 
-  /// The user's items in order of service and account: all of them, or those with the two of `name`.
-  package func items(named name: ItemName? = nil) throws(Refusal) -> [ItemInfo] {
-    let listing = { Operation.listSecrets(after: $0, named: name) }
-    let all = try allPages(of: listing) { if case .items(let page, let next) = $0 { (page, next) } else { nil } }
-    return all.sorted { ($0.name.service, $0.name.account) < ($1.name.service, $1.name.account) }
-  }
-
   /// The user's stored keys, in order of name.
   package func keys(onlyOfThisProgram: Bool = false) throws(Refusal) -> [KeyInfo] {
     let listing = { Operation.listKeys(after: $0, onlyThisProgram: onlyOfThisProgram) }
@@ -120,18 +113,35 @@ package final class DaemonClient: @unchecked Sendable {
     }
   }
 
-  /// `page` gets each reply, and returns its entries and the cursor for the next.
+  package func accounts() throws(Refusal) -> [AccountReport] {
+    try allPages(of: Operation.listAccounts) {
+      if case .accounts(let page, let next) = $0 { (page, next) } else { nil }
+    }
+  }
+
+  package func vaultReport() throws(Refusal) -> VaultReport {
+    guard case .vault(let report) = try run(Request(.describeVault)) else { throw Self.unexpected }
+    return report
+  }
+
   private func allPages<Entry>(of operation: (String) -> Operation, page: (Reply) -> ([Entry], String?)?)
     throws(Refusal) -> [Entry]
   {
     var all: [Entry] = []
+    try Self.forEachPage(fetch: { cursor throws(Refusal) in page(try run(Request(operation(cursor)))) }) { all += $0 }
+    return all
+  }
+
+  /// `fetch` returns the entries after a cursor, and the cursor for the next page; nil for a reply of another kind.
+  package static func forEachPage<Entry>(
+    fetch: (_ cursor: String) throws(Refusal) -> ([Entry], String?)?, _ body: ([Entry]) throws(Refusal) -> Void
+  ) throws(Refusal) {
     var cursor: String? = ""
     while let after = cursor {
-      guard let (entries, next) = page(try run(Request(operation(after)))) else { throw Self.unexpected }
-      all += entries
+      guard let (entries, next) = try fetch(after) else { throw unexpected }
+      try body(entries)
       cursor = next
     }
-    return all
   }
 
   package func scan(_ options: ScanOptions, progress: (Progress) -> Void) throws(Refusal) -> Finger {

@@ -25,6 +25,7 @@ import WhorlWire
   package func account(uid: UInt32) -> Account? { Account(name: Self.user, uid: uid, hasPassword: password != nil) }
   package func passwordHash(of name: String) -> SecretBytes? { password.map { SecretBytes($0.utf8) } }
   package func password(_ password: SecretBytes, matches hash: SecretBytes) -> Bool { password.elementsEqual(hash) }
+  package func cost(ofGuessing hash: SecretBytes) -> Duration { .zero }
 
   package var daemonUID: UInt32 { geteuid() }
   package func watch(_ pid: Int32) -> () -> ProcessState? {
@@ -91,59 +92,6 @@ import WhorlWire
   package func save(_ record: OwnerRecord, of name: String) {}
   package func hasData(_ name: String) -> Bool { false }
   package func names() -> [String] { [] }
-  package func copyUnencryptedData(from old: String, to new: String) throws(Refusal) { throw Refusal(.unsupported) }
+  package func copyData(from old: String, to new: String) throws(Refusal) { throw Refusal(.unsupported) }
   package func removeAll(of name: String) throws(Refusal) { throw Refusal(.unsupported) }
-}
-
-/// Holds one user's items, unencrypted. Its one-time code is the key itself, so that tests need no authenticator app.
-@Daemon package final class MemoryVault: Vault {
-  private var items: [String: StoredItem] = [:]
-  private var codes: CodeRecord?
-  private var keptPassword: KeptPassword?
-
-  package init() {}
-
-  private func key(_ name: ItemName) -> String { name.identity.hexadecimal }
-
-  package var keyKind: VaultKeyKind { .notCreated }
-  package func unlock(creating: Bool) -> Bool { true }
-  package func contains(_ name: ItemName, of user: String) -> Bool { items[key(name)] != nil }
-  package func item(_ name: ItemName, of user: String) -> StoredItem? { items[key(name)] }
-  package func save(_ item: StoredItem, of user: String) { items[key(item.info.name)] = item }
-  package func save(_ items: [StoredItem], of user: String) { for item in items { save(item, of: user) } }
-  package func hasVariants(of name: ItemName, user: String) -> Bool { true }
-  package func remove(_ name: ItemName, of user: String) -> Bool { items.removeValue(forKey: key(name)) != nil }
-  package func count(of user: String) -> Int { items.count }
-  package func hasRoom(for newItems: Int, of user: String) -> Bool { items.count + newItems <= Limits.itemsPerUser }
-  package func copyAll(from old: String, to new: String) throws(Refusal) { throw Refusal(.unsupported) }
-  package func codeRecord(of user: String) -> CodeRecord? { codes }
-  package func setCodeRecord(_ record: CodeRecord?, of user: String) { codes = record }
-  package func keepsPassword(of user: String) -> Bool { keptPassword != nil }
-  package func keptPassword(of user: String) -> KeptPassword? { keptPassword }
-  package func save(_ kept: KeptPassword, of user: String) { keptPassword = kept }
-  package func removeKeptPassword(of user: String) { keptPassword = nil }
-  package func step(of code: SecretBytes, key: SecretBytes, at time: Int64) -> Int64? {
-    code.elementsEqual(key) ? time / 30 : nil
-  }
-
-  package func page(after cursor: String, of user: String, holding content: PageContent) -> (
-    items: [StoredItem], next: String?
-  ) {
-    var keys = items.keys.filter { $0 > cursor }
-    if case .descriptions(let wanted?) = content {
-      keys = keys.filter {
-        items[$0]?.info.name.service == wanted.service && items[$0]?.info.name.account == wanted.account
-      }
-    }
-    var page: [StoredItem] = []
-    var size = 0
-    for key in keys.sorted() {
-      guard let item = items[key] else { continue }
-      page.append(item)
-      size += WholeItem(item.info, value: SecretBytes()).size
-      if case .wholeItems = content { size += item.value?.count ?? 0 }
-      if size > Limits.batchBytes { return (page, key) }
-    }
-    return (page, nil)
-  }
 }

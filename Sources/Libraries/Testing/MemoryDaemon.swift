@@ -18,10 +18,9 @@ import WhorlWire
   ) {
     self.machine = machine
     self.store = store
-    let keys = MemoryKeys()
     let adapters = Adapters(
       clock: machine, accounts: machine, processes: machine, passcodes: machine, prints: store, lockouts: store,
-      owners: store, vault: vault, keys: keys, passkeys: MemoryKeys(), keyEngine: keys, log: log)
+      owners: store, vault: vault, keptPasswords: vault, keyEngine: MemoryKeys(), log: log)
     core = DaemonCore(adapters, timing: timing)
     door = SocketDoor(to: core)
     core.readers.setReaders([reader])

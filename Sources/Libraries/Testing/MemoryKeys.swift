@@ -19,7 +19,14 @@ import WhorlWire
   }
   func save(_ key: StoredKey, privatePart: SecretBytes, of user: String) { stored[key.info.name] = (key, privatePart) }
   func remove(_ name: String, of user: String) { stored[name] = nil }
-  func copyAll(from old: String, to new: String) throws(Refusal) { throw Refusal(.unsupported) }
+  func count(of user: String) -> Int { stored.count }
+
+  func page(after cursor: String, of user: String) -> Page<StoredKey> {
+    let rest = stored.values.map(\.key).filter { $0.info.name > cursor }.sorted { $0.info.name < $1.info.name }
+    // So many of the largest fit in one message.
+    let page = Array(rest.prefix(5))
+    return Page(page, next: rest.count > page.count ? page.last?.info.name : nil)
+  }
 
   func privatePart(of key: StoredKey, user: String) throws(Refusal) -> SecretBytes {
     guard let privatePart = stored[key.info.name]?.privatePart else { throw Refusal(.keyNotFound, key.info.name) }
@@ -28,10 +35,14 @@ import WhorlWire
 
   func create() throws(Refusal) -> NewKey {
     let key = try P256Key.generate()
-    return NewKey(privatePart: try key.privatePart(), publicKey: try key.publicKey(), place: .vault)
+    return NewKey(privatePart: try key.privatePart(), publicKey: try key.publicKey(), anchor: [])
   }
 
-  func load(_ privatePart: SecretBytes, in place: KeyPlace) throws(Refusal) -> any LoadedKey {
+  func load(_ privatePart: SecretBytes, in place: KeyPlace, anchor: DeviceAnchor) throws(Refusal) -> any LoadedKey {
     Loaded(key: try P256Key(privatePart: privatePart))
   }
+
+  func bind(_ value: SecretBytes) -> (bound: SecretBytes, anchor: DeviceAnchor)? { nil }
+  func unbind(_ bound: SecretBytes, anchor: DeviceAnchor) throws(Refusal) -> SecretBytes { throw Refusal(.tpmCleared) }
+  func hasLost(_ anchor: DeviceAnchor, askingAgain: Bool) -> Bool { true }
 }

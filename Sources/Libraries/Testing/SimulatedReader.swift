@@ -146,7 +146,7 @@ public final class SimulatedReader: Sendable {
   /// Sets up one-time codes. `code` is always the right one, and is accepted once in each 30 seconds.
   public func setUpCodes(code: String) {
     Loop.sync { [daemon] in
-      daemon.vault.setCodeRecord(CodeRecord(key: SecretBytes(code.utf8), lastStep: 0), of: MemoryMachine.user)
+      daemon.vault.setRecord(CodeRecord(key: SecretBytes(code.utf8), lastStep: 0), of: MemoryMachine.user)
     }
   }
 

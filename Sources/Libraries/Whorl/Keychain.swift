@@ -11,6 +11,8 @@ public typealias AccessRule = WhorlWire.AccessRule
 ///     let key = try await keychain.value(for: "database", reason: "Open your notes")
 ///
 /// Services keep names apart; they do not keep programs apart. Any program of the user's can ask for any item.
+///
+/// After a restart, the first call asks for the user's password, unless they have typed it already.
 public struct Keychain: Sendable {
   /// An item, without its value.
   public struct Item: Sendable, Equatable {
@@ -18,7 +20,7 @@ public struct Keychain: Sendable {
     public let account: String
     /// Its rule.
     public let access: AccessRule
-    /// It can never be read again, because the fingers have changed.
+    /// It can never be read again, because the fingers have changed or its TPM has been cleared.
     public let isVoid: Bool
     /// Its file has been damaged.
     public let isDamaged: Bool
@@ -34,7 +36,7 @@ public struct Keychain: Sendable {
     self.authenticator = authenticator
   }
 
-  /// Stores up to 64 KiB, in place of any item of that name. It shows no prompt.
+  /// Stores up to 64 KiB, in place of any item of that name. It prompts only to give such an item another rule.
   public func set(_ value: some Collection<UInt8>, for account: String, access: AccessRule = .userPresence)
     async throws(KeychainError)
   {
@@ -59,21 +61,23 @@ public struct Keychain: Sendable {
     }
   }
 
-  /// Deletes an item. It shows no prompt.
+  /// Deletes an item, with no proof. The user can restore it for 30 days.
   public func remove(_ account: String) async throws(KeychainError) {
     try await authenticator.performOnKeychain { (request) throws(Refusal) in try request.remove(name(account)) }
   }
 
-  /// This service's items, in order of account. It shows no prompt.
+  /// This service's items, in order of account. It takes no proof.
   public func items() async throws(KeychainError) -> [Item] {
-    let own = try await authenticator.performOnKeychain { (request) throws(Refusal) in try request.daemon().items() }
+    let own = try await authenticator.performOnKeychain { (request) throws(Refusal) in try request.items() }
       .filter {
         $0.name.service == service
       }
     // Where an account has an item with no variant, the other calls reach only that one.
     let plainAccounts = Set(own.filter { $0.name.variant == "" }.map(\.name.account))
     return own.filter { $0.name.variant == "" || !plainAccounts.contains($0.name.account) }.map {
-      Item(account: $0.name.account, access: $0.rule, isVoid: $0.alternatives.isEmpty, isDamaged: $0.state == .damaged)
+      Item(
+        account: $0.name.account, access: $0.rule, isVoid: $0.alternatives.isEmpty,
+        isDamaged: $0.state == .damaged && !$0.isLost)
     }
   }
 
@@ -95,7 +99,7 @@ public struct KeychainError: Error, Sendable, CustomStringConvertible {
   public enum Code: Sendable, Equatable {
     /// There is no such item.
     case notFound
-    /// A finger was added or removed, and the item can never be read again.
+    /// A finger was added or removed, or the TPM was cleared, and the item can never be read again.
     case void
     /// The item's file has been damaged.
     case damaged
@@ -116,9 +120,9 @@ public struct KeychainError: Error, Sendable, CustomStringConvertible {
   public var code: Code {
     switch refusal.cause {
     case .itemNotFound, .keyNotFound: .notFound
-    case .itemVoided, .keyVoided: .void
+    case .itemVoided, .keyVoided, .tpmCleared: .void
     case .itemDamaged, .keyDamaged: .damaged
-    case .itemTooLarge, .tooManyItems, .tooManyKeys: .limitExceeded
+    case .itemTooLarge, .tooManyItems, .tooManyKeys, .tooManyDeleted: .limitExceeded
     case .badRequest, .itemExists, .itemAmbiguous, .keyExists: .invalidName
     case .vaultKeyUnavailable, .storageFailure, .tpmFailure, .cryptoFailure: .storage
     case .proofMissing: .authentication(.failed)

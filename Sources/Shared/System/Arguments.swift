@@ -1,3 +1,4 @@
+import Synchronization
 import WhorlCSystem
 import WhorlWire
 
@@ -58,8 +59,13 @@ package func useLocale() {
   whorl_bind_text_domain(executablePath.parentFolder.parentFolder + "/share/locale")
 }
 
+/// Why standard output has lost something, if it has. A program checks this before it exits with success.
+package let outputError = Mutex<Errno?>(nil)
+
 package func printOutput(_ line: String, terminator: String = "\n") {
-  try? Descriptor.write(Array((line + terminator).utf8), to: STDOUT_FILENO)
+  do { try Descriptor.write(Array((line + terminator).utf8), to: STDOUT_FILENO) } catch {
+    outputError.withLock { $0 = error }
+  }
 }
 
 package func printError(_ line: String, terminator: String = "\n") {

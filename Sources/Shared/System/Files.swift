@@ -113,6 +113,10 @@ package enum Files {
 
   /// Replaces many files under one folder, each as a whole, and waits for the disk twice in all.
   package static func write(_ files: [(path: String, bytes: [UInt8])], under folder: String) throws(FileError) {
+    guard files.count > 1 else {
+      for file in files { try write(file.bytes, to: file.path) }
+      return
+    }
     let drafts = folder + "/" + draftName + "s"
     try makeFolder(drafts)
     defer { try? removeTree(drafts) }
@@ -133,6 +137,18 @@ package enum Files {
     guard unlink(path) != 0 else { return try syncFolder(of: path) }
     let error = Errno.last
     if error.code != ENOENT { throw FileError(path: path, errno: error) }
+  }
+
+  /// Removes many files, and waits for the disk once for each folder.
+  package static func remove(_ paths: [String]) throws(FileError) {
+    for path in paths where unlink(path) != 0 {
+      let error = Errno.last
+      if error.code != ENOENT { throw FileError(path: path, errno: error) }
+    }
+    for path in Dictionary(grouping: paths, by: \.parentFolder).values.compactMap(\.first)
+    where exists(path.parentFolder) {
+      try syncFolder(of: path)
+    }
   }
 
   /// Removes a file, or a folder with all that it holds.

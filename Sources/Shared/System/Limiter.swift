@@ -26,6 +26,15 @@
     changed.signal()
   }
 
+  /// Runs `body` in its turn. It is for a limiter that turns nobody away.
+  package func inTurn<Value, Failure>(_ key: String = "", _ body: @Daemon () async throws(Failure) -> Value)
+    async throws(Failure) -> Value
+  {
+    await enter(key)
+    defer { leave(key) }
+    return try await body()
+  }
+
   private func hasRoom(for key: String) -> Bool { running[key, default: 0] < atOnce }
 
   private func waitForRoom(for key: String) async -> Bool {

@@ -1,9 +1,37 @@
 import WhorlWire
 
+/// Which of the TPM's storage keys to work under.
+package enum TPMParent: Sendable, Hashable, WireValue {
+  /// The best that this TPM offers.
+  case forNewObjects
+  /// The one that Whorl 0.1 and 0.2 used.
+  case ownersPrimary
+  /// The one for which an earlier `open` gave this anchor.
+  case named([UInt8])
+
+  package init(from reader: inout WireReader) throws(WireError) {
+    switch try reader.tag() {
+    case 1: self = .forNewObjects
+    case 2: self = .ownersPrimary
+    case 3: self = .named(try reader.next())
+    default: throw .unknownValue
+    }
+  }
+
+  package func write(to writer: WireWriter) {
+    switch self {
+    case .forNewObjects: writer.tag(1)
+    case .ownersPrimary: writer.tag(2)
+    case .named(let anchor): writer.tag(3).put(anchor)
+    }
+  }
+}
+
 /// What whorld asks of whorl-tpm, one request after another. The first is `open`.
 package enum TPMRequest: Sendable, Message {
-  /// Gets the TPM's storage key, from its saved form if that is still good. The one result is the form to save.
-  case open(savedStorageKey: [UInt8])
+  /// Gets a storage key, from its saved form if that is still good. The results are its anchor, and the form to save.
+  /// It is refused with `tpmCleared` if there is no such key.
+  case open(TPMParent, saved: [UInt8])
   /// The one result is the sealed form.
   case seal(SecretBytes)
   case unseal([UInt8])
@@ -16,7 +44,7 @@ package enum TPMRequest: Sendable, Message {
 
   package init(from reader: inout WireReader) throws(WireError) {
     switch try reader.tag() {
-    case 1: self = .open(savedStorageKey: try reader.next())
+    case 1: self = .open(try reader.next(), saved: try reader.next())
     case 2: self = .seal(try reader.next())
     case 3: self = .unseal(try reader.next())
     case 4: self = .createKey
@@ -28,7 +56,7 @@ package enum TPMRequest: Sendable, Message {
 
   package func write(to writer: WireWriter) {
     switch self {
-    case .open(let saved): writer.tag(1).put(saved)
+    case .open(let parent, let saved): writer.tag(1).put(parent).put(saved)
     case .seal(let secret): writer.tag(2).put(secret)
     case .unseal(let sealed): writer.tag(3).put(sealed)
     case .createKey: writer.tag(4)

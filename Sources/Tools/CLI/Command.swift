@@ -68,8 +68,8 @@ struct Invocation {
     let name = user.isEmpty ? getpwuid(getuid()).map { String(cString: $0.pointee.pw_name) } ?? "" : user
     var unsaid = warning + [tr("To %1, type the login password of %2.", purpose, name)]
     return { question throws(Refusal) in
-      for line in unsaid { printError(line) }
-      unsaid = []
+      // A question with a topic is the daemon's own, and is not for the login password.
+      if question.topic == nil { for line in exchange(&unsaid, with: []) { printError(line) } }
       return try converse(question)
     }
   }

@@ -7,9 +7,7 @@ package enum CommandLineTool {
   static var commands: [Command] {
     [
       .enroll, .list, .delete, .verify, .status, .lock, .unlock, .lockScreen, .keyring, .auth, .secret, .key, .passkey,
-      .watch,
-      .otp, .reader,
-      .account, .sim, .enable, .disable, .doctor, .report,
+      .vault, .watch, .otp, .reader, .account, .sim, .enable, .disable, .doctor, .report,
     ]
   }
 
@@ -27,8 +25,10 @@ package enum CommandLineTool {
     whorl_forbid_dumps()
     restoreTerminalOnSignals()
     do {
+      try requireArgumentsInUTF8()
       let isGitHelper = CommandLine.arguments.first?.lastPathComponent == GitHelper.programName
       if isGitHelper { try GitHelper().run(words) } else { try run(words) }
+      if let error = outputError.withLock({ $0 }) { throw Failure(writingOutput: error) }
       exit(0)
     } catch let refusal as Refusal {
       if words.contains("--json") { printOutput(JSON.refusal(refusal).text) }
@@ -39,6 +39,14 @@ package enum CommandLineTool {
       fail(error.text.printable(), code: 1)
     } catch {
       fail((error as? Failure)?.message ?? "\(error)", code: 1)
+    }
+  }
+
+  /// Swift would put the same character in place of every wrong byte, and two names would become one.
+  private static func requireArgumentsInUTF8() throws {
+    for index in 1..<max(Int(CommandLine.argc), 1) {
+      guard let word = CommandLine.unsafeArgv[index], String(validatingCString: word) == nil else { continue }
+      throw UsageError(tr("“%1” is not UTF-8.", String(cString: word)))
     }
   }
 

@@ -22,6 +22,38 @@ func readLine(_ prompt: String, on terminal: Terminal, hidden: Bool, limit: Int 
   }
 }
 
+/// Like a hidden `readLine`, but takes all of a paste. A shell would run the lines that were left unread.
+///
+/// Several lines are returned as they were pasted. The Enter that the user presses after them is not part of them.
+func readPastedText(_ prompt: String, on terminal: Terminal, limit: Int) throws(Refusal) -> SecretBytes {
+  terminal.hideInput(keepingSignals: false)
+  terminal.write(prompt + " ")
+  defer {
+    terminal.write("\n")
+    terminal.restore(discardingInput: true)
+  }
+  func inputComes(within milliseconds: Int) -> Bool {
+    !waitForInput(on: [terminal.descriptor.number], until: Deadline(in: milliseconds)).isEmpty
+  }
+  let text = SecretBytes()
+  var editor = LineEditor(limit: limit)
+  var lineCount = 0
+  while true {
+    let isPartOfPaste = inputComes(within: 20)
+    switch editor.take(terminal.readKey()) {
+    case .none: break
+    case .cancelled: throw Refusal(.userCancel)
+    case .entered(let line):
+      if !line.isEmpty { lineCount += 1 }
+      if text.count <= limit { text.append(contentsOf: line) }
+      let goesOn = inputComes(within: lineCount > 1 ? 500 : 200)
+      if goesOn || isPartOfPaste, text.count <= limit { text.append(0x0A) }
+      if goesOn { continue }
+      return lineCount > 1 ? text : SecretBytes(text.drop { $0 == 0x0A }.prefix { $0 != 0x0A })
+    }
+  }
+}
+
 /// Reads to the end, or until it has more than `limit` bytes.
 func readStandardInput(limit: Int) throws -> SecretBytes {
   let input = SecretBytes()

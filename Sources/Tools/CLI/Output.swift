@@ -48,8 +48,27 @@ func writeStandardOutput(_ bytes: SecretBytes) throws {
       bytes.discard(first: try Errno.check { bytes.withPointer { write(STDOUT_FILENO, $0, bytes.count) } })
     }
   } catch {
-    throw Failure(tr("Standard output cannot be written: %1.", error.text))
+    throw Failure(writingOutput: error)
   }
+}
+
+extension Failure {
+  init(writingOutput error: Errno) { self.init(tr("Standard output cannot be written: %1.", error.text)) }
+}
+
+/// `format` is strftime's.
+func localTime(_ secondsSince1970: Int64, format: String) -> String {
+  var seconds = time_t(secondsSince1970)
+  var date = tm()
+  var text = [CChar](repeating: 0, count: 64)
+  localtime_r(&seconds, &date)
+  let size = strftime(&text, text.count, format, &date)
+  return String(decoding: text.prefix(size).map(UInt8.init(bitPattern:)), as: UTF8.self)
+}
+
+/// The first few of many things, and how many more there are.
+func enumeration(of named: [VaultEntry], among count: Int) -> [String] {
+  named.map(\.text) + (count > named.count ? [tr("and %1 more", String(count - named.count))] : [])
 }
 
 /// Aligned on a terminal, and separated by tabs for a program.

@@ -16,7 +16,9 @@ extension AccessRule {
 
 /// Whether a secret or a key can still be used. The raw value is for JSON.
 enum Usability: String {
-  case ok, void, damaged
+  case ok, void, damaged, lost
+
+  init(_ item: ItemInfo) { self = item.isLost ? .lost : Usability(item.state, alternatives: item.alternatives) }
 
   init(_ state: ItemInfo.State, alternatives: [Factors]) {
     self = state == .damaged ? .damaged : alternatives.isEmpty ? .void : .ok
@@ -27,6 +29,7 @@ enum Usability: String {
     case .ok: nil
     case .void: tr("void: the fingers have changed")
     case .damaged: tr("damaged")
+    case .lost: tr("lost with its TPM")
     }
   }
 }

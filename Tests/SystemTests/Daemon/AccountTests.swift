@@ -28,6 +28,7 @@ import WhorlSystem
 
   /// Reads the secret that is tied to the set of fingers, so the prints and their token have to be whole too.
   private func expectAllToWork(for user: String) throws {
+    try sandbox.openVault(of: user, typing: "alice-secret")
     let get = try sandbox.start("whorl secret get current", as: user, onTerminal: true)
     try sandbox.must("whorl sim match")
     try get.expect("value of current")
@@ -37,7 +38,8 @@ import WhorlSystem
   private func expectNothingToBeUsed(by user: String, advice: String) throws {
     let before = try checksums()
     let commands = [
-      "verify", "secret get open", "secret list", "secret delete open", "secret set new </dev/null", "delete --all",
+      "verify", "secret get open", "secret list", "secret delete open", "secret set new </etc/hosts", "vault open",
+      "delete --all",
       "enroll",
     ]
     for command in commands {
@@ -87,6 +89,7 @@ import WhorlSystem
     try addAlice(uid: 4001)
     #expect(try laptop.obstacle() == "noPrints" && sandbox.must("whorl secret list", as: "alice") == "")
 
+    try sandbox.openVault(typing: "new-secret")
     try laptop.store("own", "none")
     #expect(try sandbox.run("whorl account move alice:deleted alice").output.contains("of its own"))
     #expect(try sandbox.run("whorl account move alice bob").output.contains("in use"))
@@ -94,7 +97,16 @@ import WhorlSystem
     try sandbox.must("whorl account move alice:deleted bob")
     #expect(try laptop.obstacle(of: "bob") == "dueAfterChange")
     try sandbox.must("whorl unlock", as: "bob", input: "bob-secret\n")
+    #expect(try sandbox.run("whorl secret get open", as: "bob").status == 12)
+    try sandbox.openVault(of: "bob", typing: "bob-secret", "alice-secret")
+    try laptop.reboot()
+    try sandbox.openVault(of: "bob")
     try expectAllToWork(for: "bob")
+  }
+
+  @Test func `every account is listed, however many there are`() throws {
+    try sandbox.must("cd /var/lib/fprint; for n in $(seq 450); do cp -a alice user$n; done")
+    #expect(try sandbox.must("whorl account list").lines.count { $0.contains("fingers: 1") } == 451)
   }
 
   @Test func `a scan that outlasts its account opens no successor`() throws {
@@ -132,7 +144,7 @@ import WhorlSystem
       }
 
       // strace counts each thread's calls, and each step has a thread, so a path picks the step.
-      let folder = random.pick(["whorl/accounts", "whorl/enrolment", "whorl/vault/items/" + new, "fprint"])
+      let folder = random.pick(["whorl/accounts", "whorl/enrolment", "whorl/vault/users/" + new, "fprint"])
       let kill = "-P /var/lib/\(folder) -e inject=fsync:signal=KILL:when=\(1 + random.below(2))"
       let killer = try sandbox.start("exec strace -f -o /dev/null \(kill) -p $(pidof whorld)").expect("attached")
       let status = try sandbox.run("whorl account move \(source) \(new)").status

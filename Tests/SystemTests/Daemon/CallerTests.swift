@@ -38,6 +38,7 @@ import WhorlSystem
   @Test func `each verdict on a secret names the user, the program and the secret, as text`() throws {
     let laptop = try Laptop(nil)
     let name = "\"$(printf 'a\\nb')\""
+    try laptop.sandbox.openVault()
     try laptop.sandbox.must("printf x | whorl secret set \(name)", as: "alice")
     let get = try laptop.terminal("whorl secret get \(name) && whorl secret delete \(name)")
     try laptop.sandbox.must("whorl sim match")

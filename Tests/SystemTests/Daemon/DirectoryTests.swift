@@ -116,6 +116,36 @@ import WhorlSystem
     try eventually("the lock being lifted") { try laptop.obstacle(of: "carol") == nil }
   }
 
+  @Test func `a directory's password opens the vault, and after a change there the previous one does so once`() throws {
+    let laptop = try laptop(client: "ldap")
+    let sandbox = laptop.sandbox
+    func change(to password: String) throws {
+      let entry = "dn: uid=carol,\(Self.base)\nchangetype: modify\nreplace: userPassword\nuserPassword: \(password)\n"
+      try sandbox.must(Self.modify, input: entry)
+    }
+    try sandbox.openVault(of: "carol")
+    try sandbox.must("printf kept | whorl secret set key --access none", as: "carol")
+    try change(to: "second")
+    try laptop.reboot()
+    try sandbox.openVault(of: "carol", typing: "second", "carol-secret")
+
+    // While the vault is open, it follows any password that the daemon checks.
+    try change(to: "third")
+    try sandbox.must("whorl unlock", as: "carol", input: "third\n")
+    try laptop.reboot()
+    try sandbox.must("sudo -S true", as: "carol", input: "third\n")
+    try eventually("the vault opening") { try sandbox.run("whorl secret get key", as: "carol").output == "kept" }
+  }
+
+  @Test func `a directory's password that may end in a code is never used for the vault`() throws {
+    let laptop = try laptop(client: "ldap")
+    let entry = "dn: uid=carol,\(Self.base)\nchangetype: modify\nreplace: userPassword\nuserPassword: secret755224\n"
+    try laptop.sandbox.must(Self.modify, input: entry)
+    let opening = try laptop.sandbox.must("whorl vault open", as: "carol", input: "secret755224\nphrase\nphrase\n")
+    #expect(
+      try opening.contains("needs a passphrase") && laptop.status(of: "carol")["vaultKey"] as? String == "passphrase")
+  }
+
   @Test(arguments: ["ldap", "sss"], [false, true])
   func `a lock in the directory stops the password, and stops the finger only where the account check sees it`(
     client: String, strict: Bool

@@ -11,6 +11,7 @@ import WhorlWire
     let laptop = try Laptop(.verifying)
     try laptop.sandbox.write("max-misses = 100", to: "/etc/whorl.conf")
     try laptop.restart()
+    try laptop.sandbox.openVault()
     try laptop.sandbox.must("printf 0 | whorl secret set key --access none", as: "alice")
     var secret = "0"
     var finger = "alice"

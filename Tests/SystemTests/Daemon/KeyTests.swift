@@ -8,6 +8,7 @@ import WhorlSystem
   @Test func `a key is made once, is its user's alone, and goes only with the password`() throws {
     let laptop = try Laptop(nil)
     let sandbox = laptop.sandbox
+    try sandbox.openVault()
     let advice = try sandbox.must("whorl key create 'my laptop' --reuse '1 minute' >~/key.pub", as: "alice")
     #expect(advice.contains("vault") && advice.contains("authorized_keys") && advice.contains("SSH_AUTH_SOCK"))
     #expect(try sandbox.must("ssh-keygen -l -f ~/key.pub", as: "alice").hasSuffix(" my laptop (ECDSA)\n"))
@@ -31,6 +32,7 @@ import WhorlSystem
     let sandbox = try Sandbox()
     let tpm = try TPMProxy(in: sandbox)
     let laptop = try Laptop(nil, in: sandbox, flags: TPMProxy.flags)
+    try sandbox.openVault()
     #expect(try sandbox.must("whorl key create chip >~/chip.pub", as: "alice").contains("TPM, and cannot leave it"))
     try laptop.restart()
     let agent = try sandbox.startAgent()
@@ -41,11 +43,11 @@ import WhorlSystem
     let signing = try laptop.startSigning(with: "chip")
     try agent.expect("Touch")
     var loading: [TPMProxy.Command] = []
-    // The vault's key is unsealed first, and the signing key's loading ends with the storage key being put away.
     try eventually("the key being loaded: \(loading)") {
       loading += tpm.takeCommands().map(\.command)
-      return loading.count { $0 == .load } == 2 && loading.count { $0 == .flushContext } == 4
+      return loading.contains(.load)
     }
+    #expect(!loading.contains(.createPrimary))
     try sandbox.must("whorl sim match")
     try signing.expect("Good")
     #expect(tpm.takeCommands().map(\.command).filter { $0 != .flushContext } == [.sign])
@@ -80,6 +82,20 @@ import WhorlSystem
     try laptop.sign(with: "chip")
   }
 
+  @Test func `one key's file that cannot be read leaves the others alone`() throws {
+    let laptop = try Laptop(nil)
+    try laptop.sandbox.createKey("a")
+    try laptop.sandbox.createKey("b")
+    // Reading this file from its start gives EIO.
+    try laptop.sandbox.must("ln -sf /proc/self/mem /var/lib/whorl/vault/users/alice/*/keys/61")
+    #expect(try laptop.sandbox.must("whorl key list", as: "alice") == "a\tdamaged\nb\tuser-presence\tvault\n")
+    let agent = try laptop.sandbox.startAgent()
+    try laptop.sign(with: "b")
+    try agent.expect("sign a file")
+    let full = try laptop.sandbox.run("whorl key public b >/dev/full", as: "alice")
+    #expect(full.status == 1 && full.output.contains("No space left"))
+  }
+
   @Test func `a key follows a renamed account, and one whose file was edited signs nothing`() throws {
     let laptop = try Laptop(nil)
     let sandbox = laptop.sandbox
@@ -89,10 +105,11 @@ import WhorlSystem
       try sandbox.must("usermod -l \(new) \(old) && whorl account move \(old) \(new)")
     }
     #expect(try sandbox.must("whorl account list").contains("keys: 2"))
+    try sandbox.openVault()
     let agent = try sandbox.startAgent()
     try laptop.sign(with: "a")
 
-    let file = "/var/lib/whorl/vault/keys/alice/62"
+    let file = try sandbox.must("ls /var/lib/whorl/vault/users/alice/*/keys/62").trimmed
     var record = try #require(StateRecord(kind: "key", at: sandbox.outside(file)))
     record.fields["reuse"] = "600"
     try sandbox.write(record.bytes, to: file, mode: 0o600)

@@ -5,10 +5,11 @@ import WhorlSystem
 import WhorlWire
 
 @Suite(.sandboxed) struct SecretTests {
-  static let items = "/var/lib/whorl/vault/items/alice"
+  static let items = "/var/lib/whorl/vault/users/alice/vault-*/items"
 
   @Test func `a secret comes back byte for byte after a touch, and is nowhere in clear`() throws {
     let laptop = try Laptop(nil)
+    try laptop.sandbox.openVault()
     try laptop.sandbox.must(
       "{ printf 'marker\\n\\0'; head -c 65528 /dev/urandom; } >~/in; whorl secret set 'a/../b' <~/in", as: "alice")
     let get = try laptop.terminal("whorl secret get 'a/../b' >~/out && cmp ~/in ~/out").expect(
@@ -20,8 +21,8 @@ import WhorlWire
     #expect(
       try laptop.sandbox.run("grep -r -e marker -e 'a/../b' /var/lib/whorl").status == 1
         && !laptop.daemon.output.contains("marker"))
-    #expect(try laptop.status()["vaultKey"] as? String == "file")
-    #expect(try laptop.sandbox.must("stat -c %a /var/lib/whorl/vault /var/lib/whorl/vault/key") == "700\n600\n")
+    #expect(try laptop.status()["vaultKey"] as? String == "password")
+    #expect(try laptop.sandbox.must("stat -c %a /var/lib/whorl/vault \(Self.items)/../key") == "700\n600\n")
     #expect(try laptop.sandbox.must("whorl secret list", as: "alice") == "a/../b\tuser-presence\n")
 
     let typed = try laptop.terminal("whorl secret set typed --access none && whorl secret get typed | tr a-z A-Z")
@@ -54,7 +55,9 @@ import WhorlWire
     try laptop.sandbox.must("whorl sim match")
     try wrongFactor.expect("honest: proofMissing")
 
-    try laptop.sandbox.must("cp -a \(Self.items) \(Self.items.parentFolder)/bob; whorl sim enrolled on --user bob")
+    try laptop.sandbox.openVault(of: "bob")
+    try laptop.sandbox.must(
+      "echo x | whorl secret set own --user bob; cp -a \(Self.items) /var/lib/whorl/vault/users/bob/vault-*/")
     #expect(try laptop.sandbox.run("whorl secret get key", as: "bob").output.contains("no secret named"))
     #expect(try laptop.sandbox.must("whorl secret list", as: "bob").lines.count { $0.hasSuffix("damaged") } == 2)
 
@@ -114,6 +117,7 @@ import WhorlWire
 
   @Test func `past the limits comes a clear refusal, and a full keychain holds nobody up`() throws {
     let laptop = try Laptop(nil)
+    try laptop.sandbox.openVault()
     #expect(
       try laptop.sandbox.run("whorl secret set big </dev/zero", as: "alice").output.contains("the limit is 65536 bytes")
     )
@@ -135,47 +139,6 @@ import WhorlWire
       #expect(try sudo.becameRoot())
     }
     #expect(loops.output == "listing\n")
-  }
-
-  @Test func `the key is sealed to the TPM, and a TPM that is missing or cleared overwrites nothing`() throws {
-    let sandbox = try Sandbox()
-    func stop(_ tpm: Program) throws {
-      try tpm.signal(SIGTERM, to: "swtpm")
-      try tpm.finish()
-      try laptop.restart()
-    }
-    let laptop = try Laptop(nil, in: sandbox, flags: Sandbox.tpmFlags)
-    #expect(try sandbox.run("echo x | whorl secret set key", as: "alice").output.contains("missing or busy"))
-    #expect(try laptop.status()["vaultKey"] as? String == "notCreated")
-
-    let tpm = try sandbox.startTPM(state: "/run/first")
-    try laptop.store("key", "none")
-    #expect(
-      try sandbox.must("whorl status").contains("sealed to the TPM")
-        && !sandbox.text("/var/lib/whorl/vault/key").contains("plain"))
-    let fingerprint = "find /var/lib/whorl/vault -type f | sort | xargs sha256sum"
-    let before = try sandbox.must(fingerprint)
-    let attempts = "whorl secret get key; echo x | whorl secret set key"
-
-    try stop(tpm)
-    #expect(try sandbox.run(attempts, as: "alice").output.lines.count { $0.contains("missing or busy") } == 2)
-    let cleared = try sandbox.startTPM(state: "/run/second")
-    #expect(try sandbox.run(attempts, as: "alice").output.lines.count { $0.contains("has been cleared") } == 2)
-    try stop(cleared)
-    try sandbox.startTPM(state: "/run/first")
-    #expect(
-      try sandbox.must(fingerprint) == before && sandbox.must("whorl secret get key", as: "alice") == "value of key")
-
-    // TPM2_HierarchyChangeAuth, to give the owner the password “x”.
-    let command: [UInt8] =
-      [0x80, 2, 0, 0, 0, 30, 0, 0, 1, 0x29, 0x40, 0, 0, 1] + [0, 0, 0, 9, 0x40, 0, 0, 9, 0, 0, 0, 0, 0] + [0, 1, 0x78]
-    do {
-      let socket = try Descriptor(connectingTo: sandbox.outside("/run/tpm"))
-      try Descriptor.write(command, to: socket.number)
-      try #require(!waitForInput(on: [socket.number], until: Deadline(in: 20_000)).isEmpty)
-    }
-    try laptop.restart()
-    #expect(try sandbox.run(attempts, as: "alice").output.lines.count { $0.contains("owner password") } == 2)
   }
 
   @Test func `a one-time code follows a finger, is accepted once, and guesses are limited`() throws {

@@ -71,6 +71,7 @@ import WhorlSystem
     let sandbox = try Sandbox()
     let logind = try MockLogind(on: sandbox.startBus())
     let laptop = try Laptop(nil, in: sandbox)
+    try sandbox.openVault()
     var vault = try laptop.terminal("vault-example").expect("from now on?")
     try sandbox.must("whorl sim match")
     try vault.expect("quit").type("put pin 1234\n")

@@ -9,6 +9,7 @@ import WhorlSystem
     let laptop = try Laptop(nil)
     let sandbox = laptop.sandbox
     try sandbox.must("d=/var/lib/fprint/alice/goodixmoc/SERIAL42; mkdir -p $d; echo junk >$d/1")
+    try sandbox.openVault()
     try sandbox.run(
       "echo x | whorl secret set tax-return; whorl secret delete tax-return; whorl secret delete tax-return",
       as: "alice")

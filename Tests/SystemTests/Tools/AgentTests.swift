@@ -42,6 +42,7 @@ import WhorlWire
     try sandbox.must("install -d -m 700 -o alice /run/user/4001")
     let examples = try manualExamples(in: "keys.md", language: "sh")
     let agent = try sandbox.startAgent()
+    try sandbox.openVault()
     let setUp = try ["key create git", "export SSH_AUTH_SOCK"].map { text in
       try #require(examples.first { $0.contains(text) })
     }

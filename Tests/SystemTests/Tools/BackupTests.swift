@@ -1,6 +1,7 @@
 import Foundation
 import Rig
 import Testing
+import WhorlSystem
 
 /// `whorl secret export` and `import`.
 @Suite(.sandboxed) struct BackupTests {
@@ -25,6 +26,7 @@ import Testing
 
     let new = try Laptop(nil)
     try carry(from: old, to: new)
+    try new.sandbox.openVault()
     try new.sandbox.must("printf mine | whorl secret set none --access none", as: "alice")
     let first = try new.sandbox.must("whorl secret import /run/backup", as: "alice", input: "open sesame\r\n")
     #expect(first.contains("Kept the present “whorl/none”") && first.contains("imported: 4"))
@@ -55,7 +57,9 @@ import Testing
     let cases = [
       ("cp good bad", "passphrase is wrong"), ("head -c -1 good >bad", "damaged"), (": >bad", "damaged"),
       ("cp good bad; printf xxxx | dd of=bad bs=1 seek=60 conv=notrunc", "damaged"),
-      ("cp /etc/passwd bad", "not an export"), ("truncate -s 2G bad", "too large"), ("mkfifo bad", "not a plain file"),
+      ("cp /etc/passwd bad", "not an export"), ("cp good bad; truncate -s 2G bad", "too large"),
+      ("truncate -s 900M bad; ulimit -v 200000", "not an export"),
+      ("cp good bad; truncate -s 900M bad; ulimit -v 200000", "damaged"), ("mkfifo bad", "not a plain file"),
     ]
     for (preparation, problem) in cases {
       let result = try laptop.sandbox.run(
@@ -65,13 +69,48 @@ import Testing
     #expect(try laptop.sandbox.must("whorl secret list", as: "alice") == "")
   }
 
+  @Test func `an export of nothing leaves the backup alone, and an import counts only what it restores`() throws {
+    let laptop = try Laptop(nil)
+    let sandbox = laptop.sandbox
+    for name in ["broken", "guarded", "whole"] { try laptop.store(name, "none") }
+    // The vault is closed, and the one password serves for both.
+    try laptop.reboot()
+    let export = "whorl secret export ~/backup --yes"
+    try sandbox.must(export, as: "alice", input: "caf\u{E9}\nalice-secret\n")
+    let backup = sandbox.read("/home/alice/backup")
+    try sandbox.must("for name in broken guarded whole; do whorl secret delete $name; done", as: "alice")
+    let refused = try sandbox.run(export, as: "alice", input: "other\nalice-secret\n")
+    #expect(refused.status == 1 && refused.output.contains("left as it was"))
+    #expect(try sandbox.read("/home/alice/backup") == backup && !sandbox.must("ls -A /home/alice").contains("whorl"))
+
+    try laptop.store("broken", "none")
+    try sandbox.must("truncate -s -1 \(SecretTests.items)/*")
+    try laptop.store("guarded", "passcode")
+    for (flags, count) in [("", 2), ("--replace", 2)] {
+      let output = try sandbox.must("whorl secret import ~/backup " + flags, as: "alice", input: "cafe\u{301}\n")
+      #expect(output.contains("Kept the present “whorl/guarded”") && output.contains("imported: \(count)."))
+    }
+    #expect(try sandbox.must("whorl secret list", as: "alice") == "broken\tnone\nguarded\tpasscode\nwhole\tnone\n")
+  }
+
+  @Test(arguments: ["composed", "decomposed"], ["caf\u{E9}", "cafe\u{301}"])
+  func `an export of format 1 opens with either form of its passphrase`(file: String, passphrase: String) throws {
+    let laptop = try Laptop(nil)
+    try laptop.sandbox.write(
+      #require(try Files.read(checkout + "/Tests/Stores/0.2.0-tpm/files/" + file)), to: "/run/backup")
+    try laptop.sandbox.must("whorl secret import /run/backup", as: "alice", input: passphrase + "\nalice-secret\n")
+    #expect(try laptop.sandbox.must("whorl secret get open", as: "alice") == "open-value")
+  }
+
   @Test func `a full keychain moves whole, with progress shown`() throws {
     let old = try Laptop(nil)
+    try old.sandbox.openVault()
     try old.sandbox.must("whorl-test-host fill 10001", as: "alice", within: 200)
     let export = try old.sandbox.must(
       "whorl secret export ~/backup", as: "alice", input: "p\nalice-secret\n", within: 200)
     let new = try Laptop(nil)
     try carry(from: old, to: new)
+    try new.sandbox.openVault()
     let restore = try new.sandbox.must("whorl secret import /run/backup", as: "alice", input: "p\n", within: 200)
     for output in [export, restore] { #expect(output.lines.count { $0.hasSuffix(" of 10000") } == 10) }
     let summary = "whorl secret list | sha256sum; whorl secret get item-9999"

@@ -146,6 +146,7 @@ import WhorlWire
     harm: String, repair: String, cause: String
   ) throws {
     let laptop = try Laptop(.verifying)
+    try laptop.sandbox.openVault()
     try laptop.sandbox.must("printf old | whorl secret set key --access none", as: "alice")
     let verify = try laptop.startVerify()
     try laptop.sandbox.must(harm)

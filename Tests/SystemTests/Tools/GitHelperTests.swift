@@ -8,6 +8,7 @@ import Testing
 
   init() throws {
     laptop = try Laptop(nil)
+    try laptop.sandbox.openVault()
     let settings = """
       server.modules = ("mod_auth", "mod_authn_file", "mod_alias", "mod_setenv", "mod_cgi")
       server.document-root = "/run/git"
@@ -55,6 +56,28 @@ import Testing
     try laptop.sandbox.must("whorl sim match")
     try refused.expect("Authentication failed")
     #expect(try laptop.sandbox.must("whorl secret list | cut -f 1", as: "alice") == "http://bea@127.0.0.1:8080\n")
+  }
+
+  @Test func `a token is kept when the server refuses another, and nobody guesses at it that way`() throws {
+    let account = "http://bea@localhost:8080"
+    try useManualsExample(containing: "credential.helper whorl")
+    try laptop.sandbox.must("echo token-2 | whorl secret set --service git \(account)", as: "alice")
+    try fetch(from: "bea:stale@localhost").expect("Authentication failed")
+    let list = "whorl secret list | cut -f 1"
+    #expect(try laptop.sandbox.must(list, as: "alice") == account + "\n")
+
+    for guess in ["a", "b", "c", "d", "token-2"] {
+      try laptop.sandbox.must("git credential reject", as: "alice", input: "url=\(account)\npassword=\(guess)\n\n")
+    }
+    #expect(try laptop.sandbox.must(list, as: "alice") == account + "\n")
+  }
+
+  @Test func `a token never goes into an unguarded item that a program has left for it`() throws {
+    try useManualsExample(containing: "credential.helper whorl")
+    try laptop.sandbox.must(
+      "echo x | whorl secret set --service git http://bea@localhost:8080 --access none", as: "alice")
+    #expect(try fetch(from: "bea:token-2@localhost").finish().status == 0)
+    #expect(try laptop.sandbox.must("whorl secret list | cut -f 2", as: "alice") == "user-presence\n")
   }
 
   @Test func `with git's cache, one touch serves several fetches`() throws {

@@ -18,6 +18,7 @@ import WhorlSystem
     logind = try MockLogind(on: sandbox.startBus())
     laptop = try Laptop(nil, in: sandbox)
     agent = try sandbox.startAgent()
+    try sandbox.openVault()
     key = try RelayStandIn(in: sandbox)
     try key.accept()
   }

@@ -65,6 +65,7 @@ import Testing
   @Test func `set says when it will replace a value, and list lines up on a terminal`() throws {
     let laptop = try Laptop(nil)
     for replaces in [false, true] {
+      try laptop.sandbox.openVault()
       let set = try laptop.terminal("whorl secret set 鍵 --access none").expect("Value of")
       set.type("x\n")
       #expect(try set.finish().output.contains("will replace") == replaces)

@@ -4,34 +4,47 @@ import Testing
 import WhorlAgent
 import WhorlSystem
 
-/// Whorl 0.2.0 wrote this store on top of the first release's. Its `files` are alice's backup and public keys.
+/// The stores in Tests/Stores, which Whorl 0.1.0 and 0.2.0 wrote, and their migration.
 @Suite(.sandboxed) struct ReleasedStoreTests {
-  private let laptop: Laptop
-  private let logind: MockLogind
-  private var sandbox: Sandbox { laptop.sandbox }
+  private static let vault = "/var/lib/whorl/vault"
 
-  init() throws {
+  private func laptop(with store: String, keepsPassword: Bool = false) throws -> Laptop {
     let sandbox = try Sandbox()
-    try FileManager.default.copyItem(atPath: checkout + "/Tests/Stores/0.2.0", toPath: sandbox.outside("/run/store"))
-    // The kept password is bound to this very hash.
-    try sandbox.must(
-      """
-      set -e; mkdir -p /var/lib/whorl /var/lib/fprint; cd /run/store
-      cp -r state/. /var/lib/whorl; cp -r prints/. /var/lib/fprint; install -o alice files/* /home/alice
-      echo "alice:$(openssl passwd -6 -salt whorl alice-secret)" | chpasswd -e
-      """)
-    logind = try MockLogind(on: sandbox.startBus())
-    laptop = try Laptop(nil, in: sandbox, enrolled: false)
+    try sandbox.install(store: store)
+    if !keepsPassword { try sandbox.must("rm -rf \(Self.vault)/passwords /run/store/state/vault/passwords") }
+    guard store.hasSuffix("-tpm") else { return try Laptop(nil, in: sandbox, enrolled: false) }
+    try sandbox.startTPM(state: "/run/store/tpm")
+    return try Laptop(nil, in: sandbox, enrolled: false, flags: Sandbox.tpmFlags)
   }
 
-  @Test func `the signing key of a released store still signs`() throws {
+  /// The files that are still under the machine's key, with that key.
+  private func unmigratedFiles(on laptop: Laptop) throws -> String {
+    try laptop.sandbox.must(
+      "find \(Self.vault) -type f ! -path '*/users/*/vault-*' ! -name current ! -path '*/passwords/*'")
+  }
+
+  @Test(arguments: ["1", "0.1.0-tpm", "0.2.0", "0.2.0-tpm"])
+  func `a store migrates at the first password, and the machine's key is erased`(store: String) throws {
+    let laptop = try laptop(with: store)
+    #expect(try laptop.vault() == "closed" && laptop.run("whorl secret list").status == 12)
+    try laptop.run("sudo -S true", typing: "alice-secret")
+    try laptop.daemon.expect("operation='relay password'")
+    #expect(try laptop.fetch("current") == "kept" && unmigratedFiles(on: laptop) == "")
+    try laptop.reboot()
+    try laptop.sandbox.openVault()
+    #expect(try laptop.fetch("current") == "kept")
+    if !store.hasSuffix("-tpm") { #expect(try laptop.run("whorl otp status").output.contains("are set up")) }
+  }
+
+  @Test(arguments: ["0.2.0", "0.2.0-tpm"])
+  func `its kept password, signing key and passkey still work`(store: String) throws {
+    let laptop = try laptop(with: store, keepsPassword: true)
+    let sandbox = laptop.sandbox
     let agent = try sandbox.startAgent()
     try laptop.sign(with: "laptop")
-    try agent.expect("sign a file")
-  }
+    #expect(try laptop.status()["keyring"] as? String == "ready" && unmigratedFiles(on: laptop) == "")
 
-  @Test func `the passkey of a released store still signs in`() throws {
-    let agent = try sandbox.startAgent()
+    try laptop.reboot()
     let key = try RelayStandIn(in: sandbox)
     try key.accept()
     try key.startSignIn()
@@ -44,9 +57,86 @@ import WhorlSystem
     #expect(try sandbox.must(check) == "Verified OK\n")
   }
 
-  @Test func `the kept password and the backup of a released store still open`() throws {
-    #expect(try laptop.status()["keyring"] as? String == "ready")
-    try sandbox.must("whorl secret import ~/backup", as: "alice", input: "open sesame\n")
-    #expect(try sandbox.must("whorl secret get token", as: "alice") == "from-backup")
+  @Test func `its backup still opens`() throws {
+    let laptop = try laptop(with: "0.2.0")
+    try laptop.run("whorl secret import ~/backup", typing: "open sesame", "alice-secret")
+    #expect(try laptop.run("whorl secret get token").output == "from-backup")
+  }
+
+  @Test func `once migrated, only what was bound to the device needs the TPM`() throws {
+    let laptop = try laptop(with: "0.2.0-tpm")
+    try laptop.sandbox.openVault()
+    #expect(try laptop.run("whorl secret get bound").output == "only here")
+    try laptop.sandbox.clearTPM()
+    try laptop.reboot()
+    try laptop.sandbox.openVault()
+    #expect(try laptop.run("whorl secret get open").output == "open-value" && laptop.vault("lostCount") == "3")
+  }
+
+  @Test func `a store whose TPM is gone is named and kept, and comes in when the TPM is back`() throws {
+    let laptop = try laptop(with: "0.2.0-tpm")
+    let before = try unmigratedFiles(on: laptop)
+    try laptop.stop()
+    let elsewhere = try Laptop(nil, in: laptop.sandbox, enrolled: false)
+    try elsewhere.store("open", "none")
+    let findings = try elsewhere.run("whorl doctor").output
+    #expect(findings.contains("What an earlier Whorl stored") && findings.contains("the key “laptop”"))
+    #expect(try unmigratedFiles(on: laptop) == before)
+
+    try elsewhere.stop()
+    try laptop.reboot()
+    try laptop.sandbox.openVault()
+    let both = "whorl secret get open; whorl secret get 'open (recovered)'"
+    #expect(try laptop.run(both).output == "value of openopen-value" && unmigratedFiles(on: laptop) == "")
+  }
+
+  @Test func `the machine's key stays for an account that was set aside, whose data migrates for its next owner`()
+    throws
+  {
+    let laptop = try laptop(with: "0.2.0-tpm", keepsPassword: true)
+    let sandbox = laptop.sandbox
+    try sandbox.must("userdel alice")
+    try laptop.restart()
+    try sandbox.must("whorl account move alice:deleted bob")
+    try laptop.restart()
+    try sandbox.openVault(of: "bob")
+    #expect(try sandbox.must("whorl secret get open", as: "bob") == "open-value" && unmigratedFiles(on: laptop) == "")
+  }
+
+  @Test func `deleting the last account that needs the machine's key erases it`() throws {
+    let laptop = try laptop(with: "0.2.0")
+    try laptop.sandbox.must("userdel alice; whorl account delete alice:deleted --yes")
+    #expect(try unmigratedFiles(on: laptop) == "")
+  }
+
+  /// strace counts each thread's calls apart. So the second half begins with the new vault made, which leaves the thread
+  /// that moves the files as the first to make any.
+  @Test(arguments: [false, true]) func `a migration that is killed at any step loses nothing`(hasVault: Bool) throws {
+    let laptop = try laptop(with: "0.2.0-tpm")
+    let sandbox = laptop.sandbox
+    let agent = try sandbox.startAgent()
+    try sandbox.openVault()
+    let listing = "whorl secret list; whorl key list; whorl passkey list; whorl secret get open; whorl secret get bound"
+    let expected = try laptop.run(listing).output
+    try sandbox.must("cp -a \(Self.vault)/users /run/users; rm -r /run/users/alice/*/items /run/users/alice/*/*keys")
+
+    var kills = 0
+    for call in hasVault ? ["rename", "syncfs", "unlink", "rmdir"] : ["mkdir", "rename"] {
+      for number in hasVault ? 1...100 : 1...3 {
+        sandbox.closeVaults()
+        try sandbox.install(store: "0.2.0-tpm")
+        if hasVault { try sandbox.must("cp -a /run/users \(Self.vault)") }
+        let wasKilled = try laptop.killDaemon(at: call, number: number) {
+          try laptop.run("whorl vault open", typing: "alice-secret")
+        }
+        try sandbox.openVault()
+        #expect(try laptop.run(listing).output == expected, "\(call) \(number)")
+        #expect(try unmigratedFiles(on: laptop) == "" && laptop.vault("setAside") == "0", "\(call) \(number)")
+        try laptop.sign(with: "laptop")
+        guard wasKilled else { break }
+        kills += 1
+      }
+    }
+    #expect(kills >= (hasVault ? 20 : 6) && agent.status == nil)
   }
 }

@@ -17,5 +17,12 @@ struct DiskEncryptionTests {
     for (path, text) in files { try Files.write(Array(text.utf8), to: sysfs + "/" + path, synced: false) }
     let devices = ["sda2", "dm-0", "dm-1", "dm-2", "dm-3", "dm-4"]
     #expect(devices.filter(DiskEncryption(sysfs: sysfs).covers(fileSystemOn:)) == ["dm-0", "dm-1"])
+
+    func exposes(_ device: String) -> Bool {
+      DiskEncryption(sysfs: sysfs).canHibernate(toUnencrypted: "Filename Type Size\n/dev/\(device) partition 100\n")
+    }
+    #expect(!exposes("sda2"))
+    try Files.write(Array("freeze mem disk\n".utf8), to: sysfs + "/power/state", synced: false)
+    #expect(["sda2", "dm-1", "zram0"].filter(exposes) == ["sda2"])
   }
 }

@@ -12,13 +12,19 @@ import WhorlWire
 
 /// Each test works on its own copy of a store in Tests/Stores, which a release wrote.
 @Daemon final class StorageTests {
-  nonisolated static let versions = (try? Files.list(checkout + "/Tests/Stores")) ?? []
+  /// The system tests have those that are sealed to a TPM.
+  nonisolated static let versions = ((try? Files.list(checkout + "/Tests/Stores")) ?? []).filter {
+    !$0.hasSuffix("-tpm")
+  }
   private let folder = "/tmp/whorl-store." + randomBytes(6).hexadecimal
   private let name = ItemName(service: "whorl", account: "current")
 
   private let writer = BackgroundQueue()
 
-  deinit { _ = Subprocess.run(["rm", "-rf", folder]) }
+  deinit {
+    KernelKeyring.removeAllKeys(in: VaultLayout(state: folder + "/state"))
+    _ = Subprocess.run(["rm", "-rf", folder])
+  }
 
   private func copy(_ version: String = String(StateRecord.version)) throws {
     try FileManager.default.copyItem(atPath: checkout + "/Tests/Stores/" + version, toPath: folder)
@@ -33,7 +39,8 @@ import WhorlWire
 
   private func vault() async throws -> SealedVault {
     let vault = SealedVault(state: folder + "/state", tpm: TPMAccess(address: nil))
-    try #require(try await vault.unlock(creating: false))
+    try await vault.protect(
+      with: VaultProtection(SecretBytes("x".utf8), credential: .password, stamp: "a"), for: "alice")
     return vault
   }
 
@@ -45,15 +52,15 @@ import WhorlWire
       lockout.misses == 2 && lockout.lock == .none && lockout.lastPassword != nil
         && lockouts.usualFinger(of: "alice") == .leftThumb)
     let vault = try await vault()
-    let item = try #require(try vault.item(name, of: "alice"))
+    let item = try #require(try await vault.secrets.item(name, of: "alice"))
     #expect(item.value?.elementsEqual("kept".utf8) == true && item.info.rule == .biometryCurrentSet)
     #expect(try await item.enrolment == prints.enrolmentToken(of: "alice"))
-    #expect(try vault.codeRecord(of: "alice")?.key.count == 20)
+    #expect(try await vault.codes.record(of: "alice")?.key.count == 20)
   }
 
-  /// Calls `check` with the file cut at every length, and with each of its bytes changed. Unless it can be
-  /// repaired, the damage must be left as it is.
-  private func damage(_ path: String, isRepaired: Bool = false, check: () async throws -> Void) async throws {
+  /// Calls `check` with the file cut at every length, and with each of its bytes changed. The damage must be
+  /// left as it is.
+  private func damage(_ path: String, check: () async throws -> Void) async throws {
     let path = folder + "/" + path
     let random = Seeded(1)
     let whole = try #require(try Files.read(path))
@@ -68,7 +75,7 @@ import WhorlWire
       try await check()
       // Other tests' daemons share this actor, and their clients would take them for frozen.
       await Task.yield()
-      #expect(try Files.read(path) == (isRepaired ? whole : bytes) || path.contains("enrolment"))
+      #expect(try Files.read(path) == bytes || path.contains("enrolment"))
     }
     try Files.write(whole, to: path, synced: false)
   }
@@ -102,27 +109,39 @@ import WhorlWire
   @Test func `no damage to a secret, a code's record or the key yields a value`() async throws {
     try copy()
     let vault = try await vault()
-    let file = try #require(try Files.list(folder + "/state/vault/items/alice").first)
-    try await damage("state/vault/items/alice/" + file) { () async throws in
-      #expect((try? vault.item(name, of: "alice"))?.value == nil)
-      #expect(
-        try await vault.page(after: "", of: "alice", holding: .descriptions(named: nil)).items.map { $0.value == nil }
-          == [true])
+    let layout = VaultLayout(state: folder + "/state")
+    let current = try #require(layout.folders(of: "alice").first)
+    let place = String(current.path.dropFirst(folder.count + 1))
+    let file = try #require(try Files.list(current.parts.items).first)
+    try await damage(place + "/items/" + file) { () async throws in
+      #expect((try? await vault.secrets.item(name, of: "alice"))?.value == nil)
+      let page = try await vault.secrets.page(after: "", of: "alice", holding: .descriptions(named: nil))
+      #expect(page.entries.map { $0.value == nil } == [true])
     }
-    try await damage("state/vault/codes/alice") { #expect(throws: Refusal.self) { try vault.codeRecord(of: "alice") } }
+    try await damage(place + "/codes") {
+      await #expect(throws: Refusal.self) { try await vault.codes.record(of: "alice") }
+    }
 
-    for file in ["key", "key.copy"] {
-      try await damage("state/vault/" + file, isRepaired: true) { () async throws in
-        #expect(try await self.vault().item(name, of: "alice")?.value != nil)
-      }
+    for copy in ["/key", "/key.copy"] {
+      try await damage(place + copy) { #expect(vault.state(of: "alice").stamp == "a") }
     }
-    try Files.remove(folder + "/state/vault/key.copy")
-    let create = { [folder] in
-      try await SealedVault(state: folder + "/state", tpm: TPMAccess(address: nil)).unlock(creating: true)
+    try Files.remove(current.wrappedKeys[0])
+    #expect(try await vault.open(with: SecretBytes("x".utf8), for: "alice") && Files.exists(current.wrappedKeys[0]))
+    try Files.remove(current.wrappedKeys[1])
+    for path in [place + "/key", "state/vault/users/alice/current"] {
+      try await damage(path) { #expect(vault.state(of: "alice").condition == .damaged) }
     }
-    try await damage("state/vault/key") { await #expect(throws: Refusal.self) { try await create() } }
-    try Files.remove(folder + "/state/vault/key")
-    await #expect(throws: Refusal.self) { try await create() }
+  }
+
+  @Test func `a migration with a damaged machine key changes nothing, and one whole copy is enough`() async throws {
+    try copy()
+    let key = try #require(try Files.read(folder + "/state/vault/key"))
+    for name in ["key", "key.copy"] { try Files.write(key.dropLast(), to: folder + "/state/vault/" + name) }
+    let vault = try await vault()
+    #expect(vault.state(of: "alice").problem?.cause == .vaultKeyUnavailable)
+    try Files.write(key, to: folder + "/state/vault/key.copy")
+    #expect(try await vault.open(with: SecretBytes("x".utf8), for: "alice"))
+    #expect(try await vault.secrets.item(name, of: "alice")?.value?.elementsEqual("kept".utf8) == true)
   }
 
   @Test(

@@ -94,7 +94,7 @@ struct ItemIdentityTests {
       let lookalike = #""pdmn":{"text":{"_0":"aku""#
       #expect(add("", generic, [kSecAttrAccount: value, kSecAttrAccessible: value, kSecAttrLabel: lookalike]) == 0)
     }
-    let stored = try reader.run { try Backend.current.connect(.init()).items() }
+    let stored = try reader.run { try PendingRequest(by: Authenticator()).items() }
     #expect(stored.filter(\.isBoundToDevice).map(\.name.account) == ["akpu", "aku", "cku", "dku"])
   }
 

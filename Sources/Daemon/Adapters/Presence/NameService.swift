@@ -32,20 +32,26 @@ import WhorlWire
   }
 
   package func password(_ password: SecretBytes, matches hash: SecretBytes) async -> Bool {
-    await onOwnThread {
-      let workspace = SecretBytes()
-      var matches = false
-      workspace.append(upTo: Int(whorl_crypt_data_size)) { memory in
-        password.withCString { password in
-          hash.withCString { hash in
-            matches = crypt_rn(password, hash, memory, whorl_crypt_data_size).map { strcmp($0, hash) == 0 } ?? false
-          }
-        }
-        return Int(whorl_crypt_data_size)
-      }
-      return matches
-    }
+    await onOwnThread { hashes(password, to: hash) }
   }
+
+  package func cost(ofGuessing hash: SecretBytes) async -> Duration {
+    await onOwnThread { processorTime { _ = hashes(SecretBytes("a guess".utf8), to: hash) } }
+  }
+}
+
+private func hashes(_ password: SecretBytes, to hash: SecretBytes) -> Bool {
+  let workspace = SecretBytes()
+  var matches = false
+  workspace.append(upTo: Int(whorl_crypt_data_size)) { memory in
+    password.withCString { password in
+      hash.withCString { hash in
+        matches = crypt_rn(password, hash, memory, whorl_crypt_data_size).map { strcmp($0, hash) == 0 } ?? false
+      }
+    }
+    return Int(whorl_crypt_data_size)
+  }
+  return matches
 }
 
 private typealias Digest = @Sendable ([UInt8]) -> String

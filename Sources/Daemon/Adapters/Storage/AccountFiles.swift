@@ -8,19 +8,18 @@ import WhorlWire
 package struct AccountFiles: Sendable {
   private let prints: String
   private let state: String
+  private let vault: VaultLayout
 
   package init(prints: String = "/var/lib/fprint", state: String = "/var/lib/whorl") {
     self.prints = prints
     self.state = state
+    vault = VaultLayout(state: state)
   }
 
-  private var vaultFolders: [String] { ["items", "codes", "keys", "passkeys"].map { state + "/vault/" + $0 } }
   private var unencryptedFolders: [String] {
     [prints, state + "/enrolment", state + "/lockout", state + "/usual-finger"]
   }
   private var recordFolder: String { state + "/accounts" }
-  /// A kept login password is erased with its account, and never moved or set aside.
-  package var keptPasswordFolder: String { state + "/vault/passwords" }
 
   package func record(of name: String) -> OwnerRecord? {
     do {
@@ -35,30 +34,32 @@ package struct AccountFiles: Sendable {
   }
 
   func hasData(_ name: String) -> Bool {
-    ([prints] + vaultFolders).contains { Files.hasEntries($0 + "/" + name) }
-      || Files.exists("\(state)/vault/codes/\(name)")
+    Files.hasEntries(prints + "/" + name) || vault.hasData(of: name)
   }
 
   func names() throws(FileError) -> [String] {
     var names: Set<String> = []
-    for folder in [prints, recordFolder] + vaultFolders { names.formUnion(try Files.list(folder)) }
+    for folder in [prints, recordFolder] + vault.foldersByName { names.formUnion(try Files.list(folder)) }
     return names.sorted()
   }
 
-  func copyUnencryptedData(from old: String, to new: String) throws(FileError) {
+  func copyData(from old: String, to new: String) throws(FileError) {
     for folder in unencryptedFolders { try Files.copyTree(folder + "/" + old, to: folder + "/" + new) }
+    try vault.copy(from: old, to: new)
   }
 
   func removeAll(of name: String) throws(FileError) {
-    for folder in unencryptedFolders + vaultFolders + [keptPasswordFolder, recordFolder] {
+    for folder in unencryptedFolders + vault.foldersByName + [vault.keptPasswords, recordFolder] {
       try Files.removeTree(folder + "/" + name)
     }
+    try vault.eraseMachineKeyIfUnneeded()
   }
 
   /// Renames a deleted account's files to `NAME:deleted`, which no account can be called. Returns that name; nil if
-  /// there was nothing to keep.
+  /// there was nothing to keep. A kept login password is erased, and never moved or set aside.
   package func setAside(_ name: String) throws(FileError) -> String? {
-    try Files.remove(keptPasswordFolder + "/" + name)
+    KernelKeyring.removeKeys(of: name, in: vault)
+    try Files.remove(vault.keptPasswords + "/" + name)
     try finishSettingAside()
     guard hasData(name) else {
       try removeAll(of: name)
@@ -81,7 +82,7 @@ package struct AccountFiles: Sendable {
   package func finishSettingAside() throws(FileError) {
     for name in try Files.list(recordFolder) {
       guard let record = record(of: name), case .deleted(_, let asideName) = record, asideName != name else { continue }
-      for folder in unencryptedFolders + vaultFolders + [recordFolder] {
+      for folder in unencryptedFolders + vault.foldersByName + [recordFolder] {
         try Files.move(folder + "/" + name, to: folder + "/" + asideName)
       }
     }
@@ -112,8 +113,8 @@ package struct OwnerFiles: OwnerStore {
     }
   }
 
-  package func copyUnencryptedData(from old: String, to new: String) async throws(Refusal) {
-    try await writer.run { [files] () throws(FileError) in try files.copyUnencryptedData(from: old, to: new) }
+  package func copyData(from old: String, to new: String) async throws(Refusal) {
+    try await writer.run { [files] () throws(FileError) in try files.copyData(from: old, to: new) }
   }
 
   package func removeAll(of name: String) async throws(Refusal) {

@@ -19,6 +19,21 @@ package struct DiskEncryption: Sendable {
     return covers(fileSystemOn: String(cString: node).lastPathComponent)
   }
 
+  /// Whether the kernel can hibernate, and has swap on a disk that is not known to be encrypted.
+  package var hibernatesUnencrypted: Bool {
+    canHibernate(toUnencrypted: Files.text("/proc/swaps") ?? "")
+  }
+
+  /// `swaps` is the text of /proc/swaps.
+  package func canHibernate(toUnencrypted swaps: String) -> Bool {
+    guard Files.text(sysfs + "/power/state")?.words.contains("disk") == true else { return false }
+    return swaps.lines.dropFirst().map(\.words).contains { fields in
+      guard fields.count > 1, !fields[0].hasPrefix("/dev/zram") else { return false }
+      let isFile = fields[1] == "file"
+      return isFile ? !covers(folder: fields[0]) : !covers(fileSystemOn: Files.realPath(fields[0]).lastPathComponent)
+    }
+  }
+
   /// `device` is the kernel's name, such as `dm-1`. Btrfs may spread over further devices.
   package func covers(fileSystemOn device: String) -> Bool {
     let pools = list("fs/btrfs").map { list("fs/btrfs/\($0)/devices") }

@@ -1,151 +1,151 @@
-import WhorlCVault
 import WhorlCore
+import WhorlStorage
 import WhorlSystem
 import WhorlWire
 
-/// The vault in `STATE/vault`. It loads the key when that is first needed, and keeps slow work off the daemon's loop.
+/// The vaults in `STATE/vault`. Each has a random key, which is on the disk only wrapped under its user's password.
 @Daemon package final class SealedVault: Vault {
-  private enum State {
-    case locked, unlocking
-    case open(VaultFiles)
-  }
+  /// A program could otherwise fill the disk with them, where the account has no password.
+  private static let mostSetAside = 20
 
-  private let key: MasterKey
-  private var state = State.locked
-  private let unlockEnded = Condition()
-  /// All users' codes share one folder, and so do their kept passwords.
-  private let sharedWriter = BackgroundQueue()
-  /// At least as many as each user has. Counting before each addition would make storing n secrets take n² steps.
-  private var itemCounts: [String: Int] = [:]
+  package let secrets: any ItemStore
+  package let deletedSecrets: any ItemStore
+  package let keys: any KeyStore
+  package let passkeys: any KeyStore
+  package let codes: any CodeStore
+  private let vaults: OpenVaults
+  /// Each derivation takes 64 MiB.
+  private let derivations = Limiter(atOnce: 2)
 
   package init(state: String, tpm: TPMAccess) {
-    key = MasterKey(folder: state + "/vault", tpm: tpm)
+    vaults = OpenVaults(layout: VaultLayout(state: state), tpm: tpm)
+    secrets = VaultItems(.secrets, in: vaults)
+    deletedSecrets = VaultItems(.deleted, in: vaults)
+    keys = VaultKeys(.keys, in: vaults)
+    passkeys = VaultKeys(.passkeys, in: vaults)
+    codes = VaultCodes(vaults: vaults)
   }
 
-  package var keyKind: VaultKeyKind { key.kind }
-  var folder: String { key.folder }
+  private var layout: VaultLayout { vaults.layout }
 
-  /// For the other files that the vault's key protects.
-  func cipher(creating: Bool) async throws(Refusal) -> Cipher {
-    _ = try await unlock(creating: creating)
-    return try files().cipher
+  package func state(of user: String) -> VaultState {
+    let hasUnmigrated = !layout.unmigrated(of: user).isEmpty
+    var state = VaultState(.damaged)
+    var wrapped: WrappedKey?
+    switch layout.current(of: user) {
+    case .damaged: break
+    case .folder(let folder):
+      wrapped = WrappedKey(in: folder)
+      if wrapped != nil { state.condition = vaults.key(of: folder, user: user) == nil ? .closed : .open }
+    case .none:
+      wrapped = vaults.provisionalVault(of: user)?.wrapped
+      state.condition = wrapped != nil ? .open : hasUnmigrated ? .closed : .notCreated
+      state.isProvisional = wrapped != nil
+    }
+    state.credential = wrapped?.credential ?? .password
+    state.stamp = wrapped?.stamp
+    state.setAside = setAsideFolders(of: user).count
+    state.problem = hasUnmigrated ? vaults.migrationProblems[user] : nil
+    return state
   }
 
-  package func unlock(creating: Bool) async throws(Refusal) -> Bool {
-    await unlockEnded.wait { if case .unlocking = state { false } else { true } }
-    if case .open = state { return true }
-    let isNew = key.kind == .notCreated
-    guard creating || !isNew else { return false }
-    guard sodium_init() >= 0 else { throw Refusal(.vaultKeyUnavailable, "libsodium") }
-    state = .unlocking
-    defer { unlockEnded.signal() }
-    do {
-      let masterKey = try await onOwnThread { [key] () throws(Refusal) in isNew ? try key.create() : try key.load() }
-      state = .open(VaultFiles(folder: key.folder, cipher: Cipher(masterKey: masterKey)))
+  package func open(with secret: SecretBytes, for user: String) async throws(Refusal) -> Bool {
+    guard let folder = vaults.currentFolder(of: user) else {
+      guard let wrapped = vaults.provisionalVault(of: user)?.wrapped else { return false }
+      return try await derive { () throws(Refusal) in try wrapped.unwrap(with: secret) } != nil
+    }
+    return try await vaults.writers.inTurn(user) { () throws(Refusal) in
+      guard let wrapped = WrappedKey(in: folder), let key = try await unwrap(wrapped, of: folder, with: secret) else {
+        return false
+      }
+      vaults.keep(key, of: folder, user: user)
+      // Neither of these may keep the vault shut. The next request reports a migration's fault.
+      try? await inBackground { () throws(FileError) in try wrapped.write(to: folder) }
+      _ = try? await vaults.writableContents(of: user)
       return true
-    } catch {
-      state = .locked
-      throw error
     }
   }
 
-  package func contains(_ name: ItemName, of user: String) throws(Refusal) -> Bool {
-    try files().contains(name, of: user)
-  }
-
-  package func item(_ name: ItemName, of user: String) throws(Refusal) -> StoredItem? {
-    try files().item(name, of: user)
-  }
-
-  package func save(_ item: StoredItem, of user: String) async throws(Refusal) {
-    try noteSaving([item], of: user)
-    try await withFiles { files throws(FileError) in try files.save(item, of: user) }
-  }
-
-  package func save(_ items: [StoredItem], of user: String) async throws(Refusal) {
-    try noteSaving(items, of: user)
-    try await withFiles { files throws(FileError) in try files.save(items, of: user) }
-  }
-
-  private func noteSaving(_ items: [StoredItem], of user: String) throws(Refusal) {
-    guard !items.contains(where: { $0.info.name.service == VaultFiles.unreadableService }) else {
-      throw Refusal(.badRequest, tr("that service name is reserved"))
-    }
-    itemCounts[user]? += items.count
-  }
-
-  package func hasVariants(of name: ItemName, user: String) -> Bool {
-    (try? files().hasVariants(of: name, user: user)) ?? false
-  }
-
-  package func remove(_ name: ItemName, of user: String) async throws(Refusal) -> Bool {
-    guard try contains(name, of: user) else { return false }
-    try await withFiles { files throws(FileError) in try files.remove(name, of: user) }
-    return true
-  }
-
-  package func count(of user: String) async throws(Refusal) -> Int {
-    try await inBackground { [key] () throws(FileError) in
-      try VaultFiles.itemFiles(in: "\(key.folder)/items/\(user)").count
+  package func protect(with protection: VaultProtection, for user: String) async throws(Refusal) {
+    try await vaults.writers.inTurn(user) { () throws(Refusal) in
+      if case .none = layout.current(of: user) { return try await create(with: protection, for: user) }
+      guard let folder = vaults.currentFolder(of: user), let key = vaults.key(of: folder, user: user) else {
+        throw .vaultClosed
+      }
+      let wrapped = try await derive { () throws(Refusal) in try WrappedKey(key, under: protection) }
+      try await inBackground { () throws(FileError) in try wrapped.write(to: folder) }
     }
   }
 
-  package func hasRoom(for newItems: Int, of user: String) async throws(Refusal) -> Bool {
-    if let atMost = itemCounts[user], atMost + newItems <= Limits.itemsPerUser { return true }
-    let count = try await count(of: user)
-    itemCounts[user] = count
-    return count + newItems <= Limits.itemsPerUser
+  package func close(for user: String) async { await vaults.writers.inTurn(user) { vaults.close(for: user) } }
+
+  package func setAside(for user: String) async throws(Refusal) {
+    try await vaults.writers.inTurn(user) { () throws(Refusal) in
+      guard setAsideFolders(of: user).count < Self.mostSetAside else {
+        throw Refusal(.badRequest, tr("%1 vaults have been set aside already", String(Self.mostSetAside)))
+      }
+      vaults.close(for: user)
+      try await inBackground { [layout] () throws(FileError) in try layout.setCurrent(nil, of: user) }
+    }
   }
 
-  package func page(after cursor: String, of user: String, holding content: PageContent) async throws(Refusal) -> (
-    items: [StoredItem], next: String?
-  ) {
-    try await withFiles { files throws(FileError) in try files.page(after: cursor, of: user, holding: content) }
+  package func recover(with secret: SecretBytes, for user: String) async throws(Refusal) -> Int? {
+    try await vaults.writers.inTurn(user) { () throws(Refusal) in
+      var count: Int?
+      for folder in setAsideFolders(of: user) {
+        guard let wrapped = WrappedKey(in: folder), let key = try await unwrap(wrapped, of: folder, with: secret) else {
+          continue
+        }
+        let source = VaultContents(folder, cipher: Cipher(masterKey: key))
+        let target = try await vaults.writableContents(of: user)
+        let moved = try await onOwnThread { [binder = vaults.binder] () throws(Refusal) in
+          try Self.move(source, in: folder, to: target, binder: binder)
+        }
+        count = (count ?? 0) + moved
+      }
+      return count
+    }
   }
 
-  package func codeRecord(of user: String) throws(Refusal) -> CodeRecord? { try files().codeRecord(of: user) }
-
-  package func setCodeRecord(_ record: CodeRecord?, of user: String) async throws(Refusal) {
-    let files = try files()
-    try await sharedWriter.run { () throws(FileError) in try files.setCodeRecord(record, of: user) }
+  private nonisolated static func move(
+    _ source: VaultContents, in folder: VaultLayout.Folder, to target: VaultContents, binder: DeviceBinder
+  ) throws(Refusal) -> Int {
+    let total = [source, target].map { (try? ItemFolder.files(in: $0.parts.items))?.count ?? 0 }.reduce(0, +)
+    // Twice the usual limit leaves room to finish a recovery that was interrupted.
+    guard total <= 2 * Limits.itemsPerUser else { throw Refusal(.tooManyItems, String(Limits.itemsPerUser)) }
+    var transfer = Transfer(from: source, to: target, binder: binder)
+    try transfer.run()
+    if let leftOver = transfer.leftOver { throw leftOver.refusal }
+    do { try Files.removeTree(folder.path) } catch { throw error.refusal }
+    return transfer.count
   }
 
-  package func step(of code: SecretBytes, key: SecretBytes, at time: Int64) -> Int64? {
-    totpStep(of: code, key: key, at: time)
+  private func create(with protection: VaultProtection, for user: String) async throws(Refusal) {
+    let key = Cipher.randomKey()
+    let wrapped = try await derive { () throws(Refusal) in try WrappedKey(key, under: protection) }
+    vaults.setProvisionalVault(OpenVaults.Provisional(key: key, wrapped: wrapped), of: user)
+    guard protection.credential == .passphrase || !layout.unmigrated(of: user).isEmpty else { return }
+    do { _ = try await vaults.writableContents(of: user) } catch {
+      // Once the vault is on the disk, the fault is the migration's, and the next request reports it.
+      if vaults.currentFolder(of: user) == nil { throw error }
+    }
   }
 
-  package func keepsPassword(of user: String) -> Bool { Files.exists(keptPasswordPath(of: user)) }
-
-  package func keptPassword(of user: String) throws(Refusal) -> KeptPassword? { try files().keptPassword(of: user) }
-
-  package func save(_ kept: KeptPassword, of user: String) async throws(Refusal) {
-    let files = try files()
-    try await sharedWriter.run { () throws(FileError) in try files.save(kept, of: user) }
+  private func setAsideFolders(of user: String) -> [VaultLayout.Folder] {
+    let current = vaults.currentFolder(of: user)
+    return layout.folders(of: user).filter { $0.id != current?.id && !$0.isEmpty }
   }
 
-  package func removeKeptPassword(of user: String) async throws(Refusal) {
-    let path = keptPasswordPath(of: user)
-    try await sharedWriter.run { () throws(FileError) in try Files.remove(path) }
-  }
-
-  private func keptPasswordPath(of user: String) -> String { "\(key.folder)/passwords/\(user)" }
-
-  package func copyAll(from old: String, to new: String) async throws(Refusal) {
-    let files = try files()
-    itemCounts[new] = nil
-    try await withFiles { files throws(FileError) in try files.copyItems(from: old, to: new) }
-    try await sharedWriter.run { () throws(FileError) in try files.copyCodeRecord(from: old, to: new) }
-  }
-
-  private func files() throws(Refusal) -> VaultFiles {
-    guard case .open(let files) = state else { throw Refusal(.vaultKeyUnavailable, tr("it has not been loaded")) }
-    return files
-  }
-
-  private func withFiles<Value: Sendable>(_ work: @escaping @Sendable (VaultFiles) throws(FileError) -> Value)
-    async throws(Refusal) -> Value
+  private func unwrap(_ wrapped: WrappedKey, of folder: VaultLayout.Folder, with secret: SecretBytes)
+    async throws(Refusal) -> SecretBytes?
   {
-    let files = try files()
-    return try await inBackground { () throws(FileError) in try work(files) }
+    let key = try await derive { () throws(Refusal) in try wrapped.unwrap(with: secret) }
+    return key.flatMap { $0.count == Cipher.keySize && Cipher(masterKey: $0).id == folder.id ? $0 : nil }
+  }
+
+  private func derive<Value: Sendable>(_ work: @escaping @Sendable () throws(Refusal) -> Value) async throws(Refusal)
+    -> Value
+  {
+    try await derivations.inTurn { () throws(Refusal) in try await onOwnThread(work) }
   }
 }

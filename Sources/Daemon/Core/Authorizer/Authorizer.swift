@@ -32,6 +32,7 @@ struct Grant: ~Copyable {
   let factors: FactorChecks
   let polkitQuestions: PolkitQuestions
   let users: UserStates
+  let vaultOpener: VaultOpener
 
   /// `prepare` is called if the user has to be asked, so that slow work can be done meanwhile.
   func authorize(_ exchange: Exchange, whileAsking prepare: (Exchange) -> Void) async throws(Refusal) -> Grant {
@@ -39,6 +40,10 @@ struct Grant: ~Copyable {
     defer { users.revoke { $0.scope == facts.scope } }
     try await askPolkit(about: exchange)
     try await facts.lookUp()
+    if facts.lacksOnlyOpenVault {
+      try await vaultOpener.open(for: exchange)
+      try await facts.lookUpAnew()
+    }
     // For the PAM module, the plan has done this.
     if exchange.request.prompt != .pamModule { facts.checkReader() }
 
@@ -103,8 +108,7 @@ struct Grant: ~Copyable {
   private func runDialog(for requirement: Requirement, in exchange: Exchange) async throws(Refusal) -> Finger? {
     if let obstacle = requirement.obstacleToDialog { throw obstacle }
     let steps = requirement.dialogSteps
-    exchange.send(.openDialog(user: exchange.caller.user, steps: steps, exchange.purpose))
-    try await exchange.wait { exchange.dialogIsShown }
+    try await exchange.showDialog(steps: steps)
     if let lockout = requirement.readerObstacle, lockout.outcome == .lockout,
       requirement.alternatives.contains(where: { $0.contains(.finger) })
     {

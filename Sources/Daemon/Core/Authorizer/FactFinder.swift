@@ -70,6 +70,13 @@ import WhorlWire
     }
   }
 
+  /// Whether `Policy` has no objection but that the vault is closed.
+  var lacksOnlyOpenVault: Bool {
+    guard facts.vaultIsClosed else { return false }
+    do { _ = try requirement() } catch { return error.isVaultClosed }
+    return false
+  }
+
   /// Reads what the daemon holds itself: the time, the settings, the seat, the lockout and the proofs.
   func readCurrentState() {
     facts.now = sources.clock.now
@@ -143,6 +150,12 @@ import WhorlWire
     if case .ended(let failure?) = lookUp { throw failure }
   }
 
+  /// Starts over, once the vault has been opened.
+  func lookUpAnew() async throws(Refusal) {
+    lookUp = .notStarted
+    try await lookUp()
+  }
+
   /// Looks up what can have changed while the user was proving something.
   func lookUpAgain() async throws(Refusal) {
     let hadRecord = hasOwnerRecord
@@ -179,8 +192,8 @@ import WhorlWire
     // A caller that Policy will refuse for its identity alone must cause no work for another user.
     guard Policy.mayAskAboutItsUser(caller) else { return }
     try await lookUpAccount()
-    try await lookUpObject()
     try await lookUpPasskey()
+    try await lookUpObject()
     await lookUpKeyring()
     readFingers()
     if request.prompt == .dialog, facts.secret?.rule != .unrestricted {
@@ -191,6 +204,7 @@ import WhorlWire
     let mayScan = mayUseReader && (!request.operation.needsPrints || !facts.usableFingers.isEmpty)
     let hasReuseTime = facts.key?.reuseSeconds ?? 0 > 0
     let needsPlan = request.prompt == .pamModule && facts.printsObstacle?.cause != .noPrints
+    if request.prompt == .pamModule { lookUpVaultsWish() }
     if mayScan || hasReuseTime || needsPlan { await lookUpStacks() }
     if mayScan || hasReuseTime || request.operation.isForAuthenticator {
       await locate()
@@ -238,19 +252,28 @@ import WhorlWire
   /// The secret, the key or the codes that the operation is about.
   private func lookUpObject() async throws(Refusal) {
     guard facts.ownershipConflict == nil else { return }
-    let vault = sources.vault
     switch request.operation {
-    case .readSecret(let name), .updateSecret(let name, _, _):
-      secret = try await vault.currentItem(name, of: caller.user, prints: sources.prints.store)
-      facts.secret = secret?.info
     case .useKey(let request): try await lookUpKey(named: request.name)
     case .deleteKey(let name): try await lookUpKey(named: name)
     case .registerPasskey, .signInWithPasskey, .passkeyAgreementKey: facts.passkeysAreOn = sources.passkeys.areOn()
-    case .authenticate(let challenge) where challenge.alternatives.contains { $0.contains(.code) }:
-      guard try await vault.unlock(creating: false) else { return }
-      facts.hasCodes = try vault.codeRecord(of: caller.user) != nil
     default: break
     }
+    // A PAM host gets nothing out of the vault, and must not have it opened.
+    guard caller.kind == .program, let account = facts.account else { return }
+    let vault = sources.keeper.vault
+    let isNeeded = request.operation.needs(vault, of: caller.user, key: facts.key, hasPasskey: passkey != nil)
+    facts.vaultIsClosed = isNeeded ? await sources.keeper.settledState(of: account).condition != .open : false
+    if request.operation.asksForCode { facts.hasCodes = vault.codes.hasRecord(of: caller.user) }
+    guard !facts.vaultIsClosed else { return }
+    secret = try await sources.secrets.item(whoseRuleGuards: request.operation, of: caller.user)
+    facts.secret = secret?.info
+  }
+
+  private func lookUpVaultsWish() {
+    guard facts.ownershipConflict == nil, let account = facts.account else { return }
+    facts.vaultWantsPassword = sources.keeper.wantsPassword(of: account, hasFingers: !facts.usableFingers.isEmpty)
+    guard facts.vaultWantsPassword, facts.usableFingers.isEmpty else { return }
+    stacks = CallerStacks(of: caller, loadedModules: nil, in: sources.pamFolders)
   }
 
   private func lookUpKey(named name: String) async throws(Refusal) {
@@ -262,7 +285,7 @@ import WhorlWire
   }
 
   private func lookUpPasskey() async throws(Refusal) {
-    guard facts.passkeysAreOn else { return }
+    guard request.operation.isForAuthenticator, facts.ownershipConflict == nil, sources.passkeys.areOn() else { return }
     let earlier = sources.exchanges.all.prefix { $0.facts !== self }
     facts.authenticatorIsBusy = earlier.contains { $0.caller.uid == caller.uid && $0.operation.isForAuthenticator }
     guard case .signInWithPasskey(let signIn) = request.operation else { return }
@@ -281,7 +304,7 @@ import WhorlWire
     else { return }
     facts.stackIsSafeForKeptPassword = stack.isSafeForKeptPassword
     // A TPM can take seconds, which can pass while the user reaches for the reader.
-    Loop.spawn { _ = try? await sources.vault.unlock(creating: false) }
+    Loop.spawn { _ = try? await sources.keptPasswords.state(of: caller.user) }
   }
 
   private func readFingersIfChanged() {
@@ -293,7 +316,7 @@ import WhorlWire
     switch request.operation {
     case .deleteFingers(let finger), .simulate(.unenrol, let finger): onlyFinger = finger
     case .authenticate, .status, .listFingers, .claimReader, .storeSecret, .updateSecret, .exportSecrets,
-      .importSecrets, .enableKeyring, .createKey:
+      .importSecrets, .enableKeyring, .createKey, .restoreSecret, .relayPassword:
       onlyFinger = request.scan.finger
     case .readSecret where mayUseReader, .useKey where mayUseReader, .signInWithPasskey, .registerPasskey:
       onlyFinger = nil

@@ -6,7 +6,8 @@ import WhorlWire
 @Daemon struct FactSources {
   let clock: any DaemonClock
   let processes: any ProcessTable
-  let vault: any Vault
+  let keeper: VaultKeeper
+  let secrets: UserSecrets
   let hasSimulator: Bool
   let configuration: Configuration
   let accounts: AccountLookups

@@ -30,7 +30,9 @@ import WhorlWire
     let exchange = check.exchange
     try await passwords.verify(check)
     guard !check.isAbandoned else { throw Refusal(.userCancel) }
-    if case .enableKeyring = exchange.operation { exchange.acceptedAnswers = check.hiddenAnswers }
+    if exchange.operation.usesTypedPassword || exchange.vaultWait != .none {
+      exchange.acceptedAnswers = check.hiddenAnswers
+    }
     users.addProof(of: .passcode, by: exchange.caller, in: exchange.facts.scope)
   }
 

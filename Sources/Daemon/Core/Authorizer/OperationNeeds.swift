@@ -9,7 +9,7 @@ extension Operation {
     case .status, .claimReader, .listReaders, .enroll, .simulate(.enrol, _), .registerPasskey: true
     case .signInWithPasskey(let signIn): !signIn.isSilent
     case .exportSecrets(_, let withFinger): withFinger
-    case .readSecret, .updateSecret, .useKey: rule.map { $0.fingers != .none } ?? false
+    case .readSecret, .storeSecret, .updateSecret, .restoreSecret, .useKey: rule.map { $0.fingers != .none } ?? false
     default: false
     }
   }
@@ -19,6 +19,24 @@ extension Operation {
     switch self {
     case .claimReader, .listReaders: false
     default: !isEnrolment
+    }
+  }
+
+  /// Whether its service needs the very password that proves it.
+  var usesTypedPassword: Bool {
+    switch self {
+    case .enableKeyring, .resetVault, .setVaultPassphrase: true
+    default: false
+    }
+  }
+
+  /// Whether a client with a plain prompt is ready to pass on a question. The others would take one for a cancel.
+  var expectsQuestions: Bool {
+    switch self {
+    case .openVault, .recoverVault, .setVaultPassphrase, .exportSecrets, .purgeDeletedSecrets, .setUpCodes,
+      .removeCodes:
+      true
+    default: false
     }
   }
 

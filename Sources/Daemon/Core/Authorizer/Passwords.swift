@@ -28,23 +28,26 @@ package struct PasswordAttempts {
   }
 }
 
-/// Runs password checks at the pace that each user's failures allow. A right password lifts the lockout, and renews a
-/// kept one.
+/// Runs password checks at the pace that each user's failures allow. A right password lifts the lockout, renews a
+/// kept one, and opens the vault.
 @Daemon final class Passwords {
   private let checker: any PasscodeChecker
   private let users: UserStates
   private let keptPasswords: KeptPasswords
+  private let keeper: VaultKeeper
   private let clock: any DaemonClock
   private let journal: Journal
   private var attempts: [String: PasswordAttempts] = [:]
 
   init(
-    checker: any PasscodeChecker, users: UserStates, keptPasswords: KeptPasswords, clock: any DaemonClock,
+    checker: any PasscodeChecker, users: UserStates, keptPasswords: KeptPasswords, keeper: VaultKeeper,
+    clock: any DaemonClock,
     journal: Journal
   ) {
     self.checker = checker
     self.users = users
     self.keptPasswords = keptPasswords
+    self.keeper = keeper
     self.clock = clock
     self.journal = journal
   }
@@ -57,11 +60,13 @@ package struct PasswordAttempts {
       throw error
     }
     journal.verdict("password", in: check.exchange, nil)
-    if check.exchange.facts.latest.ownershipConflict == nil {
+    let facts = check.exchange.facts.latest
+    if facts.ownershipConflict == nil, let account = facts.account {
       keptPasswords.renewSoon(from: check.hiddenAnswers, of: check.exchange.caller.user)
+      keeper.useSoon(check.hiddenAnswers, of: account, typedFor: check.exchange)
     }
     do {
-      try await users.recordPassword(of: check.exchange.caller.user, account: check.exchange.facts.latest.account)
+      try await users.recordPassword(of: check.exchange.caller.user, account: facts.account)
     } catch {
       // The password is right whatever the disk does.
       journal.note(.error, error.message, topic: "storage")

@@ -27,6 +27,10 @@ struct PasskeyChoice: Sendable {
     return try await store.keys(of: user, prefix: prefix)
   }
 
+  func page(after cursor: String, of user: String) async throws(Refusal) -> Page<StoredKey> {
+    try await readers.inTurn(user) { () throws(Refusal) in try await store.page(after: cursor, of: user) }
+  }
+
   /// The newest first.
   func passkeys(for site: String, of user: String) async throws(Refusal) -> [Passkey] {
     let stored = try await storedKeys(of: user, prefix: Passkey.namePrefix(for: site))

@@ -23,6 +23,10 @@ package struct Facts: Sendable {
   /// An earlier request for a passkey of this user's is still open.
   package var authenticatorIsBusy = false
   package var hasCodes = false
+  /// This request needs the vault, which is not open. Then `secret` is not known.
+  package var vaultIsClosed = false
+  /// A password that is typed at this prompt would open the vault, or tell it of a change.
+  package var vaultWantsPassword = false
   /// polkit is asking this user whether fingers may be changed.
   package var polkitIsAskingAboutFingers = false
   package var hasPasswordHash = false

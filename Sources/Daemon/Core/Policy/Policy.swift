@@ -16,7 +16,12 @@ package struct Policy {
   package static func decide(_ operation: Operation, for caller: Caller, given facts: Facts) -> Decision {
     let policy = Policy(caller: caller, facts: facts)
     if let actions = policy.missingPermission(for: operation) { return .askPolkit(actions) }
-    do { return .require(try policy.requirement(for: operation)) } catch { return .refuse(error) }
+    do {
+      let requirement = try policy.requirement(for: operation)
+      return facts.vaultIsClosed ? .refuse(.vaultClosed) : .require(requirement)
+    } catch {
+      return .refuse(error)
+    }
   }
 
   /// On the socket only root acts for another user. On the bus that takes polkit's `setusername`.
@@ -31,6 +36,10 @@ package struct Policy {
     case .authenticate(let challenge): return try requirement(for: challenge)
     case .status: return Requirement(.nothing, readerObstacle: fingerObstacle)
     case .relayPassword, .lock, .awaitScreenLock, .listProblems: return Requirement(.nothing)
+    case .passwordChanged:
+      guard caller.peer.uid == 0 else { throw Refusal(.notPermitted) }
+      try requireOwnData()
+      return Requirement(.nothing)
     case .watchScans, .cancelScan:
       guard caller.kind == .program, !caller.isRunByAnotherUser else { throw Refusal(.notPermitted) }
       return Requirement(.nothing)
@@ -55,14 +64,16 @@ package struct Policy {
       if let finger, try facts.fingers.get().isEmpty { throw Refusal(.fingerNotEnrolled, finger.name) }
       return changeOfFingers
 
-    // None of these shows a value, so none takes a proof.
-    case .listSecrets, .describeSecret, .deleteSecret, .checkCodesAreSetUp, .describeKeyring, .disableKeyring:
+    // None of these shows a value, so none takes a proof. A deleted secret can be restored.
+    case .listSecrets, .describeSecret, .deleteSecret, .deleteSecretIfEqual, .listDeletedSecrets, .checkCodesAreSetUp,
+      .describeKeyring, .disableKeyring, .describeVault:
       try requireKeychainAccess()
       return Requirement(.nothing)
     case .storeSecret(let info, _, _):
       try requireKeychainAccess()
       try requireUserCanSatisfy(info.rule)
-      return Requirement(.nothing)
+      // The secret is known only if this would change its rule.
+      return facts.secret == nil ? Requirement(.nothing) : try ruleOfSecret(named: info.name)
     case .importSecrets(let items, _):
       try requireKeychainAccess()
       for item in items { try requireUserCanSatisfy(item.info.rule) }
@@ -73,13 +84,20 @@ package struct Policy {
       return Requirement(
         [withFinger ? [.finger, .passcode] : .passcode], proven: proven(in: [facts.requestScope, facts.clientScope]),
         readerObstacle: obstacleToShownScan, keepsAs: facts.clientScope)
-    case .readSecret(let name):
+    case .readSecret(let name), .restoreSecret(let name, _):
       try requireKeychainAccess()
       return try ruleOfSecret(named: name)
     case .updateSecret(let name, let info, _):
       try requireKeychainAccess()
       try requireUserCanSatisfy(info.rule)
       return try ruleOfSecret(named: name)
+    // The vault's own password or passphrase is the proof for these.
+    case .openVault, .recoverVault:
+      try requireKeychainAccess()
+      return Requirement(.nothing)
+    case .purgeDeletedSecrets, .resetVault, .setVaultPassphrase:
+      try requireKeychainAccess()
+      return facts.hasPassword ? typedPassword : Requirement(.nothing)
     case .listKeys, .listPasskeys:
       try requireKeychainAccess()
       return Requirement(.nothing)
@@ -255,7 +273,9 @@ package struct Policy {
 
   /// An unlock of the screen never counts here.
   private func ruleOfSecret(named name: ItemName) throws(Refusal) -> Requirement {
+    guard !facts.vaultIsClosed else { throw .vaultClosed }
     guard let secret = facts.secret else { throw Refusal(.itemNotFound, name.text) }
+    guard !secret.isLost else { throw Refusal(.tpmCleared, name.text) }
     guard secret.state != .damaged else { throw Refusal(.itemDamaged, name.text) }
     guard !secret.alternatives.isEmpty else { throw Refusal(.itemVoided, name.text) }
     guard secret.rule != .unrestricted else { return Requirement(.nothing) }

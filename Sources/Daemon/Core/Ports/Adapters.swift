@@ -12,8 +12,7 @@ package struct Adapters: Sendable {
   let lockouts: any LockoutStore
   let owners: any OwnerStore
   let vault: any Vault
-  let keys: any KeyStore
-  let passkeys: any KeyStore
+  let keptPasswords: any KeptPasswordStore
   let keyEngine: any KeyEngine
   let log: @Daemon (LogEntry) -> Void
   package var arePasskeysOn: @Daemon () -> Bool = { false }
@@ -26,7 +25,7 @@ package struct Adapters: Sendable {
   package init(
     clock: any DaemonClock, accounts: any AccountDirectory, processes: any ProcessTable,
     passcodes: any PasscodeChecker, prints: any PrintStore, lockouts: any LockoutStore, owners: any OwnerStore,
-    vault: any Vault, keys: any KeyStore, passkeys: any KeyStore, keyEngine: any KeyEngine,
+    vault: any Vault, keptPasswords: any KeptPasswordStore, keyEngine: any KeyEngine,
     log: @escaping @Daemon (LogEntry) -> Void
   ) {
     self.clock = clock
@@ -37,8 +36,7 @@ package struct Adapters: Sendable {
     self.lockouts = lockouts
     self.owners = owners
     self.vault = vault
-    self.keys = keys
-    self.passkeys = passkeys
+    self.keptPasswords = keptPasswords
     self.keyEngine = keyEngine
     self.log = log
   }

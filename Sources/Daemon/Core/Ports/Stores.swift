@@ -61,98 +61,12 @@ package enum OwnerRecord: Equatable, Sendable {
   /// Nil if there is none, as for what fprintd or Whorl 0.1 stored.
   func record(of name: String) -> OwnerRecord?
   func save(_ record: OwnerRecord, of name: String) async throws(Refusal)
-  /// Whether there are prints, secrets, keys or one-time codes.
+  /// Whether there are prints or a vault.
   func hasData(_ name: String) -> Bool
   /// The names that have data or a record. It first completes any setting aside that was interrupted.
   func names() async throws(Refusal) -> [String]
-  /// Copies all but the vault's files, which are encrypted for their name.
-  func copyUnencryptedData(from old: String, to new: String) async throws(Refusal)
+  /// Copies all but a kept password. The vault is copied as it is, and still opens with the same password.
+  func copyData(from old: String, to new: String) async throws(Refusal)
   /// Removes the data, and the record last.
   func removeAll(of name: String) async throws(Refusal)
-}
-
-package struct StoredItem: Sendable {
-  package var info: ItemInfo
-  /// For a current-set item, the `enrolmentToken` that it was stored under.
-  package var enrolment: [UInt8] = []
-  /// Nil if only the value is damaged.
-  package var value: SecretBytes?
-
-  package init(info: ItemInfo, value: SecretBytes?) {
-    self.info = info
-    self.value = value
-  }
-}
-
-/// A user's key for one-time codes, and what keeps a code from being guessed or used twice.
-package struct CodeRecord: Sendable {
-  package var key: SecretBytes
-  package var lastStep: Int64
-  package var failures = 0
-  package var lastGuess: Instant?
-
-  package init(key: SecretBytes, lastStep: Int64) {
-    self.key = key
-    self.lastStep = lastStep
-  }
-}
-
-/// A login password that its user has asked Whorl to keep.
-package struct KeptPassword: Sendable {
-  package let password: SecretBytes
-  /// The account's hash when the password was kept.
-  package let hash: SecretBytes
-  /// The digest of each print that releases it. A copy of the print would outlive its deletion.
-  package var trustedPrints: [String]
-
-  package init(_ password: SecretBytes, hash: SecretBytes, trustedPrints: [String]) {
-    self.password = password
-    self.hash = hash
-    self.trustedPrints = trustedPrints
-  }
-
-  /// What is left after a change of password: only the wish to have the next one kept.
-  static var dropped: KeptPassword { KeptPassword(SecretBytes(), hash: SecretBytes(), trustedPrints: []) }
-}
-
-package enum PageContent: Sendable {
-  /// Each value is left empty, or nil if it is damaged. A name limits the page to that service and account.
-  case descriptions(named: ItemName?)
-  case wholeItems
-}
-
-/// Keeps secrets encrypted. It applies no access rule; `Policy` does. A nil variant in a name counts as an empty one.
-@Daemon package protocol Vault: Sendable {
-  var keyKind: VaultKeyKind { get }
-  /// Gets the key, which the other calls need. Returns false if there is none yet and `creating` is off.
-  func unlock(creating: Bool) async throws(Refusal) -> Bool
-  func contains(_ name: ItemName, of user: String) throws(Refusal) -> Bool
-  func item(_ name: ItemName, of user: String) throws(Refusal) -> StoredItem?
-  func save(_ item: StoredItem, of user: String) async throws(Refusal)
-  /// Much quicker than saving each. If it throws, some may have been saved.
-  func save(_ items: [StoredItem], of user: String) async throws(Refusal)
-  /// Whether an item with this service and account may have a variant that is not empty.
-  func hasVariants(of name: ItemName, user: String) -> Bool
-  /// Returns whether there was such an item. Works on damaged ones too.
-  func remove(_ name: ItemName, of user: String) async throws(Refusal) -> Bool
-  /// It needs no key.
-  func count(of user: String) async throws(Refusal) -> Int
-  func hasRoom(for newItems: Int, of user: String) async throws(Refusal) -> Bool
-  /// As many items as fit in one message.
-  func page(after cursor: String, of user: String, holding content: PageContent) async throws(Refusal) -> (
-    items: [StoredItem], next: String?
-  )
-  func codeRecord(of user: String) throws(Refusal) -> CodeRecord?
-  func setCodeRecord(_ record: CodeRecord?, of user: String) async throws(Refusal)
-  /// The RFC 6238 time step, within one of `time`'s, for which `code` is right.
-  func step(of code: SecretBytes, key: SecretBytes, at time: Int64) -> Int64?
-  /// It needs no key.
-  func keepsPassword(of user: String) -> Bool
-  /// Nil for a damaged one too, which the next password replaces.
-  func keptPassword(of user: String) throws(Refusal) -> KeptPassword?
-  func save(_ kept: KeptPassword, of user: String) async throws(Refusal)
-  /// It needs no key.
-  func removeKeptPassword(of user: String) async throws(Refusal)
-  /// Encrypts a copy of all that one name holds for another.
-  func copyAll(from old: String, to new: String) async throws(Refusal)
 }

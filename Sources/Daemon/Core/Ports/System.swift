@@ -9,6 +9,8 @@ import WhorlWire
   func passwordHash(of name: String) async -> SecretBytes?
   /// This proves nothing to anybody. It only picks the password out of answers that PAM has accepted.
   func password(_ password: SecretBytes, matches hash: SecretBytes) async -> Bool
+  /// The processor time that one guess at this hash takes.
+  func cost(ofGuessing hash: SecretBytes) async -> Duration
 }
 
 /// The file that a process is running.

@@ -27,6 +27,10 @@ import WhorlWire
     return try await engine.create()
   }
 
+  func isLost(_ key: StoredKey) async -> Bool {
+    key.anchor.isEmpty ? false : (try? await engine.hasLost(key.anchor, askingAgain: true)) == true
+  }
+
   /// A key that cannot be loaded ends the request, so that nobody touches the reader in vain.
   func preload(_ key: KeySource, for exchange: Exchange) {
     let user = exchange.caller.user
@@ -59,7 +63,7 @@ import WhorlWire
   }
 
   private func load(_ key: KeySource) async throws(Refusal) -> any LoadedKey {
-    try await engine.load(key.privatePart(), in: key.place)
+    try await engine.load(key.privatePart(), in: key.place, anchor: key.anchor)
   }
 }
 
@@ -67,5 +71,6 @@ import WhorlWire
 struct KeySource {
   let publicKey: [UInt8]
   let place: KeyPlace
+  let anchor: DeviceAnchor
   let privatePart: @Daemon () async throws(Refusal) -> SecretBytes
 }

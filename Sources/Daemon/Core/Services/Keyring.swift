@@ -4,6 +4,7 @@ import WhorlWire
 /// `whorl keyring`, and the release of a kept password to a login.
 @Daemon struct Keyring {
   let keptPasswords: KeptPasswords
+  let keeper: VaultKeeper
   let journal: Journal
 
   /// A login goes on without its keyring rather than wait longer for the TPM.
@@ -20,6 +21,7 @@ import WhorlWire
       let finger = grant.finger
       if let password = await password(releasedBy: finger, in: exchange) {
         exchange.send(.loginPassword(password))
+        if let account = exchange.facts.latest.account { keeper.useSoon([password], of: account, typedFor: exchange) }
         journal.verdict("release login password", in: exchange, nil)
       }
       return .authenticated(finger)

@@ -35,7 +35,7 @@ import WhorlWire
   }
 
   private func source(of key: StoredKey, user: String) -> KeySource {
-    KeySource(publicKey: key.info.publicKey, place: key.info.place) { [keys] () throws(Refusal) in
+    KeySource(publicKey: key.info.publicKey, place: key.info.place, anchor: key.anchor) { [keys] () throws(Refusal) in
       try await keys.privatePart(of: key, user: user)
     }
   }
@@ -43,17 +43,8 @@ import WhorlWire
   private func list(after cursor: String, madeBy program: String?, of user: String) async throws(Refusal) -> Reply {
     await listers.enter(user)
     defer { listers.leave(user) }
-    var page: [KeyInfo] = []
-    var size = 0
-    for info in try await keys.storedKeys(of: user).map(\.info) {
-      guard cursor.utf8.lexicographicallyPrecedes(info.name.utf8), program == nil || program == info.program else {
-        continue
-      }
-      page.append(info)
-      size += info.attributes.count + info.program.utf8.count + 300
-      if size > Limits.batchBytes { return .keys(page, next: info.name) }
-    }
-    return .keys(page, next: nil)
+    let page = try await keys.page(after: cursor, of: user)
+    return .keys(page.entries.map(\.info).filter { program == nil || program == $0.program }, next: page.next)
   }
 
   private func create(_ wanted: KeyInfo, for caller: Caller) async throws(Refusal) -> KeyInfo {
@@ -70,7 +61,7 @@ import WhorlWire
     info.created = clock.now.wall
     info.state = .intact
     try await owners.recordOwner(caller)
-    try await keys.add(info, privatePart: new.privatePart, for: caller)
+    try await keys.add(info, new, for: caller)
     return info
   }
 

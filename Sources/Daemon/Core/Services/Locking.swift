@@ -5,6 +5,7 @@ import WhorlWire
 @Daemon struct Locking {
   let users: UserStates
   let readers: ReaderManager
+  let keeper: VaultKeeper
 
   func perform(_ grant: consuming Grant) async throws(Refusal) -> Reply {
     let user = grant.exchange.caller.user
@@ -14,6 +15,7 @@ import WhorlWire
     case .unlock:
       try await users.recordPassword(of: user, account: grant.exchange.facts.latest.account)
       try await users.lockouts.update(user) { $0.forgetRelayFailures() }
+      await keeper.waitForPasswords(of: user)
     default: throw .wrongService
     }
     return .done

@@ -44,10 +44,11 @@ import WhorlWire
     await writers.enter(caller.user)
     defer { writers.leave(caller.user) }
     let others = try await passkeys.passkeys(for: registration.site, of: caller.user)
-    if others.contains(where: { registration.excluded.contains($0.id) }) {
-      throw Refusal(.passkeyExcluded, registration.site)
+    for other in others where registration.excluded.contains(other.id) {
+      // One that the TPM has lost must not stand in the way of its replacement.
+      if await !loader.isLost(other.key) { throw Refusal(.passkeyExcluded, registration.site) }
     }
-    guard try await passkeys.storedKeys(of: caller.user).count < Limits.passkeysPerUser else {
+    guard try await passkeys.store.count(of: caller.user) < Limits.passkeysPerUser else {
       throw Refusal(.tooManyKeys, String(Limits.passkeysPerUser))
     }
 
@@ -57,7 +58,7 @@ import WhorlWire
     response.signedData = try AuthenticatorData.forRegistration(
       registration, id: response.credentialID, publicKey: new.publicKey)
     // This is self-attestation: the new key signs its own registration.
-    let key = KeySource(publicKey: new.publicKey, place: new.place) { new.privatePart }
+    let key = KeySource(publicKey: new.publicKey, place: new.place, anchor: new.anchor) { new.privatePart }
     response.signature = try await sign(response.signedData + registration.clientDataHash, with: key, under: grant)
     guard !registration.isThrowAway else { return response }
 
@@ -70,7 +71,7 @@ import WhorlWire
     privatePart.append(contentsOf: new.privatePart)
     try grant.exchange.throwIfCancelled()
     try await owners.recordOwner(caller)
-    try await passkeys.store.save(StoredKey(info: info), privatePart: privatePart, of: caller.user)
+    try await passkeys.store.save(StoredKey(info: info, anchor: new.anchor), privatePart: privatePart, of: caller.user)
     return response
   }
 
@@ -110,7 +111,8 @@ import WhorlWire
   }
 
   private func source(of key: StoredKey, user: String) -> KeySource {
-    KeySource(publicKey: key.info.publicKey, place: key.info.place) { [store = passkeys.store] () throws(Refusal) in
+    KeySource(publicKey: key.info.publicKey, place: key.info.place, anchor: key.anchor) {
+      [store = passkeys.store] () throws(Refusal) in
       SecretBytes(try await store.privatePart(of: key, user: user).dropFirst(Passkey.secretSize))
     }
   }
@@ -118,10 +120,8 @@ import WhorlWire
   // MARK: Listing and deleting
 
   private func list(after cursor: String, of user: String) async throws(Refusal) -> Reply {
-    var page: [PasskeyInfo] = []
-    var size = 0
-    for key in try await passkeys.storedKeys(of: user).sorted(by: { $0.info.name < $1.info.name })
-    where key.info.name > cursor {
+    let page = try await passkeys.page(after: cursor, of: user)
+    let infos = page.entries.map { key in
       let passkey = Passkey(key)
       var info = PasskeyInfo()
       info.name = key.info.name
@@ -131,11 +131,9 @@ import WhorlWire
       info.place = key.info.place
       info.created = key.info.created
       info.isDamaged = passkey == nil
-      page.append(info)
-      size += info.site.utf8.count + info.account.utf8.count + 100
-      if size > 3 * Limits.batchBytes { return .passkeys(page, next: info.name) }
+      return info
     }
-    return .passkeys(page, next: nil)
+    return .passkeys(infos, next: page.next)
   }
 
   private func delete(_ name: String?, of user: String) async throws(Refusal) {

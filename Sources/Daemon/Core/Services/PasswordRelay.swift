@@ -1,20 +1,24 @@
 import WhorlSystem
 import WhorlWire
 
-/// Checks a password that a host's PAM stack has accepted, so that typing it at any prompt lifts the lockout and renews a
-/// kept password. The daemon does not take the host's word for it.
+/// Checks a password that a host's PAM stack has accepted, so that typing it at any prompt lifts the lockout, renews a
+/// kept password and opens the vault. The daemon does not take the host's word for it.
 @Daemon final class PasswordRelay {
   private let passwords: Passwords
   private let users: UserStates
   private let keptPasswords: KeptPasswords
+  private let keeper: VaultKeeper
   private let clock: any DaemonClock
   private var usersBeingChecked: Set<String> = []
   private let checkEnded = Condition()
 
-  init(passwords: Passwords, users: UserStates, keptPasswords: KeptPasswords, clock: any DaemonClock) {
+  init(
+    passwords: Passwords, users: UserStates, keptPasswords: KeptPasswords, keeper: VaultKeeper, clock: any DaemonClock
+  ) {
     self.passwords = passwords
     self.users = users
     self.keptPasswords = keptPasswords
+    self.keeper = keeper
     self.clock = clock
   }
 
@@ -25,11 +29,16 @@ import WhorlWire
     let facts = exchange.facts.latest
     let lockout = facts.user.lockout
     var isWanted = lockout.wantsPassword(for: facts.account, under: facts.settings, at: facts.now)
+    if !isWanted, facts.ownershipConflict == nil, let account = facts.account {
+      isWanted = keeper.wantsPassword(of: account, hasFingers: !facts.usableFingers.isEmpty)
+    }
     if !isWanted { isWanted = await keptPasswords.needsRenewal(for: user) }
     guard isWanted, lockout.acceptsRelay(at: facts.now), !usersBeingChecked.contains(user) else { return .done }
 
     usersBeingChecked.insert(user)
+    keeper.setExpectingPassword(true, of: user)
     defer {
+      keeper.setExpectingPassword(false, of: user)
       usersBeingChecked.remove(user)
       checkEnded.signal()
     }

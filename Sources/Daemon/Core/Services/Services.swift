@@ -12,6 +12,7 @@ import WhorlWire
   let simulation: Simulation?
   let secrets: Secrets
   let transfer: SecretTransfer
+  let vault: VaultCommands
   let keys: Keys
   let passkeys: Passkeys
   let problems: RecentProblems
@@ -45,9 +46,12 @@ import WhorlWire
     case .simulate:
       guard let simulation else { throw Refusal(.noSimulator) }
       return try await simulation.perform(grant)
-    case .listSecrets, .describeSecret, .readSecret, .storeSecret, .updateSecret, .deleteSecret:
+    case .listSecrets, .describeSecret, .readSecret, .storeSecret, .updateSecret, .deleteSecret, .deleteSecretIfEqual,
+      .listDeletedSecrets, .restoreSecret, .purgeDeletedSecrets:
       return try await secrets.perform(grant)
     case .exportSecrets, .importSecrets: return try await transfer.perform(grant)
+    case .describeVault, .openVault, .resetVault, .recoverVault, .setVaultPassphrase, .passwordChanged:
+      return try await vault.perform(grant)
     case .listKeys, .createKey, .useKey, .deleteKey: return try await keys.perform(grant)
     case .listPasskeys, .deletePasskey, .registerPasskey, .signInWithPasskey, .passkeyAgreementKey:
       return try await passkeys.perform(grant)

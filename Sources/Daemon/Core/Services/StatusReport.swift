@@ -5,7 +5,6 @@ import WhorlWire
 /// `whorl status`, and the library's availability.
 @Daemon struct StatusReport {
   let prints: any PrintStore
-  let vault: any Vault
   let configuration: Configuration
   let relay: PasswordRelay
   let readers: ReaderManager
@@ -29,7 +28,6 @@ import WhorlWire
     status.fingers = Finger.allCases.filter { finger in facts.usableFingers.contains { $0.finger == finger } }
     status.missesLeft = facts.user.lockout.missesLeft(under: facts.settings)
     status.busProblem = configuration.busProblem()
-    status.vaultKey = vault.keyKind
     status.warnings = warnings(given: facts)
     return .status(status)
   }

@@ -3,18 +3,19 @@ import WhorlWire
 
 /// `whorl account`: what is stored for accounts that were renamed or deleted.
 @Daemon struct StoredAccounts {
+  /// So many reports fit in one message.
+  private static let pageSize = 200
+
   let owners: Owners
   let accounts: AccountLookups
   let vault: any Vault
-  let keyStores: [any KeyStore]
   let sensors: SensorContext
   private let oneAtATime = Limiter()
 
-  init(owners: Owners, accounts: AccountLookups, vault: any Vault, keyStores: [any KeyStore], sensors: SensorContext) {
+  init(owners: Owners, accounts: AccountLookups, vault: any Vault, sensors: SensorContext) {
     self.owners = owners
     self.accounts = accounts
     self.vault = vault
-    self.keyStores = keyStores
     self.sensors = sensors
   }
 
@@ -30,10 +31,11 @@ import WhorlWire
     }
 
     switch grant.exchange.operation {
-    case .listAccounts:
+    case .listAccounts(let cursor):
+      let rest = names.drop { $0 <= cursor }
       var reports: [AccountReport] = []
-      for name in names.prefix(400) { reports.append(try await report(on: name)) }
-      return .accounts(reports)
+      for name in rest.prefix(Self.pageSize) { reports.append(try await report(on: name)) }
+      return .accounts(reports, next: rest.count > reports.count ? reports.last?.name : nil)
     case .moveAccount(let old, let new):
       try requireData(under: old)
       try await move(from: old, to: try validUserName(new))
@@ -42,6 +44,7 @@ import WhorlWire
       try requireData(under: name)
       let files = try sensors.prints.store.fingers(of: name)
       let leftOnSensor = try await sensors.delete(files, for: grant.exchange.caller.program)
+      await vault.close(for: name)
       try await store.removeAll(of: name)
       return .deleted(leftOnSensor: leftOnSensor)
     default: throw .wrongService
@@ -52,8 +55,8 @@ import WhorlWire
     var report = AccountReport()
     report.name = name
     report.fingers = try sensors.prints.store.fingers(of: name).count
-    report.secrets = try await vault.count(of: name)
-    for keys in keyStores { report.keys += try await keys.keys(of: name, prefix: "").count }
+    report.secrets = try await vault.secrets.count(of: name)
+    for keys in [vault.keys, vault.passkeys] { report.keys += try await keys.count(of: name) }
     let record = store.record(of: name)
     switch record {
     case .deleted(let uid, _):
@@ -82,6 +85,9 @@ import WhorlWire
       guard try await report(on: old).state != .inUse else {
         throw Refusal(.badRequest, tr("what is stored for “%1” is in use by that account", old))
       }
+      // Whoever gets the vault has to know its password.
+      await vault.close(for: old)
+      await vault.close(for: new)
       guard old != new else { return try await owners.save(.owned(uid: account.uid), of: new) }
       try await copy(from: old, to: new)
     }
@@ -90,15 +96,11 @@ import WhorlWire
   }
 
   private func copy(from old: String, to new: String) async throws(Refusal) {
-    // A vault whose key cannot be had stops the move before it has changed anything.
-    let hasVault = try await vault.unlock(creating: false)
     guard !store.hasData(new) || store.record(of: new) == .incoming(from: old) else {
       throw Refusal(.badRequest, tr("“%1” has fingers or secrets of its own. See: whorl account list", new))
     }
     try await owners.save(.incoming(from: old), of: new)
-    try await store.copyUnencryptedData(from: old, to: new)
-    if hasVault { try await vault.copyAll(from: old, to: new) }
-    for keys in keyStores { try await keys.copyAll(from: old, to: new) }
+    try await store.copyData(from: old, to: new)
     try await owners.save(.copied(to: new), of: old)
   }
 

@@ -4,26 +4,26 @@ import WhorlWire
 /// The login passwords that users have asked Whorl to keep. Each is bound to its account's hash, and to the prints that
 /// the account had when the password was last typed.
 @Daemon final class KeptPasswords {
-  private let vault: any Vault
+  private let store: any KeptPasswordStore
   private let accounts: any AccountDirectory
   private let prints: any PrintStore
   private let journal: Journal
   private let oneAtATime = Limiter()
 
-  init(vault: any Vault, accounts: any AccountDirectory, prints: any PrintStore, journal: Journal) {
-    self.vault = vault
+  init(_ store: any KeptPasswordStore, accounts: any AccountDirectory, prints: any PrintStore, journal: Journal) {
+    self.store = store
     self.accounts = accounts
     self.prints = prints
     self.journal = journal
   }
 
-  func isEnabled(for user: String) -> Bool { vault.keepsPassword(of: user) }
+  func isEnabled(for user: String) -> Bool { store.isEnabled(for: user) }
 
   func canBind(to user: String) async -> Bool { await accounts.passwordHash(of: user) != nil }
 
   func state(of user: String) async throws(Refusal) -> KeyringState {
     guard isEnabled(for: user) else { return .off }
-    return try await inTurn(for: user) { () throws(Refusal) in
+    return try await oneAtATime.inTurn(user) { () throws(Refusal) in
       guard let kept = try await current(of: user) else { return .passwordChanged }
       return printDigests(of: user).allSatisfy(kept.trustedPrints.contains) ? .ready : .fingerAdded
     }
@@ -36,10 +36,15 @@ import WhorlWire
 
   /// Nil unless the password is still the account's, and every one of these prints is trusted.
   func password(of user: String, releasedBy matched: [Print]) async throws(Refusal) -> SecretBytes? {
-    try await inTurn(for: user) { () throws(Refusal) in
+    try await oneAtATime.inTurn(user) { () throws(Refusal) in
       guard let kept = try await current(of: user), !matched.isEmpty else { return nil }
       return matched.map(prints.digest).allSatisfy(kept.trustedPrints.contains) ? kept.password : nil
     }
+  }
+
+  /// For the vault. Nil if the password has changed, or if a finger has been added without it.
+  func passwordIfUndisturbed(of user: String) async -> SecretBytes? {
+    try? await password(of: user, releasedBy: ((try? prints.fingers(of: user)) ?? []).compactMap(\.print))
   }
 
   // MARK: Changes
@@ -47,7 +52,9 @@ import WhorlWire
   /// `answers` are those that a password stack has just accepted.
   func enable(with answers: [SecretBytes], for user: String) async throws(Refusal) {
     let trusted = printDigests(of: user)
-    try await inTurn(for: user) { () throws(Refusal) in try await keep(oneOf: answers, of: user, trusting: trusted) }
+    try await oneAtATime.inTurn(user) { () throws(Refusal) in
+      try await keep(oneOf: answers, of: user, trusting: trusted)
+    }
   }
 
   /// Returns at once, since the user is waiting behind that password.
@@ -66,12 +73,12 @@ import WhorlWire
     await changeIfEnabled(for: user) { () throws(Refusal) in
       guard var kept = try await current(of: user) else { return }
       kept.trustedPrints.append(prints.digest(of: print))
-      try await vault.save(kept, of: user)
+      try await store.save(kept, of: user)
     }
   }
 
   func erase(of user: String) async throws(Refusal) {
-    try await inTurn(for: user) { () throws(Refusal) in try await vault.removeKeptPassword(of: user) }
+    try await oneAtATime.inTurn(user) { () throws(Refusal) in try await store.remove(of: user) }
   }
 
   func eraseIfNoFingerIsLeft(of user: String) async throws(Refusal) {
@@ -80,17 +87,9 @@ import WhorlWire
 
   // MARK: One at a time
 
-  private func inTurn<Value>(for user: String, _ body: @Daemon () async throws(Refusal) -> Value) async throws(Refusal)
-    -> Value
-  {
-    await oneAtATime.enter(user)
-    defer { oneAtATime.leave(user) }
-    return try await body()
-  }
-
   private func changeIfEnabled(for user: String, _ change: @Daemon () async throws(Refusal) -> Void) async {
     do {
-      try await inTurn(for: user) { () throws(Refusal) in if isEnabled(for: user) { try await change() } }
+      try await oneAtATime.inTurn(user) { () throws(Refusal) in if isEnabled(for: user) { try await change() } }
     } catch {
       journal.note(.warning, "the kept password of \(user) was not renewed: \(error.message)", topic: "keyring")
     }
@@ -99,19 +98,16 @@ import WhorlWire
   private func keep(oneOf answers: [SecretBytes], of user: String, trusting trusted: [String]) async throws(Refusal) {
     guard let hash = await accounts.passwordHash(of: user) else { throw Refusal(.hashUnreadable) }
     for answer in answers where await accounts.password(answer, matches: hash) {
-      _ = try await vault.unlock(creating: true)
-      return try await vault.save(KeptPassword(answer, hash: hash, trustedPrints: trusted), of: user)
+      return try await store.save(KeptPassword(answer, hash: hash, trustedPrints: trusted), of: user)
     }
     throw Refusal(.passwordNotLocal)
   }
 
   /// The record, if its password is still the account's. One that is not is dropped for good.
   private func current(of user: String) async throws(Refusal) -> KeptPassword? {
-    guard isEnabled(for: user), try await vault.unlock(creating: false), let kept = try vault.keptPassword(of: user),
-      !kept.password.isEmpty
-    else { return nil }
+    guard let kept = try await store.keptPassword(of: user) else { return nil }
     guard await accounts.passwordHash(of: user)?.elementsEqual(kept.hash) == true else {
-      try await vault.save(.dropped, of: user)
+      try await store.save(nil, of: user)
       return nil
     }
     return kept

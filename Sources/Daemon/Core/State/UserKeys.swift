@@ -27,16 +27,15 @@ import WhorlWire
   /// The key, with its state judged against the user's present fingers.
   func key(named name: String, of user: String) async throws(Refusal) -> StoredKey? {
     try KeyInfo.check(name: name)
-    let stored = try store.key(named: name, of: user)
+    let stored = store.key(named: name, of: user)
     guard let key = temporaryKey(named: name, of: user)?.key ?? stored else { return nil }
     return try await markingVoid([key], of: user).first
   }
 
   /// Those on disk, in order of name.
-  func storedKeys(of user: String) async throws(Refusal) -> [StoredKey] {
-    try await markingVoid(store.keys(of: user, prefix: ""), of: user).sorted {
-      $0.info.name.utf8.lexicographicallyPrecedes($1.info.name.utf8)
-    }
+  func page(after cursor: String, of user: String) async throws(Refusal) -> Page<StoredKey> {
+    let page = try await store.page(after: cursor, of: user)
+    return Page(try await markingVoid(page.entries, of: user), next: page.next)
   }
 
   func privatePart(of key: StoredKey, user: String) async throws(Refusal) -> SecretBytes {
@@ -49,13 +48,14 @@ import WhorlWire
     forgetOrphans()
     let limit = scope == .process ? Self.mostTemporaryKeys : Limits.keysPerUser
     let count =
-      scope == .process ? temporary.count { $0.user == user } : try await store.keys(of: user, prefix: "").count
+      scope == .process ? temporary.count { $0.user == user } : try await store.count(of: user)
     guard count < limit else { throw Refusal(.tooManyKeys, String(limit)) }
   }
 
-  func add(_ info: KeyInfo, privatePart: SecretBytes, for caller: Caller) async throws(Refusal) {
+  func add(_ info: KeyInfo, _ new: NewKey, for caller: Caller) async throws(Refusal) {
+    let privatePart = new.privatePart
     let enrolment = info.rule.fingers == .currentSet ? try await prints.enrolmentToken(of: caller.user) : []
-    let key = StoredKey(info: info, enrolment: enrolment)
+    let key = StoredKey(info: info, enrolment: enrolment, anchor: new.anchor)
     guard info.scope == .process else { return try await store.save(key, privatePart: privatePart, of: caller.user) }
     temporary.append(
       TemporaryKey(user: caller.user, key: key, privatePart: privatePart, maker: processes.watch(caller.peer.pid)))

@@ -31,8 +31,11 @@ import WhorlWire
   /// Ends whatever is running, and the proofs that the connection holds.
   func hangUp() {
     core.users.endProofs(of: client)
-    // The host does not wait for the check of a password that it has relayed.
-    if let request = running?.request, case .relayPassword = request.operation, request.prompt == .none { return }
+    // A PAM host need not wait for what the daemon does with a password that it has handed over.
+    switch running?.request.operation {
+    case .relayPassword where running?.request.prompt == Request.Prompt.none, .passwordChanged: return
+    default: break
+    }
     running?.cancel(.appCancel)
   }
 

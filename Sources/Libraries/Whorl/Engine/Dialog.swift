@@ -67,7 +67,8 @@ struct Dialog {
   private func cancel(_ operation: WhorlWire.Operation, with refusal: Refusal) throws(Refusal) -> Reply {
     guard let reply = daemon.cancel() else { throw refusal }
     switch operation {
-    case .updateSecret, .deleteKey, .deletePasskey: return reply
+    case .storeSecret, .updateSecret, .deleteSecret, .restoreSecret, .createKey, .deleteKey, .deletePasskey:
+      return reply
     default: throw refusal
     }
   }
@@ -95,7 +96,7 @@ struct Dialog {
         PromptQuestion(
           text: question.label, isSecret: question.isSecret, fingerWillDo: question.fingerWillDo,
           problem: question.problem?.message))
-    case .plan, .openDialog, .codeKey, .loginPassword, .scan, .passwordWanted, .unknown: break
+    case .plan, .openDialog, .codeKey, .loginPassword, .scan, .passwordWanted, .losses, .unknown: break
     }
   }
 

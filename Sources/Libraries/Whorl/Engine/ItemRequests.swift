@@ -1,16 +1,17 @@
 import WhorlClient
 import WhorlWire
 
-/// The keychain's calls, blocking. The daemon applies each item's rule.
+/// The keychain's calls, blocking. The daemon applies each item's rule. Each call asks for the password if the vault is
+/// closed.
 extension PendingRequest {
   package func add(_ info: ItemInfo, _ value: SecretBytes, replacing: Bool) throws(Refusal) {
     try check(info, value)
-    try daemon().run(Request(.storeSecret(info, value: value, replacing: replacing)))
+    _ = try send(.storeSecret(info, value: value, replacing: replacing), reason: nil)
   }
 
   package func describe(_ name: ItemName) throws(Refusal) -> ItemInfo {
     try check(ItemInfo(name: name, rule: .unrestricted), nil)
-    guard case .item(let info, _) = try daemon().run(Request(.describeSecret(name))) else {
+    guard case .item(let info, _) = try send(.describeSecret(name), reason: nil) else {
       throw DaemonClient.unexpected
     }
     return info
@@ -33,14 +34,29 @@ extension PendingRequest {
     _ = try send(.updateSecret(name, to: info, value: value), reason: reason)
   }
 
-  package func items(named name: ItemName) throws(Refusal) -> [ItemInfo] {
-    try check(ItemInfo(name: name, rule: .unrestricted), nil)
-    return try daemon().items(named: name)
+  /// The user's items in order of service and account: all of them, or those with the two of `name`.
+  package func items(named name: ItemName? = nil) throws(Refusal) -> [ItemInfo] {
+    var all: [ItemInfo] = []
+    try forEachItem(named: name) { all.append($0) }
+    return all.sorted { ($0.name.service, $0.name.account) < ($1.name.service, $1.name.account) }
+  }
+
+  /// In no order, and with only one page in memory.
+  package func forEachItem(named name: ItemName? = nil, _ body: (ItemInfo) -> Void) throws(Refusal) {
+    if let name { try check(ItemInfo(name: name, rule: .unrestricted), nil) }
+    try DaemonClient.forEachPage { cursor throws(Refusal) -> ([ItemInfo], String?)? in
+      guard case .items(let page, let next) = try send(.listSecrets(after: cursor, named: name), reason: nil) else {
+        return nil
+      }
+      return (page, next)
+    } _: { page in
+      for item in page { body(item) }
+    }
   }
 
   package func remove(_ name: ItemName) throws(Refusal) {
     try check(ItemInfo(name: name, rule: .unrestricted), nil)
-    try daemon().run(Request(.deleteSecret(name)))
+    _ = try send(.deleteSecret(name), reason: nil)
   }
 
   /// What the protocol could not even carry gets the same clear refusal as what the daemon would turn down.

@@ -5,7 +5,7 @@ import WhorlWire
 extension PendingRequest {
   package func createKey(_ wanted: KeyInfo) throws(Refusal) -> KeyInfo {
     try wanted.check()
-    guard case .keys(let keys, _) = try daemon().run(Request(.createKey(wanted))), let key = keys.first else {
+    guard case .keys(let keys, _) = try send(.createKey(wanted), reason: nil), let key = keys.first else {
       throw DaemonClient.unexpected
     }
     return key

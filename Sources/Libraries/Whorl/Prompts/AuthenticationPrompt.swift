@@ -42,6 +42,8 @@ public struct PromptRequest: Sendable {
     switch purpose.action {
     case .readSecret: tr("Use the secret “%1”", purpose.object)
     case .changeSecret: tr("Change the secret “%1”", purpose.object)
+    case .restoreSecret: tr("Restore the secret “%1”", purpose.object)
+    case .openVault: tr("Open your secrets and keys")
     case .sign, .agree: tr("Use the key “%1”", purpose.object)
     case .deleteKey: tr("Delete the key “%1”", purpose.object)
     default: tr("Confirm that it is you")

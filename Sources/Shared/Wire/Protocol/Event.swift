@@ -15,6 +15,8 @@ package enum Event: Sendable, WireRecord {
   case scan(ScanNotice)
   /// For `watchScans`: a prompt has met a lockout, and its password may never reach the daemon.
   case passwordWanted
+  /// Comes before a change of fingers that would void something.
+  case losses(Losses)
   /// Sent by a newer daemon. Clients pass over it.
   case unknown
 
@@ -29,6 +31,7 @@ package enum Event: Sendable, WireRecord {
     case 7: self = .loginPassword(try fields.next())
     case 8: self = .scan(try fields.next())
     case 9: self = .passwordWanted
+    case 10: self = .losses(try fields.next())
     default: self = .unknown
     }
   }
@@ -45,6 +48,7 @@ package enum Event: Sendable, WireRecord {
     case .loginPassword(let password): writer.tag(7).put(password)
     case .scan(let notice): writer.tag(8).put(notice)
     case .passwordWanted: writer.tag(9)
+    case .losses(let losses): writer.tag(10).put(losses)
     }
   }
 }
@@ -65,9 +69,10 @@ package struct Plan: Sendable, WireRecord {
   package var onlyWalletWouldAsk = false
   /// Why a scan could not start now.
   package var obstacle: Refusal?
-  /// The user has prints and a password. For anyone else the module stays silent.
+  /// The user has prints and a password. For anyone else the module at most asks for the password.
   package var concernsUser = false
-  /// The daemon may have a use for the password: to lift a lock, to clear misses, or to renew a kept one.
+  /// The daemon may have a use for the password: to lift a lock, to clear misses, to renew a kept one, or to open the
+  /// vault.
   package var wantsPassword = false
   /// The daemon would check a password that the module hands over.
   package var acceptsRelay = false
@@ -102,36 +107,4 @@ package struct Plan: Sendable, WireRecord {
     writer.put(modeAfterPassword).put(stackIgnoresCancel).put(onlyWalletWouldAsk).put(overridesOptions)
     writer.put(stackCanResume)
   }
-}
-
-/// Something to ask the user, or to tell them.
-package struct Question: Sendable, WireRecord {
-  package enum Style: UInt8, Sendable, WireValue {
-    /// The password stack's own prompts, in its words.
-    case hidden, visible
-    /// Text to show, which takes no answer.
-    case notice
-    /// These have no text. The client words them, in its user's language.
-    case password, code
-  }
-
-  package let style: Style
-  package let text: String
-  /// A finger would do instead of an answer.
-  package var fingerWillDo = false
-  /// What was wrong with the previous answer.
-  package var problem: Refusal?
-
-  package init(_ style: Style, _ text: String = "") {
-    self.style = style
-    self.text = text
-  }
-
-  package init(fields: inout WireReader) throws(WireError) {
-    self.init(try fields.next(), try fields.next())
-    fingerWillDo = try fields.next()
-    problem = try fields.next()
-  }
-
-  package func writeFields(to writer: WireWriter) { writer.put(style).put(text).put(fingerWillDo).put(problem) }
 }

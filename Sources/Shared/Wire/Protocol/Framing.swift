@@ -8,6 +8,9 @@ package enum Limits {
   /// A batch of items ends once it is this large. The largest item then still fits in the message.
   package static let batchBytes = 32 * 1024
   package static let itemsPerUser = 10_000
+  /// Deleted and replaced secrets are kept for so long, and may take so much of the disk for each user.
+  package static let deletedItemDays = 30
+  package static let deletedBytesPerUser = 256 << 20
   package static let keysPerUser = 1000
   package static let passkeysPerUser = 10_000
   package static let keyNameBytes = 100

@@ -101,6 +101,8 @@ package struct ItemInfo: Sendable, WireRecord {
   /// Puts the items that were created in one second in order.
   package var sequence: Int64 = 0
   package var state = State.intact
+  /// It is bound to a TPM that has been cleared, or that is not in this computer. Its state is then `damaged`.
+  package var isLost = false
 
   package init(name: ItemName, rule: AccessRule) {
     self.name = name
@@ -115,10 +117,11 @@ package struct ItemInfo: Sendable, WireRecord {
     modified = try fields.next()
     sequence = try fields.next()
     state = try fields.next()
+    if !fields.isAtEnd { isLost = try fields.next() }
   }
 
   package func writeFields(to writer: WireWriter) {
-    writer.put(name).put(rule).put(attributes).put(created).put(modified).put(sequence).put(state)
+    writer.put(name).put(rule).put(attributes).put(created).put(modified).put(sequence).put(state).put(isLost)
   }
 
   package func checkSizes(with value: SecretBytes?) throws(Refusal) {
@@ -140,7 +143,9 @@ package struct ItemInfo: Sendable, WireRecord {
 
   package var mayBeExported: Bool { state == .intact && rule.fingers != .currentSet && !isBoundToDevice }
 
-  package var alternatives: [Factors] { rule.alternatives(fingersChanged: state == .fingersChanged) }
+  /// The sets of factors that release it. With none, it can never be read again.
+  package var alternatives: [Factors] { isLost ? [] : rule.alternatives(fingersChanged: state == .fingersChanged) }
+  package var isUsable: Bool { state != .damaged && !alternatives.isEmpty }
 }
 
 /// A whole item, as it is exported and imported.
@@ -159,5 +164,3 @@ package struct WholeItem: Sendable, WireRecord {
   /// At least as many bytes as it takes in a message.
   package var size: Int { value.count + info.attributes.count + info.name.text.utf8.count + 100 }
 }
-
-package enum VaultKeyKind: UInt8, Sendable, WireValue { case notCreated, file, tpm, damaged }

@@ -4,6 +4,8 @@ package enum Operation: Sendable, WireRecord {
   case authenticate(Challenge)
   /// Hands over a password that a host's PAM stack has accepted, so that it can lift the lockout.
   case relayPassword(SecretBytes)
+  /// Tells of a change that a host's PAM stack has made, so that the vault goes on opening with the password.
+  case passwordChanged(old: SecretBytes, new: SecretBytes)
   case lock
   case unlock
 
@@ -36,14 +38,34 @@ package enum Operation: Sendable, WireRecord {
   case describeSecret(ItemName)
   /// Replies `item`.
   case readSecret(ItemName)
+  /// Replacing a guarded secret with one of another rule takes the old rule.
   case storeSecret(ItemInfo, value: SecretBytes, replacing: Bool)
   /// A nil value keeps the old one.
   case updateSecret(ItemName, to: ItemInfo, value: SecretBytes?)
   case deleteSecret(ItemName)
+  /// Deletes it only if it has this value, apart from line breaks at its end.
+  case deleteSecretIfEqual(ItemName, value: SecretBytes)
+  /// Replies `deletedItems`.
+  case listDeletedSecrets(after: String)
+  /// Brings back a deleted or replaced version, under its rule. A nil version means the newest.
+  case restoreSecret(ItemName, version: Int?)
+  /// Erases the kept versions of one secret, or of all. Replies `count`.
+  case purgeDeletedSecrets(ItemName?)
   /// Replies `wholeItems`: those that may leave the machine, and that the password releases, with a finger if asked.
   case exportSecrets(after: String, withFinger: Bool)
-  /// Stores items with their dates. Unless `replacing`, it passes over those whose names are taken.
+  /// Stores items with their dates. Unless `replacing`, it passes over those whose names are taken. Replies
+  /// `imported`.
   case importSecrets([WholeItem], replacing: Bool)
+
+  /// Replies `vault`.
+  case describeVault
+  /// Asks for what opens the vault, unless it is open.
+  case openVault
+  /// Sets a closed vault aside, and starts a new one.
+  case resetVault
+  /// Asks for the password of a vault that was set aside, and moves what it holds into the present one. Replies `count`.
+  case recoverVault
+  case setVaultPassphrase
 
   /// Replies `keys`, in order of name.
   case listKeys(after: String, onlyThisProgram: Bool)
@@ -77,7 +99,7 @@ package enum Operation: Sendable, WireRecord {
   case disableKeyring
 
   /// Replies `accounts`.
-  case listAccounts
+  case listAccounts(after: String)
   case moveAccount(from: String, to: String)
   case deleteAccount(String)
 
@@ -105,7 +127,7 @@ package enum Operation: Sendable, WireRecord {
     case 20: self = .checkCodesAreSetUp
     case 21: self = .setUpCodes
     case 22: self = .removeCodes
-    case 23: self = .listAccounts
+    case 23: self = .listAccounts(after: try fields.next())
     case 24: self = .moveAccount(from: try fields.next(), to: try fields.next())
     case 25: self = .deleteAccount(try fields.next())
     case 26: self = .describeKeyring
@@ -125,6 +147,16 @@ package enum Operation: Sendable, WireRecord {
     case 40: self = .signInWithPasskey(try fields.next())
     case 41: self = .passkeyAgreementKey
     case 42: self = .listProblems
+    case 43: self = .passwordChanged(old: try fields.next(), new: try fields.next())
+    case 44: self = .deleteSecretIfEqual(try fields.next(), value: try fields.next())
+    case 45: self = .listDeletedSecrets(after: try fields.next())
+    case 46: self = .restoreSecret(try fields.next(), version: try fields.next())
+    case 47: self = .purgeDeletedSecrets(try fields.next())
+    case 48: self = .describeVault
+    case 49: self = .openVault
+    case 50: self = .resetVault
+    case 51: self = .recoverVault
+    case 52: self = .setVaultPassphrase
     default: throw .unknownValue
     }
   }
@@ -153,7 +185,7 @@ package enum Operation: Sendable, WireRecord {
     case .checkCodesAreSetUp: writer.tag(20)
     case .setUpCodes: writer.tag(21)
     case .removeCodes: writer.tag(22)
-    case .listAccounts: writer.tag(23)
+    case .listAccounts(let cursor): writer.tag(23).put(cursor)
     case .moveAccount(let old, let new): writer.tag(24).put(old).put(new)
     case .deleteAccount(let name): writer.tag(25).put(name)
     case .describeKeyring: writer.tag(26)
@@ -173,6 +205,16 @@ package enum Operation: Sendable, WireRecord {
     case .signInWithPasskey(let signIn): writer.tag(40).put(signIn)
     case .passkeyAgreementKey: writer.tag(41)
     case .listProblems: writer.tag(42)
+    case .passwordChanged(let old, let new): writer.tag(43).put(old).put(new)
+    case .deleteSecretIfEqual(let name, let value): writer.tag(44).put(name).put(value)
+    case .listDeletedSecrets(let cursor): writer.tag(45).put(cursor)
+    case .restoreSecret(let name, let version): writer.tag(46).put(name).put(version)
+    case .purgeDeletedSecrets(let name): writer.tag(47).put(name)
+    case .describeVault: writer.tag(48)
+    case .openVault: writer.tag(49)
+    case .resetVault: writer.tag(50)
+    case .recoverVault: writer.tag(51)
+    case .setVaultPassphrase: writer.tag(52)
     }
   }
 }

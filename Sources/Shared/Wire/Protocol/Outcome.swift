@@ -52,7 +52,7 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
   case itemExists, itemDamaged, itemVoided, itemTooLarge, tooManyItems, proofMissing, vaultKeyUnavailable
   case codeNotSetUp, diskNotEncrypted, hashUnreadable, passwordNotLocal, itemAmbiguous
   case keyNotFound, keyExists, keyDamaged, keyVoided, tooManyKeys, tpmFailure, cryptoFailure
-  case passkeysOff, passkeyNotFound, passkeyExcluded
+  case passkeysOff, passkeyNotFound, passkeyExcluded, tpmCleared, tooManyDeleted
 
   /// The row of the outcome table; nil for errors that are not the end of an authentication.
   package var outcome: Outcome? {
@@ -76,8 +76,8 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
       .unsupported, .noSimulator, .nothingWaiting, .notInteractive, .emptyReason, .invalidContext, .itemNotFound,
       .itemExists, .itemDamaged, .itemVoided, .itemTooLarge, .tooManyItems, .proofMissing, .vaultKeyUnavailable,
       .diskNotEncrypted, .hashUnreadable, .passwordNotLocal, .itemAmbiguous, .keyNotFound, .keyExists, .keyDamaged,
-      .keyVoided,
-      .tooManyKeys, .tpmFailure, .cryptoFailure, .passkeysOff, .passkeyNotFound, .passkeyExcluded:
+      .keyVoided, .tooManyKeys, .tpmFailure, .cryptoFailure, .passkeysOff, .passkeyNotFound, .passkeyExcluded,
+      .tpmCleared, .tooManyDeleted:
       nil
     }
   }

@@ -3,6 +3,7 @@ package struct Purpose: Sendable, WireRecord {
   package enum Action: UInt8, Sendable {
     case authenticate, enroll, readSecret, changeSecret, exportSecrets, sign, agree, deleteKey
     case registerPasskey, signInWithPasskey, chooseAuthenticator, deletePasskeys
+    case openVault, restoreSecret
     /// One that a newer daemon knows.
     case other = 255
   }
@@ -48,6 +49,8 @@ package struct Purpose: Sendable, WireRecord {
     case .enroll: tr("enrol a finger")
     case .readSecret: tr("release the secret “%1”", object)
     case .changeSecret: tr("change the secret “%1”", object)
+    case .restoreSecret: tr("restore the secret “%1”", object)
+    case .openVault: tr("open your vault of secrets and keys")
     case .exportSecrets: tr("export all secrets")
     case .sign where reuseSeconds > 0:
       tr("sign with the key “%1”, now and for the next %2 s", object, String(reuseSeconds))

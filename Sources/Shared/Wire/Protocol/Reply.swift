@@ -12,7 +12,7 @@ package enum Reply: Sendable, WireRecord {
   /// `next` continues the listing; nil after the last page.
   case items([ItemInfo], next: String?)
   case wholeItems([WholeItem], next: String?)
-  case accounts([AccountReport])
+  case accounts([AccountReport], next: String?)
   case keyring(KeyringState)
   case keys([KeyInfo], next: String?)
   /// A signature, or a shared secret.
@@ -20,6 +20,12 @@ package enum Reply: Sendable, WireRecord {
   case passkeys([PasskeyInfo], next: String?)
   case passkeyResponse(PasskeyResponse)
   case problems([String])
+  case vault(VaultReport)
+  case deletedItems([DeletedItem], next: String?)
+  /// The places in the batch of the items that were passed over, because a secret of that name was kept.
+  case imported(passedOver: [Int])
+  /// How many things were recovered or erased.
+  case count(Int)
 
   package init(fields: inout WireReader) throws(WireError) {
     switch try fields.tag() {
@@ -31,7 +37,7 @@ package enum Reply: Sendable, WireRecord {
     case 6: self = .readers(try fields.next())
     case 7: self = .item(try fields.next(), value: try fields.next())
     case 8: self = .items(try fields.next(), next: try fields.next())
-    case 9: self = .accounts(try fields.next())
+    case 9: self = .accounts(try fields.next(), next: try fields.next())
     case 10: self = .keyring(try fields.next())
     case 11: self = .wholeItems(try fields.next(), next: try fields.next())
     case 12: self = .keys(try fields.next(), next: try fields.next())
@@ -39,6 +45,10 @@ package enum Reply: Sendable, WireRecord {
     case 14: self = .passkeys(try fields.next(), next: try fields.next())
     case 15: self = .passkeyResponse(try fields.next())
     case 16: self = .problems(try fields.next())
+    case 17: self = .vault(try fields.next())
+    case 18: self = .deletedItems(try fields.next(), next: try fields.next())
+    case 19: self = .imported(passedOver: try fields.next())
+    case 20: self = .count(try fields.next())
     default: throw .unknownValue
     }
   }
@@ -53,7 +63,7 @@ package enum Reply: Sendable, WireRecord {
     case .readers(let readers): writer.tag(6).put(readers)
     case .item(let info, let value): writer.tag(7).put(info).put(value)
     case .items(let infos, let next): writer.tag(8).put(infos).put(next)
-    case .accounts(let accounts): writer.tag(9).put(accounts)
+    case .accounts(let accounts, let next): writer.tag(9).put(accounts).put(next)
     case .keyring(let state): writer.tag(10).put(state)
     case .wholeItems(let items, let next): writer.tag(11).put(items).put(next)
     case .keys(let keys, let next): writer.tag(12).put(keys).put(next)
@@ -61,6 +71,10 @@ package enum Reply: Sendable, WireRecord {
     case .passkeys(let passkeys, let next): writer.tag(14).put(passkeys).put(next)
     case .passkeyResponse(let response): writer.tag(15).put(response)
     case .problems(let lines): writer.tag(16).put(lines)
+    case .vault(let report): writer.tag(17).put(report)
+    case .deletedItems(let items, let next): writer.tag(18).put(items).put(next)
+    case .imported(let passedOver): writer.tag(19).put(passedOver)
+    case .count(let count): writer.tag(20).put(count)
     }
   }
 }
@@ -88,7 +102,6 @@ package struct Status: Sendable, WireRecord {
   package var domainState: [UInt8] = []
   /// Why fprintd's interface is not offered.
   package var busProblem: String?
-  package var vaultKey = VaultKeyKind.notCreated
   /// Wrong lines of the configuration, damaged prints, and the like.
   package var warnings: [String] = []
 
@@ -103,13 +116,14 @@ package struct Status: Sendable, WireRecord {
     biometricsOrPasscode = try fields.next()
     domainState = try fields.next()
     busProblem = try fields.next()
-    vaultKey = try fields.next()
+    // One byte is unused.
+    _ = try fields.tag()
     warnings = try fields.next()
   }
 
   package func writeFields(to writer: WireWriter) {
     writer.put(user).put(reader).put(fingers).put(missesLeft).put(biometrics).put(biometricsOrPasscode)
-    writer.put(domainState).put(busProblem).put(vaultKey).put(warnings)
+    writer.put(domainState).put(busProblem).tag(0).put(warnings)
   }
 }
 

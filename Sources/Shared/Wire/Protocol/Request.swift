@@ -156,6 +156,8 @@ package struct ScanOptions: Sendable, WireRecord {
   package var reader: String?
   /// A finger that is on the reader already gives no result until it has lifted.
   package var waitsForLift = false
+  /// After `Event.losses`, the daemon asks whether to go on.
+  package var confirmsLosses = false
 
   package init() {}
 
@@ -166,9 +168,10 @@ package struct ScanOptions: Sendable, WireRecord {
     finger = try fields.next()
     reader = try fields.next()
     waitsForLift = try fields.next()
+    if !fields.isAtEnd { confirmsLosses = try fields.next() }
   }
 
   package func writeFields(to writer: WireWriter) {
-    writer.put(tries).put(timeout).put(waits).put(finger).put(reader).put(waitsForLift)
+    writer.put(tries).put(timeout).put(waits).put(finger).put(reader).put(waitsForLift).put(confirmsLosses)
   }
 }

@@ -34,8 +34,24 @@ package final class SecretBytes: RandomAccessCollection, @unchecked Sendable {
 
   package func append(contentsOf bytes: some Collection<UInt8>) {
     reserve(bytes.count)
-    for byte in bytes { append(byte) }
+    let copied = bytes.withContiguousStorageIfAvailable { source in
+      UnsafeMutableRawBufferPointer(rebasing: storage[endIndex...]).copyMemory(from: UnsafeRawBufferPointer(source))
+      return source.count
+    }
+    if let copied { endIndex += copied } else { for byte in bytes { append(byte) } }
   }
+
+  // Embedded Swift has no `rethrows`, and the PAM module copies little.
+  #if !hasFeature(Embedded)
+    package func withContiguousStorageIfAvailable<Result>(_ body: (UnsafeBufferPointer<UInt8>) throws -> Result)
+      rethrows
+      -> Result?
+    {
+      defer { withExtendedLifetime(self) {} }
+      return try body(
+        UnsafeBufferPointer(start: storage.baseAddress?.assumingMemoryBound(to: UInt8.self), count: count))
+    }
+  #endif
 
   /// Lets `fill` write up to `limit` bytes at the end. It returns how many it wrote, or a negative number, as read(2)
   /// does.

@@ -3,6 +3,8 @@ extension Refusal {
   package var message: String {
     switch cause {
     case .triesUsed: tr("The fingerprint did not match. Try again, or use your password.")
+    case .wrongPassword where isAboutVault:
+      tr("That does not open the vault. If you have forgotten what does, see: whorl vault --help")
     case .wrongPassword: tr("The password was not accepted.")
     case .passwordNotAsked: tr("The PAM service whorl-passcode did not ask for a password. Run: whorl doctor")
     case .wrongCode: tr("The code is wrong, or was used already. Wait for the next one.")
@@ -77,6 +79,8 @@ extension Refusal {
     case .unsupported: tr("That is not supported: %1.", detail)
     case .noSimulator: tr("whorld was not started with --simulator.")
     case .nothingWaiting: tr("Nothing is waiting for a finger.")
+    case .notInteractive where isAboutVault:
+      tr("Your secrets and keys need your password once after a restart. Run: whorl vault open")
     case .notInteractive: tr("There is no way to ask: no terminal and no desktop dialog, or prompts are not allowed.")
     case .emptyReason: tr("The reason for authenticating must not be empty.")
     case .invalidContext: tr("This authentication context has been invalidated.")
@@ -88,7 +92,12 @@ extension Refusal {
     case .itemTooLarge: tr("Too large: the limit is %1 bytes.", detail)
     case .tooManyItems: tr("You have reached the limit of %1 secrets. Delete some first.", detail)
     case .proofMissing: tr("The secret “%1” needs authentication.", detail)
-    case .vaultKeyUnavailable: tr("The key to the secrets is not available (%1). Nothing was changed.", detail)
+    case .vaultKeyUnavailable:
+      tr("The vault's key is not available (%1). Nothing was changed. See: whorl vault --help", detail)
+    case .tooManyDeleted:
+      tr("There is no room to keep the old value, so nothing was changed. To make room, run: whorl secret purge --all")
+    case .tpmCleared:
+      tr("It is bound to a TPM that has been cleared, or that is not in this computer. See: whorl status")
     case .keyNotFound: tr("There is no key named “%1”. See: whorl key list", detail)
     case .keyExists: tr("There is a key named “%1” already, and a key is never replaced. Choose another name.", detail)
     case .keyDamaged: tr("The file of the key “%1” is damaged. Restore it from a backup, or make a new key.", detail)
@@ -188,11 +197,30 @@ extension Question {
     switch style {
     case .password: tr("Password:")
     case .code: tr("One-time code:")
-    case .hidden, .visible, .notice: text.printable()
+    case .hidden, .visible, .notice: topic?.text ?? text.printable()
     }
   }
 
   package var isSecret: Bool { style == .hidden || style == .password }
+}
+
+extension Question.Topic {
+  package var text: String {
+    switch self {
+    case .vaultIsClosed: tr("Your secrets and keys need your password once after a restart.")
+    case .vaultIsNew: tr("Your password will protect your secrets and keys, so it is needed once.")
+    case .passwordHasChanged: tr("Your password has changed. The previous one opens your vault, once.")
+    case .passphraseIsNeeded:
+      tr("Your login has no password that is known to stay the same, so your vault needs a passphrase.")
+    case .passphrasesDiffer: tr("The two passphrases differ.")
+    case .previousPassword: tr("Previous password:")
+    case .passphrase: tr("The vault's passphrase:")
+    case .newPassphrase: tr("A new passphrase for the vault:")
+    case .newPassphraseAgain: tr("The same passphrase again:")
+    case .setAsidePassword: tr("The password or passphrase of the vault that was set aside:")
+    case .acceptLosses: tr("Go on?")
+    }
+  }
 }
 
 extension WireError {

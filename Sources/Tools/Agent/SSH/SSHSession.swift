@@ -13,6 +13,8 @@ struct SSHSession {
   private let desktop: Desktop
   private var previous: PreviousAgent
   private var route = Route()
+  /// A client lists the keys and then signs with one, which need not read them all again.
+  private var listedKeys: [KeyInfo] = []
 
   init(with client: ServedProcess, on socket: Descriptor, desktop: Desktop) {
     self.client = client
@@ -34,11 +36,13 @@ struct SSHSession {
   private mutating func answer(_ message: SecretBytes) -> SecretBytes? {
     switch try? AgentRequest(message) {
     case .listKeys:
-      let own = ownKeys().filter(\.isUsable).map { AgentKey(publicKey: $0.sshPublicKey, comment: $0.name) }
+      listedKeys = ownKeys()
+      let own = listedKeys.filter(\.isUsable).map { AgentKey(publicKey: $0.sshPublicKey, comment: $0.name) }
       let others = previous.pass(message, mayAskUser: false).map(AgentKey.list) ?? []
       return WireWriter(AgentCode.keyList.message).put(own + others).bytes
     case .sign(let publicKey, let data):
-      guard let key = ownKeys().first(where: { $0.sshPublicKey == publicKey }) else {
+      func find(in keys: [KeyInfo]) -> KeyInfo? { keys.first { $0.sshPublicKey == publicKey } }
+      guard let key = find(in: listedKeys) ?? find(in: ownKeys()) else {
         return previous.pass(message, mayAskUser: true)
       }
       return sign(data, with: key).map { WireWriter(AgentCode.signature.message).put($0.ssh).bytes }

@@ -28,15 +28,8 @@ extension Command {
     }
   }
 
-  private static func storedAccounts() throws -> [AccountReport] {
-    guard case .accounts(let reports) = try DaemonClient(as: Origin()).run(Request(.listAccounts)) else {
-      throw DaemonClient.unexpected
-    }
-    return reports
-  }
-
   private static func listAccounts(_ call: Invocation) throws {
-    let reports = try storedAccounts()
+    let reports = try DaemonClient(as: Origin()).accounts()
     let json = reports.map {
       JSON.object([
         "name": .string($0.name), "uid": $0.uid.map { .number(Int($0)) } ?? .null, "state": .string("\($0.state)"),
@@ -69,12 +62,16 @@ extension Command {
     let old = call.operands[1]
     let new = call.operands[2]
     try DaemonClient(as: Origin()).run(Request(.moveAccount(from: old, to: new)))
-    call.report(.object(["outcome": .string("success")]), tr("What was stored for %1 now belongs to %2.", old, new))
+    call.report(
+      .object(["outcome": .string("success")]),
+      tr(
+        "What was stored for %1 now belongs to %2. Its secrets and keys open once with the password that %1 had.", old,
+        new))
   }
 
   private static func deleteAccount(_ call: Invocation) throws {
     let name = call.operands[1]
-    if let report = try storedAccounts().first(where: { $0.name == name }) {
+    if let report = try DaemonClient(as: Origin()).accounts().first(where: { $0.name == name }) {
       printError(name.printable() + ": " + describe(report))
     }
     try call.confirm(tr("Secrets and keys cannot be made again. Delete all that is stored for %1?", name))

@@ -37,11 +37,15 @@ extension Command {
 extension Invocation {
   /// Runs a request of the library's, with the system's prompt.
   func request<Value>(_ work: (PendingRequest) throws(Refusal) -> Value) throws(Refusal) -> Value {
+    let request = makeRequest()
+    return try request.run { () throws(Refusal) in try work(request) }
+  }
+
+  func makeRequest() -> PendingRequest {
     var authenticator = Authenticator()
     authenticator.backend.user = user
     authenticator.fallbackTitle = arguments["fallback-title"]
     authenticator.cancelTitle = arguments["cancel-title"]
-    let request = PendingRequest(by: authenticator)
-    return try request.run { () throws(Refusal) in try work(request) }
+    return PendingRequest(by: authenticator)
   }
 }

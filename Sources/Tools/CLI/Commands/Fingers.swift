@@ -14,27 +14,75 @@ extension Command {
   static var enroll: Command {
     Command(
       name: "enroll", operands: "[FINGER]", summary: tr("Add a finger, or scan one anew."),
-      details: fingerHelp + "\n" + tr("The default is right-index-finger. It takes your password."),
+      details: fingerHelp + "\n"
+        + tr("The default is right-index-finger, or the next that is free. It takes your password."),
       options: [
-        Option("reader", tr("the reader to use: its driver, its id, or part of its name"), value: "NAME"), .user, .json,
+        Option("reader", tr("the reader to use: its driver, its id, or part of its name"), value: "NAME"), .user, .yes,
+        .json,
       ],
       words: fingerNames, operandLimit: 1
     ) { call in
-      let finger = try call.finger() ?? .rightIndex
+      let named = try call.finger()
       let daemon = try call.connect()
+      let readers = try daemon.readers(lookingInside: false)
+      let reader = try ReaderPicker(readers).forEnrolment(call)
+      let finger = try named ?? nextFreeFinger(on: reader ?? readers.first { !$0.isUnderShutLid }, daemon: daemon)
       var options = ScanOptions()
-      options.reader = try ReaderPicker(daemon.readers(lookingInside: false)).forEnrolment(call)?.id
+      options.reader = reader?.id
       var display = EnrolmentDisplay()
       defer { display.finish() }
-      try daemon.run(
-        Request(.enroll(finger), scan: options),
-        hear: { if case .progress(let progress) = $0 { display.show(progress) } },
-        ask: call.askingPassword(to: tr("add a finger")))
+      try changeFingers(.enroll(finger), to: tr("add a finger"), options: options, in: call, on: daemon) {
+        display.show($0)
+      }
       display.finish()
       call.report(
         .object(["outcome": .string("success"), "finger": .string(finger.name)]),
         Colour.green.paint(tr("Enrolled %1.", finger.name)))
     }
+  }
+
+  private static func nextFreeFinger(on reader: ReaderReport?, daemon: DaemonClient) throws -> Finger {
+    let status = try daemon.status()
+    let taken = status.fingers.filter { reader?.prints.contains(status.user + "/" + $0.name) ?? true }
+    let order: [Finger] = [
+      .rightIndex, .leftIndex, .rightThumb, .leftThumb, .rightMiddle, .leftMiddle, .rightRing, .leftRing, .rightLittle,
+      .leftLittle,
+    ]
+    guard let free = order.first(where: { !taken.contains($0) }) else {
+      throw UsageError(tr("Every finger is enrolled. To scan one anew, name it."))
+    }
+    if free != .rightIndex {
+      printError(
+        tr("This adds your %1. To add another, or to scan one anew, run: whorl enroll FINGER", free.spokenName))
+    }
+    return free
+  }
+
+  /// Names what the change would void, and on a terminal asks before making it.
+  @discardableResult private static func changeFingers(
+    _ operation: Operation, to purpose: String, options: ScanOptions = ScanOptions(), in call: Invocation,
+    on daemon: DaemonClient, progress: (Progress) -> Void = { _ in }
+  ) throws -> Reply {
+    var options = options
+    options.confirmsLosses = isatty(STDIN_FILENO) == 1 && Terminal() != nil && !call.arguments.has("yes")
+    let askPassword = call.askingPassword(to: purpose)
+    return try daemon.run(Request(operation, scan: options)) { event in
+      if case .progress(let step) = event { progress(step) }
+      if case .losses(let losses) = event { show(losses) }
+    } ask: { question throws(Refusal) in
+      guard question.topic == .acceptLosses else { return try askPassword(question) }
+      do { try call.confirm(question.label) } catch { throw Refusal(.userCancel) }
+      return SecretBytes()
+    }
+  }
+
+  private static func show(_ losses: Losses) {
+    var lines = enumeration(of: losses.named, among: losses.count)
+    if losses.mayIncludeSecrets {
+      lines.append(tr("any secret with the rule biometry-current-set in the closed vault"))
+    }
+    printError(tr("A change of fingers makes these void for good:"))
+    for line in lines { printError("  " + line) }
   }
 
   static var list: Command {
@@ -60,11 +108,8 @@ extension Command {
       }
       // Anyone else confirms by typing the password.
       if finger == nil, getuid() == 0, Terminal() != nil { try call.confirm(tr("Delete every finger?")) }
-      if case .deleted(let problem?) = try call.connect().run(
-        Request(.deleteFingers(finger)), ask: call.askingPassword(to: tr("delete fingers")))
-      {
-        printError(problem.leftOnSensorMessage)
-      }
+      let reply = try changeFingers(.deleteFingers(finger), to: tr("delete fingers"), in: call, on: call.connect())
+      if case .deleted(let problem?) = reply { printError(problem.leftOnSensorMessage) }
       call.report(
         .object(["outcome": .string("success"), "deleted": .string(finger?.name ?? "all")]),
         finger.map { tr("Deleted %1.", $0.name) } ?? tr("Deleted every finger."))

@@ -102,14 +102,6 @@ extension PasskeyInfo {
 
   fileprivate var row: [String] {
     guard !isDamaged else { return [id, tr("damaged")] }
-    var seconds = time_t(created)
-    var date = tm()
-    var text = [CChar](repeating: 0, count: 32)
-    localtime_r(&seconds, &date)
-    let size = strftime(&text, text.count, "%F", &date)
-    return [
-      id, site.printable(), account.printable(),
-      String(decoding: text.prefix(size).map(UInt8.init(bitPattern:)), as: UTF8.self),
-    ]
+    return [id, site.printable(), account.printable(), localTime(created, format: "%F")]
   }
 }

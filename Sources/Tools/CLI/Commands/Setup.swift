@@ -24,7 +24,9 @@ extension Command {
       options: [.user, .json]
     ) { call in
       let doctor = Doctor(asking: Result { () throws(Refusal) in try DaemonClient(as: Origin(user: call.user)) })
-      let findings = doctor.findings.map { Colour.yellow.paint($0.problem) + "\n  " + tr("Fix: %1", $0.fix) }
+      let findings = doctor.findings.map {
+        ([Colour.yellow.paint($0.problem)] + $0.names + [tr("Fix: %1", $0.fix)]).joined(separator: "\n  ")
+      }
       call.report(
         .object(["findings": doctor.findingsAsJSON]),
         ([table(doctor.facts)] + (findings.isEmpty ? [Colour.green.paint(tr("Nothing is wrong."))] : findings)).joined(

@@ -10,26 +10,22 @@ extension Command {
       let daemon = try call.connect()
       let status = try daemon.status()
       let keyring = Result { () throws(Refusal) in try daemon.keyringState() }
+      let vault = try? daemon.vaultReport()
       let json = JSON.object([
         "user": .string(status.user), "reader": .optional(status.reader),
         "fingers": .strings(status.fingers.map(\.name)),
         "missesLeft": .number(status.missesLeft), "available": .bool(status.biometrics == nil),
         "unavailable": .refusal(status.biometrics), "busProblem": .optional(status.busProblem),
-        "vaultKey": .string("\(status.vaultKey)"), "keyring": .optional((try? keyring.get()).map { "\($0)" }),
+        "vaultKey": .optional(vault?.keyKind), "vault": vault?.json ?? .null,
+        "keyring": .optional((try? keyring.get()).map { "\($0)" }),
         "warnings": .strings(status.warnings),
       ])
-      call.report(json, describe(status, keyring: keyring))
+      call.report(json, describe(status, vault: vault, keyring: keyring))
     }
   }
 
-  private static func describe(_ status: Status, keyring: Result<KeyringState, Refusal>) -> String {
-    let key =
-      switch status.vaultKey {
-      case .notCreated: tr("none stored yet")
-      case .file: tr("key in a root-only file (no TPM)")
-      case .tpm: tr("key sealed to the TPM")
-      case .damaged: tr("the key's file is missing or damaged")
-      }
+  private static func describe(_ status: Status, vault: VaultReport?, keyring: Result<KeyringState, Refusal>) -> String
+  {
     var rows = [
       (tr("User"), status.user.printable()), (tr("Reader"), status.reader?.printable() ?? tr("none")),
       (tr("Fingers"), status.fingers.isEmpty ? tr("none") : status.fingers.map(\.name).joined(separator: ", ")),
@@ -43,7 +39,7 @@ extension Command {
       rows.append(("", tr("Correct it, and then run: sudo systemctl reload whorld")))
     }
     rows.append((tr("fprintd's bus name"), status.busProblem.map { tr("not served: %1", $0) } ?? tr("served")))
-    rows.append((tr("Secrets"), key))
+    rows += vault?.rows ?? []
     switch keyring {
     case .success(let state): rows.append((tr("Keyring"), state.summary))
     case .failure(let refusal): rows.append((tr("Keyring"), refusal.message))
@@ -67,6 +63,9 @@ extension Command {
       let text =
         remaining.map { tr("Done, but the finger stays off. %1", $0.message) } ?? tr("Done. Your fingers work again.")
       call.report(.object(["outcome": .string("success")]), text)
+      if let vault = try? daemon.vaultReport(), vault.condition == .closed {
+        printError(tr("Vault: %1", vault.summary))
+      }
     }
   }
 }

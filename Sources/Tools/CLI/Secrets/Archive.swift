@@ -1,109 +1,42 @@
 import WhorlCVault
+import WhorlPassphrase
 import WhorlSystem
 import WhorlWire
 
-/// The file that `whorl secret export` writes. docs/secrets.md describes its format.
+/// What the two formats of `whorl secret export` share. docs/secrets.md describes them.
 package enum Archive {
-  package enum Problem: Error, Equatable { case notAnExport, newerVersion, damaged, wrongPassphrase, outOfMemory }
+  package enum Problem: Error, Equatable {
+    case notAnExport, newerVersion, damaged, wrongPassphrase, outOfMemory, tooLarge
+  }
 
   /// It holds as many of the largest items as a user can have.
   static let byteLimit = 1 << 30
+  static let nonceSize = 24
+  static let checksumSize = 32
+  /// The first line, the salt and the nonce.
+  static let headerSize = firstLine(version: 1).count + KeyDerivation.saltSize + nonceSize
+  /// What secretstream adds to each chunk.
+  static let chunkOverhead = 17
 
-  private static let firstLine = Array("whorl export 1\n".utf8)
-  private static let saltSize = 16
-  private static let nonceSize = 24
-  private static let tagSize = 16
-  private static let checksumSize = 32
-  private static let headerSize = firstLine.count + saltSize + nonceSize
+  static func firstLine(version: Int) -> [UInt8] { Array("whorl export \(version)\n".utf8) }
 
-  package static func seal(_ items: [WholeItem], passphrase: SecretBytes) throws(Problem) -> [UInt8] {
-    let header = firstLine + randomBytes(saltSize + nonceSize)
-    let key = try key(from: passphrase, header: header)
-    let plain = encode(items)
-    var sealed = [UInt8](repeating: 0, count: plain.count + tagSize)
-    _ = plain.withBytes { plainText in
-      key.withBytes {
-        crypto_aead_xchacha20poly1305_ietf_encrypt(
-          &sealed, nil, plainText, UInt64(plain.count), header, UInt64(headerSize), nil,
-          Array(header.suffix(nonceSize)), $0)
-      }
+  static func key(from passphrase: SecretBytes, salt: [UInt8]) throws(Problem) -> SecretBytes {
+    guard let key = KeyDerivation(salt: salt, passes: 3, mebibytes: 256).key(from: passphrase) else {
+      throw .outOfMemory
     }
-    let body = header + sealed
-    return body + checksum(of: body[...])
-  }
-
-  /// Needs no passphrase, so that damage is not taken for a wrong one.
-  package static func check(_ file: [UInt8]) throws(Problem) {
-    guard file.starts(with: firstLine.dropLast(2)) else { throw firstLine.starts(with: file) ? .damaged : .notAnExport }
-    guard file.count >= headerSize + tagSize + checksumSize,
-      checksum(of: file.dropLast(checksumSize)).elementsEqual(file.suffix(checksumSize))
-    else { throw .damaged }
-    guard file.starts(with: firstLine) else { throw .newerVersion }
-  }
-
-  package static func open(_ file: [UInt8], passphrase: SecretBytes) throws(Problem) -> [WholeItem] {
-    try check(file)
-    let header = Array(file.prefix(headerSize))
-    let key = try key(from: passphrase, header: header)
-    let sealed = Array(file.dropFirst(headerSize).dropLast(checksumSize))
-    let plain = SecretBytes()
-    let size = plain.append(upTo: sealed.count - tagSize) { output in
-      let status = key.withBytes {
-        crypto_aead_xchacha20poly1305_ietf_decrypt(
-          output.assumingMemoryBound(to: UInt8.self), nil, nil, sealed, UInt64(sealed.count), header,
-          UInt64(headerSize),
-          Array(header.suffix(nonceSize)), $0)
-      }
-      return status == 0 ? sealed.count - tagSize : -1
-    }
-    guard size >= 0 else { throw .wrongPassphrase }
-    guard let items = try? decode(plain) else { throw .damaged }
-    return items
-  }
-
-  private static func key(from passphrase: SecretBytes, header: [UInt8]) throws(Problem) -> SecretBytes {
-    guard sodium_init() >= 0 else { throw .outOfMemory }
-    let salt = Array(header.dropFirst(firstLine.count).prefix(saltSize))
-    let key = SecretBytes()
-    let size = key.append(upTo: 32) { output in
-      let status = passphrase.withCString {
-        crypto_pwhash(
-          output.assumingMemoryBound(to: UInt8.self), 32, $0, UInt64(passphrase.count), salt, 3, 256 << 20,
-          crypto_pwhash_ALG_ARGON2ID13)
-      }
-      return status == 0 ? 32 : -1
-    }
-    guard size > 0 else { throw .outOfMemory }
     return key
   }
 
-  private static func checksum(of bytes: ArraySlice<UInt8>) -> [UInt8] {
-    var hash = [UInt8](repeating: 0, count: checksumSize)
-    _ = bytes.withUnsafeBufferPointer {
-      crypto_generichash(&hash, checksumSize, $0.baseAddress, UInt64($0.count), nil, 0)
-    }
-    return hash
+  package static func encode(_ item: WholeItem) -> SecretBytes {
+    let info = item.info
+    let writer = WireWriter().put(info.name.service).put(info.name.account).put(info.name.variant ?? "")
+    writer.put(info.rule.fingers).put(info.rule.passcode).put(info.rule.needsBoth)
+    return writer.put(info.created).put(info.modified).put(info.sequence).put(info.attributes).put(item.value).bytes
   }
 
-  // MARK: The items
-
-  package static func encode(_ items: [WholeItem]) -> SecretBytes {
-    let writer = WireWriter().put(items.count)
-    for item in items {
-      let info = item.info
-      writer.put(info.name.service).put(info.name.account).put(info.name.variant ?? "")
-      writer.put(info.rule.fingers).put(info.rule.passcode).put(info.rule.needsBoth)
-      writer.put(info.created).put(info.modified).put(info.sequence).put(info.attributes).put(item.value)
-    }
-    return writer.bytes
-  }
-
-  /// Returns only items that the daemon would take, so that an import does not stop halfway.
-  package static func decode(_ plain: SecretBytes) throws -> [WholeItem] {
-    var reader = WireReader(plain)
-    let count: Int = try reader.next()
-    guard count <= Limits.itemsPerUser else { throw Problem.damaged }
-    let items = try (0..<count).map { _ in
+  /// Returns only an item that the daemon would take, so that an import does not stop halfway.
+  package static func decodeItem(from reader: inout WireReader) throws(Problem) -> WholeItem {
+    do {
       let name = ItemName(service: try reader.next(), account: try reader.next(), variant: try reader.next() as String)
       let rule = AccessRule(fingers: try reader.next(), passcode: try reader.next(), needsBoth: try reader.next())
       var info = ItemInfo(name: name, rule: rule)
@@ -115,8 +48,43 @@ package enum Archive {
       try info.checkSizes(with: item.value)
       guard info.mayBeExported else { throw Problem.damaged }
       return item
+    } catch {
+      throw .damaged
     }
-    guard reader.isAtEnd else { throw Problem.damaged }
-    return items
+  }
+}
+
+extension Archive.Problem {
+  func failure(about path: String) -> Failure {
+    let problem =
+      switch self {
+      case .notAnExport: tr("%1 is not an export of Whorl's.", path)
+      case .newerVersion: tr("%1 was written by a newer Whorl.", path)
+      case .damaged: tr("%1 is damaged or cut short.", path)
+      case .wrongPassphrase: tr("The passphrase is wrong.")
+      case .outOfMemory: tr("There is not enough memory to use the passphrase.")
+      case .tooLarge: tr("%1 is too large to be an export: the limit is 1 GiB.", path)
+      }
+    return Failure(problem + " " + tr("Nothing was changed."))
+  }
+}
+
+/// BLAKE2b, over bytes that come a piece at a time.
+package final class Checksum {
+  private let state = UnsafeMutableRawPointer.allocate(byteCount: crypto_generichash_statebytes(), alignment: 64)
+
+  package init() {
+    _ = sodium_init()
+    crypto_generichash_init(OpaquePointer(state), nil, 0, Archive.checksumSize)
+  }
+
+  deinit { state.deallocate() }
+
+  package func add(_ bytes: [UInt8]) { crypto_generichash_update(OpaquePointer(state), bytes, UInt64(bytes.count)) }
+
+  package func finish() -> [UInt8] {
+    var sum = [UInt8](repeating: 0, count: Archive.checksumSize)
+    crypto_generichash_final(OpaquePointer(state), &sum, Archive.checksumSize)
+    return sum
   }
 }

@@ -19,17 +19,17 @@ struct GitHelper {
     let credential = GitCredential(input)
     switch action {
     case "get": try get(credential)
-    case "store": try store(credential)
-    default:
-      for name in try storedNames(for: credential) {
-        try call.request { request throws(Refusal) in try request.remove(name) }
-      }
+    case "store": try call.request { request throws(Refusal) in try store(credential, through: request) }
+    default: try call.request { request throws(Refusal) in try erase(credential, through: request) }
     }
   }
 
   private func get(_ credential: GitCredential) throws {
-    guard let name = try storedNames(for: credential).last, let user = credential.user(in: name.account) else { return }
-    let password = try call.request { request throws(Refusal) in try request.read(name, reason: nil).value }
+    let found = try call.request { request throws(Refusal) -> (ItemName, SecretBytes)? in
+      guard let name = try storedNames(for: credential, through: request).last else { return nil }
+      return (name, try request.read(name, reason: nil).value)
+    }
+    guard let (name, password) = found, let user = credential.user(in: name.account) else { return }
     // One that was piped into `whorl secret set` may end in a line break.
     while password.last == 0x0A || password.last == 0x0D { password.truncate(to: password.count - 1) }
     guard !password.contains(0x0A), !password.contains(0) else {
@@ -41,20 +41,28 @@ struct GitHelper {
     try writeStandardOutput(reply)
   }
 
-  private func store(_ credential: GitCredential) throws {
+  private func store(_ credential: GitCredential, through request: PendingRequest) throws(Refusal) {
     guard let account = credential.account, let password = credential.password, !password.isEmpty else { return }
     let name = ItemName(service: GitCredential.service, account: account)
-    do {
-      try call.storeSecret(password, as: name, rule: nil)
-    } catch let refusal as Refusal where refusal.cause == .itemDamaged {
-      try call.storeSecret(password, as: name, rule: .userPresence)
+    var info = try request.storedSecret(named: name, allowingDamage: true) ?? ItemInfo(name: name, rule: .userPresence)
+    // Any program can leave an unguarded item under this name, and wait for git to put the token there.
+    if info.rule == .unrestricted { info.rule = .userPresence }
+    try request.add(info, password, replacing: true)
+  }
+
+  /// git names the password that the server has refused, which may have come from another helper or from the URL.
+  private func erase(_ credential: GitCredential, through request: PendingRequest) throws(Refusal) {
+    for name in try storedNames(for: credential, through: request) {
+      let operation = credential.password.map { Operation.deleteSecretIfEqual(name, value: $0) } ?? .deleteSecret(name)
+      _ = try request.send(operation, reason: nil)
     }
   }
 
   /// Those of the user that git names, or else of every user of the site, with the one that last worked at the end.
-  private func storedNames(for credential: GitCredential) throws -> [ItemName] {
+  private func storedNames(for credential: GitCredential, through request: PendingRequest) throws(Refusal) -> [ItemName]
+  {
     let name = credential.account.map { ItemName(service: GitCredential.service, account: $0) }
-    let items = try call.connect().items(named: name).filter {
+    let items = try request.items(named: name).filter {
       $0.name.service == GitCredential.service && credential.user(in: $0.name.account) != nil
     }
     return items.sorted { ($0.modified, $0.sequence) < ($1.modified, $1.sequence) }.map(\.name)

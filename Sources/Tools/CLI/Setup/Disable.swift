@@ -16,13 +16,15 @@ extension Switch {
         Self.hasFprintd ? tr("stop whorld, and give the reader and the bus name back to fprintd") : tr("stop whorld"))
     }
     if Files.exists(DaemonClient.passkeyRelayPath) { plan.append(tr("switch passkeys off")) }
-    let keptPasswords = AccountFiles().keptPasswordFolder
-    if Files.hasEntries(keptPasswords) { plan.append(tr("erase the login passwords that are kept for keyrings")) }
+    let vault = VaultLayout()
+    if Files.hasEntries(vault.keptPasswords) { plan.append(tr("erase the login passwords that are kept for keyrings")) }
     let warnings = teardown.warnings + (Changes.isDamaged ? Self.damageWarning : [])
     if Changes.isDamaged { plan.append(tr("stop whorld, and give up the bus name")) }
     if !plan.isEmpty || !warnings.isEmpty { try agree(to: plan, warnings: warnings) }
     try undo(changes ?? Changes(), with: teardown)
-    try Files.removeTree(keptPasswords)
+    try Files.removeTree(vault.keptPasswords)
+    try? vault.eraseMachineKeyIfUnneeded()
+    KernelKeyring.removeAllKeys(in: vault)
     call.report(
       .object(["enabled": .bool(false), "changes": .strings(plan)]),
       tr("Whorl is off. Prints, secrets and keys have been kept."))

@@ -12,6 +12,8 @@ struct Doctor {
     let problem: String
     /// Safe to paste into a shell.
     let fix: String
+    /// The user's own things that it is about. A bug report leaves them out.
+    var names: [String] = []
   }
 
   private(set) var facts = [("whorl", version)]
@@ -39,6 +41,7 @@ struct Doctor {
       examineTally(of: known.user)
       examine(known)
       examine(Result { () throws(Refusal) in try daemon.get().keyringState() })
+      if let vault = try? daemon.get().vaultReport() { findings += vault.findings(hiding: known.user) }
     }
   }
 
@@ -48,7 +51,12 @@ struct Doctor {
   }
 
   var findingsAsJSON: JSON {
-    .array(findings.map { .object(["id": .string($0.id), "problem": .string($0.problem), "fix": .string($0.fix)]) })
+    .array(
+      findings.map {
+        .object([
+          "id": .string($0.id), "problem": .string($0.problem), "fix": .string($0.fix), "names": .strings($0.names),
+        ])
+      })
   }
 
   private mutating func add(_ id: String, _ problem: String, _ fix: String) {
@@ -156,7 +164,7 @@ struct Doctor {
   private mutating func examine(_ keyring: Result<KeyringState, Refusal>) {
     switch keyring {
     case .failure(let refusal):
-      guard refusal.cause == .vaultKeyUnavailable else { return }
+      guard refusal.cause == .tpmFailure else { return }
       add(
         "keyring-unavailable", tr("The password that is kept for the keyring cannot be read."), "whorl keyring status")
     case .success(let state):
@@ -169,7 +177,7 @@ struct Doctor {
 
   /// Takes the user's name out of paths. It also takes the device's id, often a serial number, out of
   /// `USER/DRIVER/DEVICE`, and out of a quoted setting such as “reader = DRIVER/DEVICE”.
-  private static func anonymous(_ text: String, user: String) -> String {
+  static func anonymous(_ text: String, user: String) -> String {
     var parts = text.split(separator: "/", omittingEmptySubsequences: false).map(String.init)
     // The last part of a path is followed by a colon, and by what is wrong with it.
     func replace(at index: Int, with word: String) { parts[index] = word + parts[index].drop { $0 != ":" } }

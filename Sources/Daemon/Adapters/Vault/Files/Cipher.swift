@@ -4,12 +4,15 @@ import WhorlWire
 
 /// libsodium's XChaCha20-Poly1305 for contents and keyed BLAKE2b for file names, each under a key derived for it.
 package struct Cipher: Sendable {
+  static let keySize = 32
   private static let nonceSize = 24
   private static let tagSize = 16
   private let contentKey: SecretBytes
   private let nameKey: SecretBytes
 
+  /// `masterKey` has `keySize` bytes.
   package init(masterKey: SecretBytes) {
+    _ = sodium_init()
     func derive(_ id: UInt64) -> SecretBytes {
       let key = SecretBytes()
       key.append(upTo: 32) { output in
@@ -23,6 +26,18 @@ package struct Cipher: Sendable {
     contentKey = derive(1)
     nameKey = derive(2)
   }
+
+  static func randomKey() -> SecretBytes {
+    let key = SecretBytes()
+    key.append(upTo: keySize) {
+      randombytes_buf($0, keySize)
+      return keySize
+    }
+    return key
+  }
+
+  /// Tells keys apart, and gives nothing of one away.
+  var id: String { fileName(for: SecretBytes()) }
 
   func fileName(for name: SecretBytes) -> String {
     var hash = [UInt8](repeating: 0, count: 20)
@@ -60,18 +75,4 @@ package struct Cipher: Sendable {
     }
     return opened < 0 ? nil : plain
   }
-}
-
-/// RFC 6238 with HMAC-SHA-1 and 30-second steps, which is what authenticator apps do. Spaces in the code are ignored.
-package func totpStep(of code: SecretBytes, key: SecretBytes, at time: Int64, digits: Int = 6) -> Int64? {
-  let typed = SecretBytes()
-  for byte in code where byte != 0x20 { typed.append(byte) }
-  guard typed.count == digits, typed.allSatisfy({ (0x30...0x39).contains($0) }), time >= 30, oath_init() == 0 else {
-    return nil
-  }
-  var step: UInt64 = 0
-  let position = key.withCString { secret in
-    typed.withCString { oath_totp_validate3(secret, key.count, Int(time), 30, 0, 1, nil, &step, $0) }
-  }
-  return position < 0 ? nil : Int64(clamping: step)
 }

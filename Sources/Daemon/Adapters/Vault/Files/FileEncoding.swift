@@ -5,7 +5,7 @@ import WhorlWire
 // integers and strings, so that its records can change without changing a file.
 
 extension StoredItem {
-  init(fileDescription: SecretBytes, value: SecretBytes?) throws(WireError) {
+  package init(fileDescription: SecretBytes, value: SecretBytes?) throws(WireError) {
     var fields = WireReader(fileDescription)
     let name = ItemName(service: try fields.next(), account: try fields.next(), variant: "")
     let rule = AccessRule(fingers: try fields.next(), passcode: try fields.next(), needsBoth: try fields.next())
@@ -20,13 +20,17 @@ extension StoredItem {
     guard !fields.isAtEnd else { return }
     info.name.variant = try fields.next() as String
     info.sequence = try fields.next()
+    // Whorl 0.2 wrote no more than this.
+    guard !fields.isAtEnd else { return }
+    anchor = try fields.next()
+    deleted = try fields.next()
   }
 
-  var fileDescription: SecretBytes {
+  package var fileDescription: SecretBytes {
     let writer = WireWriter().put(info.name.service).put(info.name.account)
     writer.put(info.rule.fingers).put(info.rule.passcode).put(info.rule.needsBoth)
     writer.put(info.attributes).put(info.created).put(info.modified).tag(0).put(enrolment)
-    return writer.put(info.name.variant ?? "").put(info.sequence).bytes
+    return writer.put(info.name.variant ?? "").put(info.sequence).put(anchor).put(deleted).bytes
   }
 }
 

@@ -13,29 +13,45 @@ package struct HelperKeyEngine: KeyEngine {
   }
 
   private let tpm: TPMAccess
+  private let binder: DeviceBinder
 
-  package init(tpm: TPMAccess) { self.tpm = tpm }
+  package init(tpm: TPMAccess) {
+    self.tpm = tpm
+    binder = DeviceBinder(tpm: tpm)
+  }
 
   /// A TPM that is there but fails is an error: the key does not quietly end up in the vault.
   package func create() async throws(Refusal) -> NewKey {
     try await onOwnThread { [tpm] () throws(Refusal) in
-      let place = tpm.address() == nil ? KeyPlace.vault : .tpm
-      let results = try Self.startHelper(for: place, tpm: tpm).results(of: .createKey)
+      let opened = try tpm.openForNewObject()
+      let helper = if let opened { opened.helper } else { try TPMHelper(tpm: nil) }
+      let results = try helper.results(of: .createKey)
       guard results.count == 2 else { throw .helperSentNonsense }
-      return NewKey(privatePart: results[0], publicKey: Array(results[1]), place: place)
+      return NewKey(privatePart: results[0], publicKey: Array(results[1]), anchor: opened?.anchor ?? [])
     }
   }
 
-  package func load(_ privatePart: SecretBytes, in place: KeyPlace) async throws(Refusal) -> any LoadedKey {
+  package func load(_ privatePart: SecretBytes, in place: KeyPlace, anchor: DeviceAnchor) async throws(Refusal)
+    -> any LoadedKey
+  {
     let helper = try await onOwnThread { [tpm] () throws(Refusal) in
-      let helper = try Self.startHelper(for: place, tpm: tpm)
+      let helper = place == .tpm ? try tpm.open(at: anchor).helper : try TPMHelper(tpm: nil)
       _ = try helper.results(of: .loadKey(privatePart))
       return helper
     }
     return Loaded(helper: helper)
   }
 
-  private nonisolated static func startHelper(for place: KeyPlace, tpm: TPMAccess) throws(Refusal) -> TPMHelper {
-    place == .tpm ? try tpm.open() : try TPMHelper(tpm: nil)
+  package func bind(_ value: SecretBytes) async throws(Refusal) -> (bound: SecretBytes, anchor: DeviceAnchor)? {
+    try await onOwnThread { [binder] () throws(Refusal) in try binder.bind(value) }
+  }
+
+  package func unbind(_ bound: SecretBytes, anchor: DeviceAnchor) async throws(Refusal) -> SecretBytes {
+    try await onOwnThread { [binder] () throws(Refusal) in try binder.unbind(bound, anchor: anchor) }
+  }
+
+  package func hasLost(_ anchor: DeviceAnchor, askingAgain: Bool) async throws(Refusal) -> Bool {
+    if !askingAgain, let known = tpm.isKnownToHaveLost(anchor) { return known }
+    return try await onOwnThread { [tpm] () throws(Refusal) in try tpm.hasLost(anchor) }
   }
 }

@@ -1,26 +1,6 @@
-import Synchronization
 import WhorlCSystem
 import WhorlSystem
 import WhorlWire
-
-/// This machine's TPM, if it has one.
-package final class TPMAccess: Sendable {
-  /// It is asked each time, since a TPM's driver can load late.
-  let address: @Sendable () -> String?
-  /// With this, only the first run of whorl-tpm has to wait for the storage key.
-  private let savedStorageKey = Mutex<[UInt8]>([])
-
-  package init(address: @autoclosure @escaping @Sendable () -> String?) { self.address = address }
-
-  /// Starts whorl-tpm, and blocks until it has the TPM's storage key.
-  func open() throws(Refusal) -> TPMHelper {
-    guard let address = address() else { throw Refusal(.tpmFailure, tr("the key needs a TPM, and there is none")) }
-    let helper = try TPMHelper(tpm: address)
-    let saved = try helper.result(of: .open(savedStorageKey: savedStorageKey.withLock { $0 }))
-    savedStorageKey.withLock { $0 = Array(saved) }
-    return helper
-  }
-}
 
 /// One run of whorl-tpm, which ends when this is released. Its calls block, and one thread makes them at a time.
 final class TPMHelper: @unchecked Sendable {
@@ -28,9 +8,15 @@ final class TPMHelper: @unchecked Sendable {
 
   private let channel: Channel
   private let child: Subprocess
+  private let onTimeOut: @Sendable () -> Void
+
+  static var timedOut: Refusal {
+    Refusal(.tpmFailure, tr("the TPM is busy, and has not answered in %1 s", String(patienceInSeconds)))
+  }
 
   /// A nil `tpm` has it work in software.
-  init(tpm: String?) throws(Refusal) {
+  init(tpm: String?, onTimeOut: @escaping @Sendable () -> Void = {}) throws(Refusal) {
+    self.onTimeOut = onTimeOut
     do {
       let (ours, theirs) = try Descriptor.socketPair()
       child = try Subprocess(
@@ -62,7 +48,8 @@ final class TPMHelper: @unchecked Sendable {
     case .results(let results): return results
     case .refused(let refusal): throw refusal
     case nil:
-      throw Refusal(.tpmFailure, tr("the TPM is busy, and has not answered in %1 s", String(Self.patienceInSeconds)))
+      onTimeOut()
+      throw Self.timedOut
     }
   }
 

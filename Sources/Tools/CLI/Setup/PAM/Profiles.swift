@@ -40,6 +40,7 @@ enum Profiles {
 struct GuardedProfile {
   private static let prefix = "whorl-"
   private static let whorlLine = "\t[success=end conv_err=die default=ignore]\tpam_whorl.so"
+  private static let passwordRules = ["Password-Type: Additional", "Password:", "\toptional\tpam_whorl.so"]
 
   /// The original's.
   let name: String
@@ -65,7 +66,9 @@ struct GuardedProfile {
       "Conflicts: " + ([name, "fprintd", "whorl"] + conflicts).joined(separator: ", "),
     ]
     let body = lines.filter { line in !["Name:", "Default:", "Conflicts:"].contains(where: line.hasPrefix) }
-    return Array((header + body.map { Self.isFprintdLine($0) ? Self.whorlLine : $0 }).joined(separator: "\n").utf8)
+    let rules = body.filter { !$0.trimmed.isEmpty }.map { Self.isFprintdLine($0) ? Self.whorlLine : $0 }
+    let hasPasswordRules = lines.contains { $0.hasPrefix("Password") }
+    return Array((header + rules + (hasPasswordRules ? [] : Self.passwordRules) + [""]).joined(separator: "\n").utf8)
   }
 
   private var lines: [String] { Files.text(Profiles.folder + "/" + name)?.lines ?? [] }

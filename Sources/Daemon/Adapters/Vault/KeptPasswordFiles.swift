@@ -1,0 +1,112 @@
+import WhorlCore
+import WhorlStorage
+import WhorlSystem
+import WhorlWire
+
+/// The kept login passwords in `STATE/vault/passwords`. Each has a key of its own in the same file, sealed to the TPM
+/// if there is one. A file with no password records only the wish to have one kept.
+@Daemon package final class KeptPasswordFiles: KeptPasswordStore {
+  private static let kind = "kept-password"
+
+  private let layout: VaultLayout
+  private let tpm: TPMAccess
+  /// All users' files share one folder.
+  private let writer = BackgroundQueue()
+  /// Each user's key, with the fields of the record that hold it. A TPM can take seconds to unseal one.
+  private var keys: [String: (fields: [String: String], cipher: Cipher)] = [:]
+
+  package init(state: String, tpm: TPMAccess) {
+    layout = VaultLayout(state: state)
+    self.tpm = tpm
+  }
+
+  package func isEnabled(for user: String) -> Bool { Files.exists(path(of: user)) }
+
+  package func keptPassword(of user: String) async throws(Refusal) -> KeptPassword? {
+    let bytes: [UInt8]?
+    do { bytes = try Files.read(path(of: user)) } catch { throw error.refusal }
+    guard let bytes else { return nil }
+    do {
+      if VaultLayout.isUnderMachineKey(bytes) { return try await migrate(bytes, of: user) }
+      guard var record = StateRecord(kind: Self.kind, bytes: bytes), let sealed = record.bytes("password") else {
+        return nil
+      }
+      record.fields["password"] = nil
+      return try await cipher(in: record, of: user).flatMap { Self.open(sealed, of: user, with: $0) }
+    } catch {
+      // The next password that is typed takes the place of one whose key is gone.
+      guard error.cause == .tpmCleared || error.cause == .vaultKeyUnavailable else { throw error }
+      return nil
+    }
+  }
+
+  package func save(_ kept: KeptPassword?, of user: String) async throws(Refusal) {
+    var record = StateRecord(kind: Self.kind)
+    if let kept {
+      let (fields, cipher) = if let key = keys[user] { key } else { try await makeKey() }
+      keys[user] = (fields, cipher)
+      let file = SealedFile(description: kept.fileDescription, value: kept.password)
+      record.fields = fields
+      record.fields["password"] = file.bytes(at: Self.place(of: user), with: cipher).hexadecimal
+    } else {
+      keys[user] = nil
+    }
+    try await change { [bytes = record.bytes, path = path(of: user)] () throws(FileError) in
+      try Files.write(bytes, to: path)
+    }
+  }
+
+  package func remove(of user: String) async throws(Refusal) {
+    keys[user] = nil
+    try await change { [path = path(of: user)] () throws(FileError) in try Files.remove(path) }
+  }
+
+  private func change(_ work: @escaping @Sendable () throws(FileError) -> Void) async throws(Refusal) {
+    try await writer.run { [layout] () throws(FileError) in
+      try work()
+      try? layout.eraseMachineKeyIfUnneeded()
+    }
+  }
+
+  private func migrate(_ bytes: [UInt8], of user: String) async throws(Refusal) -> KeptPassword? {
+    let machineKey = MachineKey(layout: layout, tpm: tpm)
+    let cipher = try await onOwnThread { () throws(Refusal) in try machineKey.load() }
+    let kept = Self.open(bytes, of: user, with: cipher)
+    // If this fails, the file stays as it is and still opens.
+    try? await save(kept, of: user)
+    return kept
+  }
+
+  // MARK: Keys
+
+  /// A TPM that is there but fails is an error: the key does not quietly end up in a plain file.
+  private func makeKey() async throws(Refusal) -> (fields: [String: String], cipher: Cipher) {
+    let key = Cipher.randomKey()
+    let sealed = try await onOwnThread { [tpm] () throws(Refusal) in try tpm.seal(key) }
+    let fields = sealed.map { ["tpm": $0.blob.hexadecimal, "anchor": $0.anchor.hexadecimal] }
+    return (fields ?? ["plain": key.hexadecimal], Cipher(masterKey: key))
+  }
+
+  private func cipher(in record: StateRecord, of user: String) async throws(Refusal) -> Cipher? {
+    if let known = keys[user], known.fields == record.fields { return known.cipher }
+    var key = record.bytes("plain").map { SecretBytes($0) }
+    if let blob = record.bytes("tpm"), let anchor = record.bytes("anchor") {
+      key = try await onOwnThread { [tpm] () throws(Refusal) in try tpm.unseal(blob, anchor: anchor) }
+    }
+    guard let key, key.count == Cipher.keySize else { return nil }
+    keys[user] = (record.fields, Cipher(masterKey: key))
+    return keys[user]?.cipher
+  }
+
+  // MARK: Files
+
+  private static func open(_ bytes: [UInt8], of user: String, with cipher: Cipher) -> KeptPassword? {
+    guard let file = SealedFile(opening: bytes, at: place(of: user), with: cipher), let password = file.value,
+      !password.isEmpty
+    else { return nil }
+    return try? KeptPassword(fileDescription: file.description, password: password)
+  }
+
+  private static func place(of user: String) -> String { "passwords/" + user }
+  private func path(of user: String) -> String { layout.keptPasswords + "/" + user }
+}

@@ -1,0 +1,167 @@
+import WhorlCore
+import WhorlStorage
+import WhorlSystem
+import WhorlWire
+
+/// Moves all that one vault holds into another: at a migration, and for `whorl vault recover`. It blocks.
+///
+/// A file is removed only when every copy is on the disk, and what has been copied already is recognised. So it can be
+/// killed at any point and run again. It overwrites nothing: a secret or a key whose name is taken gets another name.
+struct Transfer {
+  /// So many files are held in memory at once.
+  private static let batchSize = 100
+
+  private let source: VaultContents
+  private let target: VaultContents
+  private let binder: DeviceBinder
+  /// How many secrets, keys and passkeys have been moved.
+  private(set) var count = 0
+  /// Why a file has been left where it was.
+  private(set) var leftOver: FileError?
+  private var copiedItems: [(folder: ItemFolder, files: [String])] = []
+  private var copiedPaths: [String] = []
+
+  init(from source: VaultContents, to target: VaultContents, binder: DeviceBinder) {
+    self.source = source
+    self.target = target
+    self.binder = binder
+  }
+
+  mutating func run() throws(Refusal) {
+    do {
+      try copySecrets(from: source.secrets, to: target.secrets)
+      count = copiedItems.map(\.files.count).reduce(0, +)
+      if let from = source.deleted, let to = target.deleted { try copySecrets(from: from, to: to) }
+      for kind in KeyFolder.Kind.allCases { try copyKeys(kind) }
+      try copyCodes()
+      for (folder, files) in copiedItems { try folder.remove(files: files) }
+      try Files.remove(copiedPaths)
+      if leftOver == nil { for path in source.parts.all { try Files.removeTree(path) } }
+    } catch {
+      throw (error as? FileError)?.refusal ?? error as? Refusal ?? Refusal(.storageFailure)
+    }
+  }
+
+  /// Nil for a file that cannot be read, which stays where it is.
+  private mutating func read(_ path: String) -> [UInt8]? {
+    do { return try Files.read(path) } catch {
+      leftOver = error
+      return nil
+    }
+  }
+
+  /// A file that cannot be decrypted is copied as it is, and stays listed as damaged.
+  private func copyDamaged(_ bytes: [UInt8], to path: String) throws {
+    if !Files.exists(path) { try Files.write(bytes, to: path) }
+  }
+
+  private static func name(_ name: String, forAttempt attempt: Int, atMost limit: Int) -> String {
+    guard attempt > 0 else { return name }
+    let suffix = attempt == 1 ? " (recovered)" : " (recovered \(attempt))"
+    var start = name
+    while start.utf8.count + suffix.utf8.count > limit { start.removeLast() }
+    return start + suffix
+  }
+
+  // MARK: Secrets
+
+  private mutating func copySecrets(from: ItemFolder, to: ItemFolder) throws {
+    var copied: [String] = []
+    var batch: [StoredItem] = []
+    for file in try ItemFolder.files(in: from.path) {
+      guard let bytes = read(from.path + "/" + file) else { continue }
+      copied.append(file)
+      guard let item = from.decode(bytes, of: file) else {
+        try copyDamaged(bytes, to: to.path + "/" + file)
+        continue
+      }
+      guard let placed = try place(item, in: to, beside: batch) else { continue }
+      batch.append(try boundToDevice(placed))
+      if batch.count == Self.batchSize { try to.save(exchange(&batch, with: [])) }
+    }
+    try to.save(batch)
+    copiedItems.append((from, copied))
+  }
+
+  /// The item under a name that is free. Nil if it is there already.
+  private func place(_ item: StoredItem, in folder: ItemFolder, beside unsaved: [StoredItem]) throws -> StoredItem? {
+    var placed = item
+    for attempt in 0... {
+      placed.info.name.account = Self.name(item.info.name.account, forAttempt: attempt, atMost: Limits.itemNameBytes)
+      let name = placed.info.name
+      if folder.contains(name) {
+        if let present = try? folder.item(name), Self.isCopy(present, of: item) { return nil }
+      } else if !unsaved.contains(where: {
+        $0.info.name.account == name.account && $0.info.name.identity == name.identity
+      }) {
+        break
+      }
+    }
+    return placed
+  }
+
+  private static func isCopy(_ copy: StoredItem, of item: StoredItem) -> Bool {
+    let (a, b) = (copy.info, item.info)
+    guard (a.created, a.modified, a.sequence) == (b.created, b.modified, b.sequence), a.rule == b.rule else {
+      return false
+    }
+    // A copy that has been bound to the TPM on the way has other bytes.
+    return copy.anchor != item.anchor || (copy.value ?? SecretBytes()).elementsEqual(item.value ?? SecretBytes())
+  }
+
+  /// Under the machine's key, a secret that is for this device only had no binding of its own.
+  private func boundToDevice(_ item: StoredItem) throws -> StoredItem {
+    guard source.parts.formerOwner != nil, item.info.isBoundToDevice, let value = item.value,
+      let (bound, anchor) = try binder.bind(value)
+    else { return item }
+    var item = item
+    item.value = bound
+    item.anchor = anchor
+    return item
+  }
+
+  // MARK: Keys and codes
+
+  private mutating func copyKeys(_ kind: KeyFolder.Kind) throws {
+    let from = KeyFolder(kind, in: source.parts)
+    let to = KeyFolder(kind, in: target.parts)
+    var batch: [(path: String, bytes: [UInt8])] = []
+    for file in try Files.list(from.path) {
+      guard let bytes = read(from.path + "/" + file) else { continue }
+      copiedPaths.append(from.path + "/" + file)
+      count += 1
+      guard let key = from.key(inFile: file), let privatePart = from.privatePart(of: key, with: source.cipher) else {
+        try copyDamaged(bytes, to: to.path + "/" + file)
+        continue
+      }
+      guard var placed = place(key, in: to, beside: batch.map(\.path)) else { continue }
+      if placed.info.place == .tpm, placed.anchor.isEmpty { placed.anchor = binder.anchorOfEarlierKeys() }
+      batch.append(to.file(for: placed, privatePart: privatePart, with: target.cipher))
+      if batch.count == Self.batchSize { try Files.write(exchange(&batch, with: []), under: to.path) }
+    }
+    try Files.write(batch, under: to.path)
+  }
+
+  /// The key under a name that is free. Nil if it is there already.
+  private func place(_ key: StoredKey, in folder: KeyFolder, beside unsaved: [String]) -> StoredKey? {
+    var placed = key
+    for attempt in 0... {
+      placed.info.name = Self.name(key.info.name, forAttempt: attempt, atMost: Limits.keyNameBytes)
+      if let present = folder.key(inFile: KeyFolder.file(of: placed.info.name)) {
+        if present.info.publicKey == key.info.publicKey { return nil }
+      } else if !unsaved.contains(folder.path(of: placed.info.name)) {
+        break
+      }
+    }
+    return placed
+  }
+
+  /// Codes that the user has set up since take the place of the earlier ones, as a second set-up always does.
+  private mutating func copyCodes() throws {
+    guard let bytes = read(source.parts.codes) else { return }
+    copiedPaths.append(source.parts.codes)
+    guard !Files.exists(target.parts.codes) else { return }
+    guard let record = try? source.codeRecord() else { return try copyDamaged(bytes, to: target.parts.codes) }
+    try target.setCodeRecord(record)
+  }
+}

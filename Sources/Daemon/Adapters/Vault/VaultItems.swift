@@ -1,0 +1,99 @@
+import WhorlCore
+import WhorlStorage
+import WhorlSystem
+import WhorlWire
+
+/// The secrets in each user's vault, or the deleted versions.
+@Daemon final class VaultItems: ItemStore {
+  enum Kind: Sendable { case secrets, deleted }
+
+  private let kind: Kind
+  private let vaults: OpenVaults
+  private let listings = FolderListings()
+  /// By folder, at least as many as it holds. Counting before each addition would make storing n secrets take n² steps.
+  private var counts: [String: Int] = [:]
+
+  init(_ kind: Kind, in vaults: OpenVaults) {
+    self.kind = kind
+    self.vaults = vaults
+  }
+
+  func isEmpty(for user: String) -> Bool {
+    // Nothing can be said of a vault that cannot be found.
+    if case .damaged = vaults.layout.current(of: user) { return false }
+    return !paths(of: user).contains(where: Files.hasEntries)
+  }
+
+  func count(of user: String) async throws(Refusal) -> Int {
+    let paths = paths(of: user)
+    return try await inBackground { () throws(FileError) in
+      try paths.map { path throws(FileError) in try ItemFolder.files(in: path).count }.reduce(0, +)
+    }
+  }
+
+  func contains(_ name: ItemName, of user: String) async throws(Refusal) -> Bool {
+    try await folder(of: user)?.contains(name) ?? false
+  }
+
+  func item(_ name: ItemName, of user: String) async throws(Refusal) -> StoredItem? {
+    try await folder(of: user)?.item(name)
+  }
+
+  func save(_ items: [StoredItem], of user: String) async throws(Refusal) {
+    guard !items.contains(where: { $0.info.name.service == ItemFolder.unreadableService }) else {
+      throw Refusal(.badRequest, tr("that service name is reserved"))
+    }
+    guard !items.isEmpty else { return }
+    if let path = paths(of: user).first { counts[path]? += items.count }
+    try await vaults.change(of: user) { [kind] contents throws(FileError) in try contents.folder(kind)?.save(items) }
+  }
+
+  func remove(_ names: [ItemName], of user: String) async throws(Refusal) {
+    guard !names.isEmpty else { return }
+    try await vaults.change(of: user) { [kind] contents throws(FileError) in
+      if let folder = contents.folder(kind) { try folder.remove(files: names.map(folder.file)) }
+    }
+  }
+
+  func hasRoom(for newItems: Int, of user: String) async throws(Refusal) -> Bool {
+    guard newItems > 0, let path = try await folder(of: user)?.path else { return newItems <= Limits.itemsPerUser }
+    if let atMost = counts[path], atMost + newItems <= Limits.itemsPerUser { return true }
+    let count = try await inBackground { () throws(FileError) in try ItemFolder.files(in: path).count }
+    counts[path] = count
+    return count + newItems <= Limits.itemsPerUser
+  }
+
+  func page(after cursor: String, of user: String, holding content: PageContent) async throws(Refusal) -> Page<
+    StoredItem
+  > {
+    guard let folder = try await folder(of: user) else { return Page() }
+    if case .descriptions(let name?) = content {
+      let files: [String]
+      do { files = try folder.files(sharing: name).filter { $0 > cursor } } catch { throw error.refusal }
+      return files.isEmpty ? Page() : await onOwnThread { folder.page(of: files[...], withValues: false) }
+    }
+    let files = try await listings.files(after: cursor, of: user) { () throws(FileError) in
+      try ItemFolder.files(in: folder.path)
+    }
+    let withValues = if case .wholeItems = content { true } else { false }
+    let page = await onOwnThread { folder.page(of: files, withValues: withValues) }
+    if page.next == nil { listings.forget(user) }
+    return page
+  }
+
+  private func paths(of user: String) -> [String] {
+    switch kind {
+    case .secrets: vaults.allParts(of: user).map(\.items)
+    case .deleted: [vaults.currentFolder(of: user)?.deleted].compactMap { $0 }
+    }
+  }
+
+  /// Nil if it is empty, which takes no key to see.
+  private func folder(of user: String) async throws(Refusal) -> ItemFolder? {
+    isEmpty(for: user) ? nil : try await vaults.contents(of: user).folder(kind)
+  }
+}
+
+extension VaultContents {
+  fileprivate func folder(_ kind: VaultItems.Kind) -> ItemFolder? { kind == .secrets ? secrets : deleted }
+}

@@ -1,0 +1,80 @@
+import WhorlSystem
+import WhorlWire
+
+package struct StoredItem: Sendable {
+  package var info: ItemInfo
+  /// For a current-set item, the `enrolmentToken` that it was stored under.
+  package var enrolment: [UInt8] = []
+  /// Nil if only the value is damaged.
+  package var value: SecretBytes?
+  /// If this is not empty, `value` is in the form that `KeyEngine.unbind` takes.
+  package var anchor: DeviceAnchor = []
+  /// For a deleted version, when it was deleted or replaced, in seconds since 1970.
+  package var deleted: Int64 = 0
+
+  package init(info: ItemInfo, value: SecretBytes?) {
+    self.info = info
+    self.value = value
+  }
+}
+
+package enum PageContent: Sendable {
+  /// Each value is left empty, or nil if it is damaged. A name limits the page to that service and account.
+  case descriptions(named: ItemName?)
+  case wholeItems
+}
+
+/// Keeps secrets in the vault. A nil variant in a name counts as an empty one.
+@Daemon package protocol ItemStore: Sendable {
+  /// These two work while the vault is closed.
+  func isEmpty(for user: String) -> Bool
+  func count(of user: String) async throws(Refusal) -> Int
+
+  func contains(_ name: ItemName, of user: String) async throws(Refusal) -> Bool
+  func item(_ name: ItemName, of user: String) async throws(Refusal) -> StoredItem?
+  /// Saving many at once is much quicker than saving each. If it throws, some may have been saved.
+  func save(_ items: [StoredItem], of user: String) async throws(Refusal)
+  /// Works on damaged items too.
+  func remove(_ names: [ItemName], of user: String) async throws(Refusal)
+  func hasRoom(for newItems: Int, of user: String) async throws(Refusal) -> Bool
+  /// As many items as fit in one message.
+  func page(after cursor: String, of user: String, holding content: PageContent) async throws(Refusal) -> Page<
+    StoredItem
+  >
+}
+
+/// A part of a listing.
+package struct Page<Entry: Sendable>: Sendable {
+  package var entries: [Entry]
+  /// The cursor for the next page; nil after the last.
+  package var next: String?
+
+  package init(_ entries: [Entry] = [], next: String? = nil) {
+    self.entries = entries
+    self.next = next
+  }
+}
+
+extension Page {
+  /// Fetches page after page, and holds only one at a time.
+  @Daemon static func forEachEntry(
+    of fetch: (_ cursor: String) async throws(Refusal) -> Page, _ body: (Entry) async throws(Refusal) -> Void
+  ) async throws(Refusal) {
+    var cursor: String? = ""
+    while let after = cursor {
+      let page = try await fetch(after)
+      for entry in page.entries { try await body(entry) }
+      cursor = page.next
+    }
+  }
+}
+
+extension ItemStore {
+  func forEachItem(
+    of user: String, holding content: PageContent = .descriptions(named: nil),
+    _ body: (StoredItem) async throws(Refusal) -> Void
+  ) async throws(Refusal) {
+    try await Page.forEachEntry(
+      of: { cursor throws(Refusal) in try await page(after: cursor, of: user, holding: content) }, body)
+  }
+}

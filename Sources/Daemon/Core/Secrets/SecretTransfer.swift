@@ -1,0 +1,60 @@
+import WhorlSystem
+import WhorlWire
+
+/// The daemon's half of `whorl secret export` and `import`: whole items, a batch at a time.
+@Daemon struct SecretTransfer {
+  let secrets: UserSecrets
+  let owners: Owners
+  let writers: Limiter
+
+  func perform(_ grant: consuming Grant) async throws(Refusal) -> Reply {
+    let caller = grant.exchange.caller
+    await writers.enter(caller.user)
+    defer { writers.leave(caller.user) }
+    switch grant.exchange.operation {
+    case .exportSecrets(let cursor, let withFinger):
+      return try await export(after: cursor, of: caller.user, given: withFinger ? [.finger, .passcode] : .passcode)
+    case .importSecrets(let items, let replacing): return try await store(items, replacing: replacing, for: caller)
+    default: throw .wrongService
+    }
+  }
+
+  private func export(after cursor: String, of user: String, given proven: Factors) async throws(Refusal) -> Reply {
+    let page = try await secrets.store.page(after: cursor, of: user, holding: .wholeItems)
+    let released = page.entries.filter {
+      $0.info.mayBeExported && $0.info.alternatives.contains(where: proven.isSuperset)
+    }
+    return .wholeItems(
+      released.compactMap { item in item.value.map { WholeItem(item.info, value: $0) } }, next: page.next)
+  }
+
+  /// A secret that can never be read again is always replaced. A guarded one never gets another rule.
+  private func store(_ items: [WholeItem], replacing: Bool, for caller: Caller) async throws(Refusal) -> Reply {
+    let user = caller.user
+    var toSave: [StoredItem] = []
+    var passedOver: [Int] = []
+    var newItems = 0
+    for (index, item) in items.enumerated() {
+      try item.info.checkSizes(with: item.value)
+      guard item.info.mayBeExported, item.info.name.variant != nil else {
+        throw Refusal(.badRequest, tr("an export cannot hold “%1”", item.info.name.text))
+      }
+      if let present = try await secrets.readableItem(item.info.name, of: user) {
+        guard !present.info.isUsable || (replacing && !present.needsProof(toBecome: item.info.rule)) else {
+          passedOver.append(index)
+          continue
+        }
+        try await secrets.prepareToReplace(present, with: item.value, of: user)
+      } else if try await !secrets.store.contains(item.info.name, of: user) {
+        newItems += 1
+      }
+      toSave.append(StoredItem(info: item.info, value: item.value))
+    }
+    guard try await secrets.store.hasRoom(for: newItems, of: user) else {
+      throw Refusal(.tooManyItems, String(Limits.itemsPerUser))
+    }
+    try await owners.recordOwner(caller)
+    try await secrets.store.save(toSave, of: user)
+    return .imported(passedOver: passedOver)
+  }
+}

@@ -1,0 +1,103 @@
+import WhorlSystem
+import WhorlWire
+
+/// `whorl vault`, and a change of password through PAM.
+@Daemon struct VaultCommands {
+  /// `whorl status` must answer even if the TPM does not.
+  private static let patienceWithTPM = Duration.seconds(8)
+
+  let keeper: VaultKeeper
+  let opener: VaultOpener
+  let survey: VaultSurvey
+  let owners: Owners
+  /// No secret is changed while a whole vault is.
+  let writers: Limiter
+  let surveyors = Limiter()
+
+  private var vault: any Vault { keeper.vault }
+
+  func perform(_ grant: consuming Grant) async throws(Refusal) -> Reply {
+    let exchange = grant.exchange
+    guard let account = exchange.facts.latest.account else { throw Refusal(.unknownUser, exchange.caller.user) }
+    switch exchange.operation {
+    case .describeVault: return .vault(await report(on: account, in: exchange))
+    case .passwordChanged(let old, let new): try await keeper.changePassword(from: old, to: new, of: account)
+    // The grant shows that it is open.
+    case .openVault: break
+    case .resetVault: try await reset(for: account, in: exchange)
+    case .recoverVault: return .count(try await recover(for: account, in: exchange))
+    case .setVaultPassphrase: try await setPassphrase(for: account, in: exchange)
+    default: throw .wrongService
+    }
+    return .done
+  }
+
+  private func report(on account: Account, in exchange: Exchange) async -> VaultReport {
+    let state = await keeper.settledState(of: account)
+    var report = VaultReport()
+    report.condition = state.isProvisional ? .notCreated : state.condition
+    report.credential = state.credential
+    report.needsPreviousPassword =
+      state.condition == .closed && state.credential == .password
+      && state.stamp ?? account.vaultStamp != account.vaultStamp
+    report.setAside = state.setAside
+    report.problem = state.problem
+
+    var surveyed: VaultReport?
+    Loop.spawn { [report] in
+      var report = report
+      await surveyors.enter(account.name)
+      defer { surveyors.leave(account.name) }
+      do throws(Refusal) {
+        try exchange.throwIfCancelled()
+        try await survey.addLosses(to: &report, of: account.name)
+      } catch {
+        report.problem = error
+      }
+      surveyed = report
+      exchange.changed.signal()
+    }
+    await exchange.changed.wait(atMost: Self.patienceWithTPM) { surveyed != nil }
+    if let surveyed { return surveyed }
+    // This also ends a survey that is still waiting for its turn.
+    exchange.cancel(.timedOut)
+    report.problem = Refusal(.tpmFailure, tr("it is not answering"))
+    return report
+  }
+
+  private func reset(for account: Account, in exchange: Exchange) async throws(Refusal) {
+    let state = await keeper.settledState(of: account)
+    guard state.condition == .damaged || (state.condition == .closed && state.stamp != nil) else {
+      throw Refusal(.badRequest, tr("the vault opens with what you have, so it needs no reset"))
+    }
+    try await writers.inTurn(account.name) { () throws(Refusal) in try await vault.setAside(for: account.name) }
+    try await opener.finish(opening: account, in: exchange)
+  }
+
+  private func recover(for account: Account, in exchange: Exchange) async throws(Refusal) -> Int {
+    guard vault.state(of: account.name).setAside > 0 else {
+      throw Refusal(.badRequest, tr("no vault has been set aside"))
+    }
+    var count: Int?
+    try await opener.questions.ask(.setAsidePassword, in: exchange) { secret throws(Refusal) in
+      count = try await writers.inTurn(account.name) { () throws(Refusal) in
+        try await vault.recover(with: secret, for: account.name)
+      }
+      return count != nil
+    }
+    return count ?? 0
+  }
+
+  private func setPassphrase(for account: Account, in exchange: Exchange) async throws(Refusal) {
+    await keeper.waitForPasswords(of: account.name)
+    // With no login password to ask for, any program could otherwise lock the owner out.
+    if !account.hasPassword, vault.state(of: account.name).stamp != nil {
+      try await opener.questions.ask(.passphrase, in: exchange) { secret throws(Refusal) in
+        try await keeper.open(with: secret, for: account)
+      }
+    }
+    let passphrase = try await opener.questions.choosePassphrase(in: exchange)
+    try await owners.recordOwner(exchange.caller)
+    try await keeper.protect(with: passphrase, for: account, answers: exchange.acceptedAnswers)
+  }
+}

@@ -1,0 +1,68 @@
+import WhorlSystem
+import WhorlWire
+
+/// Asks for what opens a closed vault, or protects a new one, in the middle of the request that needs it.
+@Daemon struct VaultOpener {
+  let keeper: VaultKeeper
+  let questions: VaultQuestions
+  let factors: FactorChecks
+
+  /// Returns when the vault is open. Another prompt may open it first, and this one then stops asking.
+  func open(for exchange: Exchange) async throws(Refusal) {
+    guard let account = exchange.facts.latest.account else { throw Refusal(.unknownUser, exchange.caller.user) }
+    let state = keeper.vault.state(of: account.name)
+    if state.condition == .open { return }
+    if state.condition == .damaged { throw Refusal(.vaultKeyUnavailable, tr("its file is missing or damaged")) }
+    let prompt = exchange.request.prompt
+    guard prompt == .dialog || (prompt == .plain && exchange.operation.expectsQuestions) else { throw .vaultClosed }
+
+    exchange.vaultWait = .asking
+    defer { exchange.vaultWait = .none }
+    do {
+      if prompt == .dialog { try await exchange.showDialog(steps: [.passcode]) }
+      try await ask(for: state, of: account, in: exchange)
+    } catch {
+      try exchange.throwIfCancelled()
+      guard exchange.vaultWait == .openedElsewhere else { throw error }
+    }
+    keeper.tellOthersIfOpen(after: exchange)
+  }
+
+  /// Goes on from a password that this request has proven already.
+  func finish(opening account: Account, in exchange: Exchange) async throws(Refusal) {
+    await keeper.waitForPasswords(of: account.name)
+    var state = keeper.vault.state(of: account.name)
+    // The work in the background only logs its errors. Doing it again brings them to the user.
+    if state.condition != .open, state.stamp == nil || state.stamp == account.vaultStamp {
+      try await keeper.use(exchange.acceptedAnswers, of: account)
+      state = keeper.vault.state(of: account.name)
+    }
+    guard state.condition != .open else { return }
+    guard state.stamp != nil else { return try await choosePassphrase(for: account, in: exchange) }
+
+    if state.credential == .password { exchange.tell(.passwordHasChanged) }
+    try await questions.ask(state.credential == .password ? .previousPassword : .passphrase, in: exchange) {
+      secret throws(Refusal) in try await keeper.open(with: secret, for: account, thenUsing: exchange.acceptedAnswers)
+    }
+  }
+
+  private func ask(for state: VaultState, of account: Account, in exchange: Exchange) async throws(Refusal) {
+    if state.credential == .password, account.hasPassword {
+      exchange.tell(state.stamp == nil ? .vaultIsNew : .vaultIsClosed)
+      if exchange.request.prompt == .dialog {
+        _ = try await DialogStep(for: .passcode, in: exchange, checks: factors).run()
+      } else {
+        try await factors.run(PasswordCheck(in: exchange, given: nil))
+      }
+      // The rest of the same command should not ask again.
+      factors.users.keepProofs(of: exchange.facts.scope, in: exchange.client.proofScope)
+    }
+    try await finish(opening: account, in: exchange)
+  }
+
+  private func choosePassphrase(for account: Account, in exchange: Exchange) async throws(Refusal) {
+    exchange.tell(.passphraseIsNeeded)
+    let passphrase = try await questions.choosePassphrase(in: exchange)
+    try await keeper.protect(with: passphrase, for: account, answers: exchange.acceptedAnswers)
+  }
+}

@@ -1,0 +1,44 @@
+import WhorlCPAM
+import WhorlCSystem
+
+/// Hands the daemon the old and the new password, after the modules above this one have changed it.
+struct PasswordChange {
+  /// The user may restart straight afterwards, so the module waits until the vault has followed. In milliseconds.
+  private static let longestWait = 10_000
+
+  let host: Host
+  let socket: String
+
+  /// Root changes a password without the old one, and then there is nothing to report.
+  func report() {
+    guard let old = password(PAM_OLDAUTHTOK), let new = password(PAM_AUTHTOK), let origin = host.origin else { return }
+    do {
+      let channel = try Channel(toDaemonAt: socket, as: origin)
+      channel.send(ClientMessage.request(Request(.passwordChanged(old: old, new: new), prompt: .none)))
+      try waitForReply(on: channel)
+    } catch {
+      host.log(error.message)
+    }
+  }
+
+  /// A daemon that is frozen is given up on within half a second.
+  private func waitForReply(on channel: Channel) throws(Refusal) {
+    let deadline = Deadline(in: Self.longestWait)
+    var heartbeat = Heartbeat(interval: 100, patience: Limits.answerTime)
+    while !deadline.hasPassed {
+      switch try channel.receive(until: heartbeat.due) as DaemonMessage? {
+      case .reply: return
+      case .refused(let refusal): throw refusal
+      case .pong, .event: heartbeat.heard()
+      case nil: try heartbeat.beat(on: channel)
+      }
+    }
+  }
+
+  private func password(_ item: Int32) -> SecretBytes? {
+    guard let text = host.item(item)?.assumingMemoryBound(to: CChar.self), strlen(text) <= Limits.passwordBytes else {
+      return nil
+    }
+    return SecretBytes(UnsafeRawBufferPointer(start: text, count: strlen(text)))
+  }
+}

@@ -1,0 +1,44 @@
+import WhorlCSystem
+import WhorlSystem
+import WhorlWire
+
+// What `whorl secret export` and `import` share.
+
+extension Invocation {
+  func archivePath() throws -> String {
+    guard let path = operands.dropFirst().first, !path.isEmpty else { throw UsageError(tr("A file's name is needed.")) }
+    return path
+  }
+}
+
+func askForPassphrase(_ prompt: String) throws -> SecretBytes {
+  guard let passphrase = try converse(Question(.hidden, prompt)), (1...Limits.passwordBytes).contains(passphrase.count)
+  else { throw Failure(tr("A passphrase has 1 to %1 bytes.", String(Limits.passwordBytes))) }
+  return passphrase
+}
+
+extension ItemName {
+  /// Stands for the name in a set, and is short however long the name is.
+  var digest: [UInt8] {
+    let checksum = Checksum()
+    checksum.add(identity)
+    return checksum.finish()
+  }
+}
+
+/// A count that is redrawn on a terminal. Anywhere else it gets a line for each thousand.
+struct CountDisplay {
+  let total: Int
+  private let redraws = isatty(STDERR_FILENO) == 1
+  private var shown = 0
+
+  init(total: Int) { self.total = total }
+
+  mutating func show(_ count: Int) {
+    guard redraws || count / 1000 > shown / 1000 else { return }
+    shown = count
+    printError((redraws ? "\r" : "") + tr("%1 of %2", String(count), String(total)), terminator: redraws ? "" : "\n")
+  }
+
+  func finish() { if redraws, shown > 0 { printError("") } }
+}

@@ -1,0 +1,48 @@
+import Foundation
+import Rig
+import Testing
+import WhorlSystem
+
+extension Laptop {
+  /// Runs a script as alice. `answers` are the lines on its standard input.
+  @discardableResult func run(_ script: String, typing answers: String...) throws -> (status: Int32, output: String) {
+    try sandbox.run(script, as: "alice", input: answers.map { $0 + "\n" }.joined())
+  }
+
+  /// A field of `whorl vault --json`.
+  func vault(_ field: String = "state") throws -> String {
+    "\(try #require(status()["vault"] as? [String: Any])[field] ?? "")"
+  }
+
+  /// As root would, or a rescue system.
+  func setPassword(_ password: String) throws { try sandbox.must("echo alice:\(password) | chpasswd -c SHA512") }
+
+  /// Runs `work`, and kills the daemon as one of its threads enters that system call for the `number`th time. Returns
+  /// whether it came to that. The machine has then been restarted.
+  func killDaemon(at call: String, number: Int, during work: () throws -> Void) throws -> Bool {
+    let inject = "-e trace=\(call) -e inject=\(call):signal=KILL:when=\(number)"
+    let killer = try sandbox.start("exec strace -f \(inject) -p $(pidof whorld)").expect("attached")
+    try work()
+    try sandbox.run("kill $(pidof whorld)")
+    let wasKilled = try killer.finish().output.contains("killed by SIGKILL")
+    try daemon.finish()
+    try reboot()
+    return wasKilled
+  }
+}
+
+extension Sandbox {
+  /// Puts a store that a release wrote in place. Its `files` go to alice's home, and its TPM's state to /run/store/tpm.
+  func install(store version: String) throws {
+    if !Files.exists(outside("/run/store")) {
+      try FileManager.default.copyItem(atPath: checkout + "/Tests/Stores/" + version, toPath: outside("/run/store"))
+    }
+    // The kept password is bound to this very hash.
+    try must(
+      """
+      set -e; rm -rf /var/lib/whorl/* /var/lib/fprint/*; cd /run/store
+      cp -r state/. /var/lib/whorl; cp -r prints/. /var/lib/fprint; [ ! -d files ] || install -o alice files/* /home/alice
+      echo "alice:$(openssl passwd -6 -salt whorl alice-secret)" | chpasswd -e
+      """)
+  }
+}
