@@ -27,11 +27,12 @@ import WhorlWire
     let keptPasswords = KeptPasswords(
       adapters.keptPasswords, accounts: adapters.accounts, prints: adapters.prints, journal: journal)
     let keeper = VaultKeeper(
-      vault: vault, accounts: adapters.accounts, keptPasswords: keptPasswords, pamFolders: adapters.pamFolders,
+      vault: vault, accounts: adapters.accounts, passcodes: adapters.passcodes, keptPasswords: keptPasswords,
+      pamFolders: adapters.pamFolders,
       exchanges: exchanges, journal: journal)
     let secrets = UserSecrets(
       store: vault.secrets, deleted: DeletedSecrets(vault.deletedSecrets, clock: clock), prints: adapters.prints,
-      engine: adapters.keyEngine)
+      engine: adapters.keyEngine, clock: clock)
     prints = Prints(adapters.prints, users: users, readers: readers, keptPasswords: keptPasswords)
     let keys = UserKeys(vault.keys, prints: adapters.prints, processes: adapters.processes)
     let passkeys = UserPasskeys(store: vault.passkeys, areOn: adapters.arePasskeysOn)
@@ -81,7 +82,7 @@ import WhorlWire
       fingers: fingers, sensors: Sensors(context: sensors),
       simulation: adapters.simulator.map { [readers] in Simulation(simulator: $0, readers: readers, fingers: fingers) },
       secrets: Secrets(secrets, owners: owners, clock: clock, writers: vaultWriters),
-      transfer: SecretTransfer(secrets: secrets, owners: owners, writers: vaultWriters),
+      transfer: SecretBackups(secrets: secrets, owners: owners, writers: vaultWriters),
       vault: VaultCommands(keeper: keeper, opener: opener, survey: survey, owners: owners, writers: vaultWriters),
       keys: Keys(keys: keys, loader: keyLoader, owners: owners, clock: clock),
       passkeys: Passkeys(passkeys: passkeys, loader: keyLoader, owners: owners, clock: clock),

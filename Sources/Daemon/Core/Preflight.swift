@@ -29,7 +29,7 @@ import WhorlWire
     if case .success(let fingers) = exchange.facts.latest.fingers, fingers.isEmpty {
       let facts = exchange.facts.latest
       plan.obstacle = Refusal(.noPrints)
-      // It still asks for a password that would open their vault, where nobody can tell who is asking.
+      // It does ask for a password that would open their vault, but only if pam_unix would show the same prompt next.
       plan.wantsPassword = facts.vaultWantsPassword && exchange.facts.stacks?.own.stack.unixAsksNext == true
       plan.acceptsRelay = plan.wantsPassword && facts.user.lockout.acceptsRelay(at: facts.now)
       return plan

@@ -4,7 +4,7 @@ import WhorlWire
 
 /// A connection to the TPM, and objects under one of its storage keys. Its calls block.
 ///
-/// No boot measurement is bound, so a firmware or kernel update never costs anybody their secrets or keys. A secret
+/// No boot measurement is bound, so a new kernel or boot loader changes nothing. A secret
 /// crosses the TPM's bus encrypted, in a session salted with the storage key.
 final class TPM {
   let none = ESYS_TR(ESYS_TR_NONE)

@@ -48,9 +48,10 @@ package enum Files {
     return names.sorted()
   }
 
-  /// Whether a folder holds anything that `list` would name. It stops at the first.
+  /// Whether a folder holds anything that `list` would name. It stops at the first. A folder that cannot be read may
+  /// hold something, and so does not count as empty.
   package static func hasEntries(_ path: String) -> Bool {
-    guard let folder = opendir(path) else { return false }
+    guard let folder = opendir(path) else { return ![ENOENT, ENOTDIR].contains(Errno.last.code) }
     defer { closedir(folder) }
     while let entry = readdir(folder) { if entry.pointee.d_name.0 != CChar(UInt8(ascii: ".")) { return true } }
     return false
@@ -149,6 +150,20 @@ package enum Files {
     where exists(path.parentFolder) {
       try syncFolder(of: path)
     }
+  }
+
+  /// Overwrites a small file before removing it, so that most file systems leave no copy in their free blocks. A file
+  /// with a second name, as in a backup made of hard links, is only unlinked.
+  package static func erase(_ path: String) throws(FileError) {
+    var status = stat()
+    if lstat(path, &status) == 0, status.st_nlink == 1, isRegularFile(path) {
+      try attempt(path) { () throws(Errno) in
+        let file = try Descriptor(open: path, O_WRONLY | O_NOFOLLOW)
+        try Descriptor.write([UInt8](repeating: 0, count: min(Int(status.st_size), 1 << 20)), to: file.number)
+        try Errno.check { fsync(file.number) }
+      }
+    }
+    try remove(path)
   }
 
   /// Removes a file, or a folder with all that it holds.

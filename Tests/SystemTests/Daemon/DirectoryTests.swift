@@ -18,7 +18,7 @@ import WhorlSystem
       rootdn cn=admin,\(Self.base)
       rootpw admin
       directory /run/ldap
-      access to attrs=userPassword by anonymous auth
+      access to attrs=userPassword by self =xw by anonymous auth
       access to * by * read
       overlay ppolicy
       ppolicy_default cn=policy,\(Self.base)
@@ -55,6 +55,11 @@ import WhorlSystem
   }
 
   private static let modify = "ldapmodify -x -H ldap://127.0.0.1 -D cn=admin,\(base) -w admin"
+
+  private func changePassword(to password: String, in sandbox: Sandbox) throws {
+    let entry = "dn: uid=carol,\(Self.base)\nchangetype: modify\nreplace: userPassword\nuserPassword: \(password)\n"
+    try sandbox.must(Self.modify, input: entry)
+  }
 
   /// `strict` adds what the manual advises, so that the client's account check sees the server's lock.
   private func laptop(client: String, strict: Bool = false) throws -> Laptop {
@@ -119,31 +124,60 @@ import WhorlSystem
   @Test func `a directory's password opens the vault, and after a change there the previous one does so once`() throws {
     let laptop = try laptop(client: "ldap")
     let sandbox = laptop.sandbox
-    func change(to password: String) throws {
-      let entry = "dn: uid=carol,\(Self.base)\nchangetype: modify\nreplace: userPassword\nuserPassword: \(password)\n"
-      try sandbox.must(Self.modify, input: entry)
-    }
     try sandbox.openVault(of: "carol")
     try sandbox.must("printf kept | whorl secret set key --access none", as: "carol")
-    try change(to: "second")
+    try changePassword(to: "second", in: sandbox)
     try laptop.reboot()
     try sandbox.openVault(of: "carol", typing: "second", "carol-secret")
 
     // While the vault is open, it follows any password that the daemon checks.
-    try change(to: "third")
+    try changePassword(to: "third", in: sandbox)
     try sandbox.must("whorl unlock", as: "carol", input: "third\n")
     try laptop.reboot()
     try sandbox.must("sudo -S true", as: "carol", input: "third\n")
     try eventually("the vault opening") { try sandbox.run("whorl secret get key", as: "carol").output == "kept" }
   }
 
-  @Test func `a directory's password that may end in a code is never used for the vault`() throws {
+  @Test func `a PIN, a password that may end in a code, and an answer that works once never protect the vault`() throws
+  {
     let laptop = try laptop(client: "ldap")
-    let entry = "dn: uid=carol,\(Self.base)\nchangetype: modify\nreplace: userPassword\nuserPassword: secret755224\n"
-    try laptop.sandbox.must(Self.modify, input: entry)
-    let opening = try laptop.sandbox.must("whorl vault open", as: "carol", input: "secret755224\nphrase\nphrase\n")
-    #expect(
-      try opening.contains("needs a passphrase") && laptop.status(of: "carol")["vaultKey"] as? String == "passphrase")
+    let sandbox = laptop.sandbox
+    func expectPassphrase(after answers: String...) throws {
+      let typed = (answers + ["phrase", "phrase"]).map { $0 + "\n" }.joined()
+      #expect(try sandbox.must("whorl vault open", as: "carol", input: typed).contains("needs a passphrase"))
+      #expect(try laptop.status(of: "carol")["vaultKey"] as? String == "passphrase")
+      try sandbox.must("rm -r /var/lib/whorl/vault")
+    }
+    try sandbox.openVault(of: "carol")
+    try sandbox.must("printf kept | whorl secret set key --access none", as: "carol")
+    try changePassword(to: "secret755224", in: sandbox)
+    try laptop.reboot()
+    try expectPassphrase(after: "secret755224", "carol-secret")
+
+    try changePassword(to: "4821", in: sandbox)
+    try expectPassphrase(after: "4821")
+
+    try changePassword(to: "token", in: sandbox)
+    try laptop.setStack(
+      "auth requisite pam_ldap.so", "auth required pam_exec.so quiet /bin/mkdir /run/token-is-spent",
+      "@include common-account", of: "whorl-passcode")
+    try expectPassphrase(after: "token")
+  }
+
+  @Test func `passwd carries the vault over only if the directory has taken the change`() throws {
+    let laptop = try laptop(client: "ldap")
+    let sandbox = laptop.sandbox
+    try sandbox.openVault(of: "carol")
+    try sandbox.must("printf kept | whorl secret set key --access none", as: "carol")
+    try laptop.setStack("password required pam_ldap.so", "password optional pam_whorl.so", of: "passwd")
+    #expect(try sandbox.run("passwd", as: "carol", input: "carol-secret\npass202601\npass202601\n").status == 0)
+
+    let policy = "dn: cn=policy,\(Self.base)\nchangetype: modify\nadd: pwdAllowUserChange\npwdAllowUserChange: FALSE\n"
+    try sandbox.must(Self.modify, input: policy)
+    #expect(try sandbox.run("passwd", as: "carol", input: "pass202601\nrefused\nrefused\n").status != 0)
+    try laptop.reboot()
+    try sandbox.openVault(of: "carol", typing: "pass202601")
+    #expect(try sandbox.must("whorl secret get key", as: "carol") == "kept")
   }
 
   @Test(arguments: ["ldap", "sss"], [false, true])

@@ -29,7 +29,7 @@ import WhorlWire
 
       let command =
         switch job {
-        case "enroll": "whorl enroll --user alice"
+        case "enroll": "whorl enroll right-index-finger --user alice"
         case "delete": "whorl delete left-thumb --user alice"
         case "miss": "whorl verify right-index-finger --user alice"
         default: "printf \(round) | whorl secret set key --user alice"

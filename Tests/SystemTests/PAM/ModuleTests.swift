@@ -295,7 +295,7 @@ import WhorlSystem
     let module = try #require(
       Subprocess.run(["find", Sandbox.stage ?? "", "-name", "pam_whorl.so"]).output.words.first)
     let exported = Subprocess.run(["nm", "--dynamic", "--defined-only", "--format=just-symbols", module]).output.words
-    #expect(exported.sorted() == ["pam_sm_authenticate", "pam_sm_setcred"])
+    #expect(exported.sorted() == ["pam_sm_authenticate", "pam_sm_chauthtok", "pam_sm_setcred"])
     let needed = Subprocess.run(["objdump", "-p", module]).output.lines.map(\.words).filter { $0.first == "NEEDED" }.map
     { $0[1] }
     #expect(needed.filter { !$0.hasPrefix("ld-linux") }.sorted() == ["libc.so.6", "libpam.so.0"])

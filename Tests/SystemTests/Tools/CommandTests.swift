@@ -14,7 +14,8 @@ import WhorlWire
       #expect(try laptop.sandbox.run("whorl " + command, as: "alice", input: "wrong\n").status == 3)
     }
 
-    var enrolment = try laptop.sandbox.start("exec whorl enroll", as: "alice", onTerminal: true).expect("Password:")
+    let command = "exec whorl enroll right-index-finger"
+    var enrolment = try laptop.sandbox.start(command, as: "alice", onTerminal: true).expect("Password:")
     enrolment.type("alice-secret\n")
     try enrolment.expect("right index finger")
     try laptop.reader.send("SCAN new", "RETRY 2", "SCAN new", "ERROR 0")
@@ -23,7 +24,7 @@ import WhorlWire
       try enrolment.finish().status == 6 && laptop.sandbox.read(Self.print) == before
         && !enrolment.output.contains("alice-secret"))
 
-    enrolment = try laptop.sandbox.start("exec whorl enroll", as: "alice")
+    enrolment = try laptop.sandbox.start(command, as: "alice")
     enrolment.type("alice-secret\n")
     try enrolment.expect("reader")
     for _ in 0..<5 { try laptop.reader.touch("new") }
@@ -73,7 +74,7 @@ import WhorlWire
       #expect(result.status == status && result.output.contains(text), "\(words): \(result.output)")
     }
     let commands = try laptop.sandbox.must("whorl --help").lines.filter { $0.hasPrefix("  ") }.map { $0.words[0] }
-    #expect(commands.count == 22)
+    #expect(commands.count == 23)
     for command in commands {
       #expect(try laptop.sandbox.must("whorl \(command) --help").hasPrefix("Usage: whorl " + command))
     }
@@ -171,8 +172,8 @@ import WhorlWire
     let waiting = try laptop.startVerify()
     let cases: [([UInt8], String)] = [
       (Array("GET / HTTP/1.1\r\n".utf8), "longer than"), ([0, 0, 0, 2, 9, 1], "version 9"),
-      ([0, 0, 0, 2, 1, 200], "unknown value"),
-      ([0, 0, 0, 2, 1, 2], "before hello"), ([], "nothing was sent"),
+      ([0, 0, 0, 2, 2, 200], "unknown value"),
+      ([0, 0, 0, 2, 2, 5], "before hello"), ([], "nothing was sent"),
     ]
     for (bytes, reason) in cases {
       let channel = Channel(try Descriptor(connectingTo: laptop.sandbox.outside(Laptop.socket)))

@@ -11,6 +11,7 @@ import Testing
     try laptop.sandbox.write(example, to: "/run/ssh-example")
     let ssh = try laptop.terminal("ssh-agent sh /run/ssh-example").expect("Value of")
     ssh.type("phrase-42\n")
+    try ssh.expect("Password:").type("alice-secret\n")
     try ssh.expect("ssh-add (process").expect("release the secret “whorl/ssh-key”")
     try laptop.sandbox.must("whorl sim match")
     try ssh.expect("Identity added")

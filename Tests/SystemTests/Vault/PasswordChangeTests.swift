@@ -63,6 +63,13 @@ import WhorlSystem
     try expectToOpen(with: "third")
   }
 
+  @Test func `passwd carries an open vault over from a temporary password that root has set`() throws {
+    try laptop.store("open", "none")
+    try laptop.setPassword("temporary")
+    #expect(try laptop.run("passwd", typing: "temporary", "second", "second").status == 0)
+    try expectToOpen(with: "second")
+  }
+
   @Test func `a forgotten password deletes nothing`() throws {
     try laptop.store("open", "none")
     try laptop.store("same", "none")

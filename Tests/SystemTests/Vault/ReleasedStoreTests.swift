@@ -3,6 +3,7 @@ import Rig
 import Testing
 import WhorlAgent
 import WhorlSystem
+import WhorlWire
 
 /// The stores in Tests/Stores, which Whorl 0.1.0 and 0.2.0 wrote, and their migration.
 @Suite(.sandboxed) struct ReleasedStoreTests {
@@ -88,6 +89,22 @@ import WhorlSystem
     try laptop.sandbox.openVault()
     let both = "whorl secret get open; whorl secret get 'open (recovered)'"
     #expect(try laptop.run(both).output == "value of openopen-value" && unmigratedFiles(on: laptop) == "")
+  }
+
+  @Test func `files that another installation's key does not open stay until the right key is back`() throws {
+    let laptop = try laptop(with: "0.2.0")
+    let sandbox = laptop.sandbox
+    try sandbox.must("cp \(Self.vault)/key /run/right-key")
+    try sandbox.write(
+      StateRecord(kind: "vault-key", ["plain": randomBytes(32).hexadecimal]).bytes, to: Self.vault + "/key")
+    let before = try unmigratedFiles(on: laptop)
+    try sandbox.openVault()
+    #expect(try laptop.run("whorl status").output.contains("does not open") && unmigratedFiles(on: laptop) == before)
+
+    try sandbox.must("cp /run/right-key \(Self.vault)/key")
+    try laptop.reboot()
+    try sandbox.openVault()
+    #expect(try laptop.fetch("current") == "kept" && unmigratedFiles(on: laptop) == "")
   }
 
   @Test func `the machine's key stays for an account that was set aside, whose data migrates for its next owner`()

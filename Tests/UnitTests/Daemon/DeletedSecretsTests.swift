@@ -21,18 +21,46 @@ import WhorlWire
     try await run(.storeSecret(info, value: value, replacing: true))
   }
 
+  private func guess(_ value: Int) -> WholeItem {
+    let name = ItemName(service: "whorl", account: "token", variant: "")
+    return WholeItem(ItemInfo(name: name, rule: .passcode), value: SecretBytes([UInt8(value)]))
+  }
+
   private func versions() async throws -> [Int] {
     guard case .deletedItems(let items, _) = try await run(.listDeletedSecrets(after: "")) else { return [-1] }
     return items.map(\.version).sorted()
   }
 
-  @Test func `a burst of writes pushes out neither the oldest version nor the one that was in use`() async throws {
-    for value in 1...2 {
+  @Test func `a burst of writes pushes out neither the oldest version nor those that were in use`() async throws {
+    for (value, hours) in zip(1..., [0, 25, 2, 2]) {
       try await store(SecretBytes([UInt8(value)]))
-      daemon.machine.clockOffset += .seconds(86400)
+      daemon.machine.clockOffset += .seconds(hours * 3600)
     }
-    for value in 3...50 { try await store(SecretBytes([UInt8(value)])) }
-    #expect(try await versions() == [1, 2, 49])
+    for value in 5...50 { try await store(SecretBytes([UInt8(value)])) }
+    #expect(try await versions() == [1, 2, 4, 49])
+  }
+
+  @Test func `an import's own dates do not push out the version that was in use`() async throws {
+    for value in 1...2 { try await store(SecretBytes([UInt8(value)])) }
+    daemon.machine.clockOffset += .seconds(7200)
+    for value in 3...6 { try await run(.importSecrets([guess(value)], replacing: true)) }
+    #expect(try await versions() == [1, 2, 5])
+  }
+
+  @Test func `writes that do not take effect answer only five guesses at a value`() async throws {
+    try await store(SecretBytes([42]))
+    try await run(.importSecrets([1, 2, 3, 4, 5, 42].map(guess), replacing: true))
+    // Each guess that counted as wrong has kept a version.
+    #expect(try await versions().last == 6)
+  }
+
+  @Test func `a guess that is planted under another variant is not confirmed by the owner's write`() async throws {
+    let name = ItemName(service: "whorl", account: "token", variant: "guess")
+    try await store(SecretBytes([42]))
+    try await run(.storeSecret(ItemInfo(name: name, rule: .unrestricted), value: SecretBytes([42]), replacing: true))
+    try await run(.deleteSecret(name))
+    try await store(SecretBytes([42]))
+    #expect(try await versions() == [1])
   }
 
   @Test func `a version is kept for 30 days, and is then erased`() async throws {

@@ -126,18 +126,13 @@ package struct VaultLayout: Sendable {
       if try Files.read(keptPasswords + "/" + name).map(Self.isUnderMachineKey) == true { return }
     }
     // An account may have been moved or set aside during the search.
-    if try allNames() == names { try Files.remove(machineKeys) }
+    guard try allNames() == names else { return }
+    for path in machineKeys { try Files.erase(path) }
   }
 
   private func allNames() throws(FileError) -> Set<String> {
     var names: Set<String> = []
-    for folder in foldersByName {
-      for name in try Files.list(folder) {
-        // `Parts.isEmpty` would take a folder that cannot be read for an empty one.
-        _ = try Files.list(folder + "/" + name)
-        names.insert(name)
-      }
-    }
+    for folder in foldersByName { names.formUnion(try Files.list(folder)) }
     return names
   }
 

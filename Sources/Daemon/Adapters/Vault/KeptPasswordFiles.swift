@@ -58,7 +58,7 @@ import WhorlWire
 
   package func remove(of user: String) async throws(Refusal) {
     keys[user] = nil
-    try await change { [path = path(of: user)] () throws(FileError) in try Files.remove(path) }
+    try await change { [path = path(of: user)] () throws(FileError) in try Files.erase(path) }
   }
 
   private func change(_ work: @escaping @Sendable () throws(FileError) -> Void) async throws(Refusal) {

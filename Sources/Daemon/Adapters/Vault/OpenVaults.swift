@@ -38,7 +38,7 @@ import WhorlWire
 
   func key(of folder: VaultLayout.Folder, user: String) -> SecretBytes? {
     if let (id, key) = keysInMemory[user], id == folder.id { return key }
-    return KernelKeyring.key(of: folder, user: user)
+    return KernelKeyring.key(of: folder, user: user).flatMap { folder.hasKey($0) ? $0 : nil }
   }
 
   func keep(_ key: SecretBytes, of folder: VaultLayout.Folder, user: String) {
@@ -115,10 +115,10 @@ import WhorlWire
         let cipher = try machineKey.load()
         var problem: Refusal?
         for parts in sources {
-          var transfer = Transfer(
+          var merge = VaultMerge(
             from: VaultContents(unmigrated: parts, machineKey: cipher), to: contents, binder: binder)
-          try transfer.run()
-          problem = problem ?? transfer.leftOver?.refusal
+          try merge.run()
+          problem = problem ?? merge.leftOver?.refusal
           Files.removeFolderIfEmpty(parts.items.parentFolder)
         }
         try? layout.eraseMachineKeyIfUnneeded()
@@ -129,4 +129,9 @@ import WhorlWire
       migrationProblems[user] = error
     }
   }
+}
+
+extension VaultLayout.Folder {
+  /// A vault's folder is named after its key.
+  func hasKey(_ key: SecretBytes) -> Bool { key.count == Cipher.keySize && Cipher(masterKey: key).id == id }
 }

@@ -110,14 +110,15 @@ import WhorlWire
   private nonisolated static func move(
     _ source: VaultContents, in folder: VaultLayout.Folder, to target: VaultContents, binder: DeviceBinder
   ) throws(Refusal) -> Int {
-    let total = [source, target].map { (try? ItemFolder.files(in: $0.parts.items))?.count ?? 0 }.reduce(0, +)
-    // Twice the usual limit leaves room to finish a recovery that was interrupted.
-    guard total <= 2 * Limits.itemsPerUser else { throw Refusal(.tooManyItems, String(Limits.itemsPerUser)) }
-    var transfer = Transfer(from: source, to: target, binder: binder)
-    try transfer.run()
-    if let leftOver = transfer.leftOver { throw leftOver.refusal }
+    var merge = VaultMerge(from: source, to: target, binder: binder)
+    // An export of more than this could not be imported.
+    guard try merge.countSecretsAfterwards() <= Limits.itemsPerUser else {
+      throw Refusal(.tooManyItems, String(Limits.itemsPerUser))
+    }
+    try merge.run()
+    if let leftOver = merge.leftOver { throw leftOver.refusal }
     do { try Files.removeTree(folder.path) } catch { throw error.refusal }
-    return transfer.count
+    return merge.count
   }
 
   private func create(with protection: VaultProtection, for user: String) async throws(Refusal) {
@@ -140,7 +141,7 @@ import WhorlWire
     async throws(Refusal) -> SecretBytes?
   {
     let key = try await derive { () throws(Refusal) in try wrapped.unwrap(with: secret) }
-    return key.flatMap { $0.count == Cipher.keySize && Cipher(masterKey: $0).id == folder.id ? $0 : nil }
+    return key.flatMap { folder.hasKey($0) ? $0 : nil }
   }
 
   private func derive<Value: Sendable>(_ work: @escaping @Sendable () throws(Refusal) -> Value) async throws(Refusal)

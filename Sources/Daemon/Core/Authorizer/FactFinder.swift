@@ -204,7 +204,7 @@ import WhorlWire
     let mayScan = mayUseReader && (!request.operation.needsPrints || !facts.usableFingers.isEmpty)
     let hasReuseTime = facts.key?.reuseSeconds ?? 0 > 0
     let needsPlan = request.prompt == .pamModule && facts.printsObstacle?.cause != .noPrints
-    if request.prompt == .pamModule { lookUpVaultsWish() }
+    if request.prompt == .pamModule { lookUpWhetherVaultWantsPassword() }
     if mayScan || hasReuseTime || needsPlan { await lookUpStacks() }
     if mayScan || hasReuseTime || request.operation.isForAuthenticator {
       await locate()
@@ -269,7 +269,7 @@ import WhorlWire
     facts.secret = secret?.info
   }
 
-  private func lookUpVaultsWish() {
+  private func lookUpWhetherVaultWantsPassword() {
     guard facts.ownershipConflict == nil, let account = facts.account else { return }
     facts.vaultWantsPassword = sources.keeper.wantsPassword(of: account, hasFingers: !facts.usableFingers.isEmpty)
     guard facts.vaultWantsPassword, facts.usableFingers.isEmpty else { return }

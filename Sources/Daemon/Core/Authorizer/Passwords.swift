@@ -63,7 +63,7 @@ package struct PasswordAttempts {
     let facts = check.exchange.facts.latest
     if facts.ownershipConflict == nil, let account = facts.account {
       keptPasswords.renewSoon(from: check.hiddenAnswers, of: check.exchange.caller.user)
-      keeper.useSoon(check.hiddenAnswers, of: account, typedFor: check.exchange)
+      keeper.openInBackground(with: check.hiddenAnswers, of: account, typedFor: check.exchange)
     }
     do {
       try await users.recordPassword(of: check.exchange.caller.user, account: facts.account)

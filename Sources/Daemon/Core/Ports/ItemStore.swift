@@ -9,6 +9,8 @@ package struct StoredItem: Sendable {
   package var value: SecretBytes?
   /// If this is not empty, `value` is in the form that `KeyEngine.unbind` takes.
   package var anchor: DeviceAnchor = []
+  /// When it got its value, by the daemon's clock: an import brings its own dates in `info`. 0 for an earlier release's.
+  package var valueSince: Int64 = 0
   /// For a deleted version, when it was deleted or replaced, in seconds since 1970.
   package var deleted: Int64 = 0
 

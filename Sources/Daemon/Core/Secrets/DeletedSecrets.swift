@@ -28,6 +28,8 @@ struct DeletedVersion {
     return stored
   }
 
+  var secondsInUse: Int64 { item.deleted - min(max(item.valueSince, 0), item.deleted) }
+
   /// About what it takes of the disk: whole blocks, and one for its folder.
   var size: Int { (WholeItem(item.info, value: item.value ?? SecretBytes()).size / 4096 + 2) * 4096 }
 }
@@ -103,18 +105,20 @@ struct DeletedVersion {
     try await erase(Self.surplus(among: earlier + [new]), of: user)
   }
 
-  /// The oldest and the newest stay. So does the newest that was in use for an hour, which a burst of writes would
-  /// otherwise push out from between them.
+  /// The oldest and the newest stay. So do those that were really in use, which a program's repeated writes would
+  /// otherwise push out: each that lasted a day, and the newest that lasted an hour.
   private static func surplus(among versions: [DeletedVersion]) -> [DeletedVersion] {
-    let lasting = versions.last { $0.item.info.created <= $0.item.deleted - 3600 }
-    return versions.dropFirst().dropLast().filter { $0.number != lasting?.number }
+    let lastedAnHour = versions.last { $0.secondsInUse >= 3600 }
+    return versions.dropFirst().dropLast().filter { $0.secondsInUse < 86400 && $0.number != lastedAnHour?.number }
   }
 
   /// A value that is now guarded must not be left where any program can restore it.
   func eraseUnguardedCopies(of name: ItemName, user: String, where isCopy: (StoredItem) async -> Bool)
     async throws(Refusal)
   {
-    for version in try await versions(sharing: name, of: user) where version.item.info.rule == .unrestricted {
+    // Other variants are left alone, or a program could plant guesses there and see which one vanishes.
+    let own = try await versions(sharing: name, of: user).filter { $0.item.info.name.identity == name.identity }
+    for version in own where version.item.info.rule == .unrestricted {
       guard let whole = try await store.item(version.stored.info.name, of: user), await isCopy(whole) else { continue }
       try await erase([version], of: user)
     }

@@ -3,17 +3,12 @@ import WhorlWire
 
 /// The keychain's operations.
 @Daemon final class Secrets {
-  /// After so many wrong values `deleteSecretIfEqual` does nothing, until the secret has been read. It would otherwise
-  /// let any program guess at a short secret.
-  private static let mostWrongValues = 5
-
   private let secrets: UserSecrets
   private let owners: Owners
   private let clock: any DaemonClock
   /// Each user's changes and listings run one at a time, so that one user keeps at most one thread busy.
   private let writers: Limiter
   private var lastSequence: Int64 = 0
-  private var wrongValues: [String: [[UInt8]: Int]] = [:]
 
   init(_ secrets: UserSecrets, owners: Owners, clock: any DaemonClock, writers: Limiter) {
     self.secrets = secrets
@@ -32,7 +27,7 @@ import WhorlWire
     case .readSecret(let name):
       // The very item whose rule was checked, even if another has been stored under its name since.
       guard let item = grant.secret else { throw Refusal(.itemNotFound, name.text) }
-      wrongValues[user]?[item.info.name.identity] = nil
+      secrets.guesses.startAgain(for: item.info.name, of: user)
       return .item(item.info, value: try await secrets.value(of: item))
     case .describeSecret(let name): return .item(try await item(name, of: user).info, value: nil)
     default: break
@@ -94,7 +89,9 @@ import WhorlWire
 
     var item = try await secrets.makeItem(info, value: value, of: user)
     try await owners.recordOwner(caller)
-    if let old, try await secrets.prepareToReplace(old, with: value, of: user) { item.info.created = old.info.created }
+    if let old, try await secrets.prepareToReplace(old, with: &item, holding: value, of: user) {
+      item.info.created = old.info.created
+    }
     try await save(item, holding: value, of: user)
   }
 
@@ -112,13 +109,13 @@ import WhorlWire
     if info.rule == old.info.rule { item.enrolment = old.enrolment }
     let isRenamed = item.info.name.identity != old.info.name.identity
     if isRenamed, try await store.contains(item.info.name, of: user) { throw Refusal(.itemExists, info.name.text) }
-    try await secrets.prepareToReplace(old, with: value, of: user)
+    try await secrets.prepareToReplace(old, with: &item, holding: value, of: user)
     try await save(item, holding: value, of: user)
     if isRenamed { try await store.remove([old.info.name], of: user) }
   }
 
   private func save(_ item: StoredItem, holding value: SecretBytes, of user: String) async throws(Refusal) {
-    try await store.save([item], of: user)
+    try await secrets.save([item], of: user)
     guard item.info.rule != .unrestricted else { return }
     try await secrets.deleted.eraseUnguardedCopies(of: item.info.name, user: user) {
       await secrets.item($0, has: value)
@@ -142,18 +139,16 @@ import WhorlWire
     guard try await store.contains(name, of: user) else { throw Refusal(.itemNotFound, givenName.text) }
     if let item = try await secrets.readableItem(name, of: user) { try await secrets.deleted.keep(item, of: user) }
     try await store.remove([name], of: user)
-    wrongValues[user]?[name.identity] = nil
+    secrets.guesses.startAgain(for: name, of: user)
   }
 
   private func delete(_ name: ItemName, ifEqualTo value: SecretBytes, of user: String) async throws(Refusal) {
     let item = try await item(name, of: user)
-    let identity = item.info.name.identity
-    guard wrongValues[user]?[identity] ?? 0 < Self.mostWrongValues else { return }
-    let stored = try await secrets.value(of: item)
-    guard stored.starts(with: value), stored.dropFirst(value.count).allSatisfy({ $0 == 0x0A || $0 == 0x0D }) else {
-      wrongValues[user, default: [:]][identity, default: 0] += 1
-      return
+    let isEqual = try await secrets.guesses.isRight(for: item, of: user) { () throws(Refusal) in
+      let stored = try await secrets.value(of: item)
+      return stored.starts(with: value) && stored.dropFirst(value.count).allSatisfy { $0 == 0x0A || $0 == 0x0D }
     }
+    guard isEqual else { return }
     try await delete(item.info.name, of: user)
   }
 
@@ -171,13 +166,14 @@ import WhorlWire
     }
     var item = version.item
     item.deleted = 0
+    item.valueSince = clock.now.wall
     let value = try await secrets.value(of: item)
     if let present = try await secrets.readableItem(item.info.name, of: user) {
-      try await secrets.prepareToReplace(present, with: value, restored: version.number, of: user)
+      try await secrets.prepareToReplace(present, with: &item, holding: value, restored: version.number, of: user)
     } else if try await !store.contains(item.info.name, of: user) {
       try await requireRoom(of: user)
     }
-    try await store.save([item], of: user)
+    try await secrets.save([item], of: user)
     try await secrets.deleted.erase([version], of: user)
   }
 }

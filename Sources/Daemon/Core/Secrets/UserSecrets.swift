@@ -7,6 +7,8 @@ import WhorlWire
   let deleted: DeletedSecrets
   let prints: any PrintStore
   let engine: any KeyEngine
+  let clock: any DaemonClock
+  let guesses = ValueGuesses()
 
   // MARK: Reading
 
@@ -84,6 +86,7 @@ import WhorlWire
   func makeItem(_ info: ItemInfo, value: SecretBytes, of user: String) async throws(Refusal) -> StoredItem {
     try info.checkSizes(with: value)
     var item = StoredItem(info: info, value: value)
+    item.valueSince = clock.now.wall
     item.info.state = .intact
     item.info.isLost = false
     if info.rule.fingers == .currentSet { item.enrolment = try await prints.enrolmentToken(of: user) }
@@ -94,16 +97,23 @@ import WhorlWire
     return item
   }
 
-  /// Call before `old` is overwritten with `value`. Returns whether the value stays the same. The deleted version
-  /// `restored` is about to leave, and so pushes no other out.
+  /// Call before `new`, which holds `value`, is saved over `old`. It keeps `old` as a deleted version, unless the value
+  /// stays the same, and returns whether it does. The deleted version `restored` is about to leave, and so pushes no other
+  /// out.
   @discardableResult func prepareToReplace(
-    _ old: StoredItem, with value: SecretBytes, restored: Int? = nil, of user: String
-  )
-    async throws(Refusal) -> Bool
-  {
-    if await item(old, has: value) { return true }
-    try await deleted.keep(old, of: user, ignoring: restored)
-    return false
+    _ old: StoredItem, with new: inout StoredItem, holding value: SecretBytes, restored: Int? = nil, of user: String
+  ) async throws(Refusal) -> Bool {
+    guard try await guesses.isRight(for: old, of: user, by: { await item(old, has: value) }) else {
+      try await deleted.keep(old, of: user, ignoring: restored)
+      return false
+    }
+    new.valueSince = old.valueSince
+    return true
+  }
+
+  func save(_ items: [StoredItem], of user: String) async throws(Refusal) {
+    try await store.save(items, of: user)
+    for item in items { guesses.startAgain(for: item.info.name, of: user) }
   }
 }
 

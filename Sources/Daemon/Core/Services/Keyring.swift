@@ -21,7 +21,9 @@ import WhorlWire
       let finger = grant.finger
       if let password = await password(releasedBy: finger, in: exchange) {
         exchange.send(.loginPassword(password))
-        if let account = exchange.facts.latest.account { keeper.useSoon([password], of: account, typedFor: exchange) }
+        if let account = exchange.facts.latest.account {
+          keeper.openInBackground(with: [password], of: account, typedFor: exchange)
+        }
         journal.verdict("release login password", in: exchange, nil)
       }
       return .authenticated(finger)

@@ -11,7 +11,7 @@ import WhorlWire
   let sensors: Sensors
   let simulation: Simulation?
   let secrets: Secrets
-  let transfer: SecretTransfer
+  let transfer: SecretBackups
   let vault: VaultCommands
   let keys: Keys
   let passkeys: Passkeys

@@ -33,7 +33,27 @@ import WhorlWire
   }
 
   private func report(on account: Account, in exchange: Exchange) async -> VaultReport {
-    let state = await keeper.settledState(of: account)
+    var complete: VaultReport?
+    Loop.spawn {
+      await surveyors.enter(account.name)
+      defer { surveyors.leave(account.name) }
+      guard exchange.cancellation == nil else { return }
+      // This may wait for the TPM too: it unseals a kept password, or an earlier release's key.
+      var report = Self.report(on: await keeper.settledState(of: account), of: account)
+      do throws(Refusal) { try await survey.addLosses(to: &report, of: account.name) } catch { report.problem = error }
+      complete = report
+      exchange.changed.signal()
+    }
+    await exchange.changed.wait(atMost: Self.patienceWithTPM) { complete != nil || exchange.cancellation != nil }
+    if let complete { return complete }
+    // This also ends a survey that is still waiting for its turn.
+    exchange.cancel(.timedOut)
+    var report = Self.report(on: vault.state(of: account.name), of: account)
+    report.problem = Refusal(.tpmFailure, tr("it is not answering"))
+    return report
+  }
+
+  private static func report(on state: VaultState, of account: Account) -> VaultReport {
     var report = VaultReport()
     report.condition = state.isProvisional ? .notCreated : state.condition
     report.credential = state.credential
@@ -42,26 +62,6 @@ import WhorlWire
       && state.stamp ?? account.vaultStamp != account.vaultStamp
     report.setAside = state.setAside
     report.problem = state.problem
-
-    var surveyed: VaultReport?
-    Loop.spawn { [report] in
-      var report = report
-      await surveyors.enter(account.name)
-      defer { surveyors.leave(account.name) }
-      do throws(Refusal) {
-        try exchange.throwIfCancelled()
-        try await survey.addLosses(to: &report, of: account.name)
-      } catch {
-        report.problem = error
-      }
-      surveyed = report
-      exchange.changed.signal()
-    }
-    await exchange.changed.wait(atMost: Self.patienceWithTPM) { surveyed != nil }
-    if let surveyed { return surveyed }
-    // This also ends a survey that is still waiting for its turn.
-    exchange.cancel(.timedOut)
-    report.problem = Refusal(.tpmFailure, tr("it is not answering"))
     return report
   }
 

@@ -8,9 +8,8 @@ import WhorlWire
   private static let patienceWithRelay = Duration.seconds(5)
 
   let vault: any Vault
-  private let lasting: LastingPasswords
+  private let stable: StablePasswords
   private let keptPasswords: KeptPasswords
-  private let pamFolders: PAMFolders
   private let exchanges: OpenExchanges
   private let journal: Journal
   /// All that may open or protect one user's vault runs in turn.
@@ -19,17 +18,17 @@ import WhorlWire
   private var untried: [String: Int] = [:]
   private var usersBeingRelayed: Set<String> = []
   private let changed = Condition()
-  /// The stamp of a password that was proven and was of no use. It is not worth checking again.
-  private var uselessStamps: [String: String] = [:]
+  /// For each user, the stamp of a password that was proven but did not open the vault. It is not worth checking again.
+  private var stampsThatFailed: [String: String] = [:]
 
   init(
-    vault: any Vault, accounts: any AccountDirectory, keptPasswords: KeptPasswords, pamFolders: PAMFolders,
+    vault: any Vault, accounts: any AccountDirectory, passcodes: any PasscodeChecker, keptPasswords: KeptPasswords,
+    pamFolders: PAMFolders,
     exchanges: OpenExchanges, journal: Journal
   ) {
     self.vault = vault
-    lasting = LastingPasswords(accounts: accounts)
+    stable = StablePasswords(accounts: accounts, passcodes: passcodes, pamFolders: pamFolders)
     self.keptPasswords = keptPasswords
-    self.pamFolders = pamFolders
     self.exchanges = exchanges
     self.journal = journal
   }
@@ -53,33 +52,30 @@ import WhorlWire
 
   func waitForPasswords(of user: String) async { await changed.wait { untried[user] == nil } }
 
-  /// Returns whether the secret opens the vault. `answers` have just been accepted by the password stack, and the vault
-  /// takes the password among them for the future.
-  func open(with secret: SecretBytes, for account: Account, thenUsing answers: [SecretBytes] = []) async throws(Refusal)
-    -> Bool
-  {
-    let opens = try await turns.inTurn(account.name) { () throws(Refusal) in
-      try await vault.open(with: secret, for: account.name)
-    }
-    if opens, !answers.isEmpty { try await use(answers, of: account) }
-    return opens
+  /// Returns whether the secret opens the vault.
+  func open(with secret: SecretBytes, for account: Account) async throws(Refusal) -> Bool {
+    try await turns.inTurn(account.name) { () throws(Refusal) in try await vault.open(with: secret, for: account.name) }
   }
 
   /// The vault must be open or new. A passphrase that is among the accepted `answers` is the login password, which the
   /// user has thereby declared to stay the same.
   func protect(with passphrase: SecretBytes, for account: Account, answers: [SecretBytes]) async throws(Refusal) {
     let isPassword = answers.contains { $0.elementsEqual(passphrase) }
-    let protection = await lasting.protection(by: passphrase, isPassword ? .password : .passphrase, of: account)
+    let protection = await stable.protection(by: passphrase, isPassword ? .password : .passphrase, of: account)
     try await turns.inTurn(account.name) { () throws(Refusal) in
       try await vault.protect(with: protection, for: account.name)
     }
   }
 
-  /// Opens the vault, or makes one, with what the password stack has accepted. It does nothing if that cannot be done.
-  func use(_ answers: [SecretBytes], of account: Account) async throws(Refusal) {
-    try await turns.inTurn(account.name) { () throws(Refusal) in try await apply(answers, of: account) }
-    let isUseless = !isCurrent(vault.state(of: account.name), for: account)
-    uselessStamps[account.name] = isUseless ? account.vaultStamp : nil
+  /// Opens the vault with what the password stack has accepted. A vault that is new, or open already, takes the password
+  /// among those answers for the future. Returns whether one of them opens the vault now.
+  @discardableResult func openOrProtect(with answers: [SecretBytes], of account: Account) async throws(Refusal) -> Bool
+  {
+    let fits = try await turns.inTurn(account.name) { () throws(Refusal) in
+      try await openOrProtectInTurn(with: answers, of: account)
+    }
+    stampsThatFailed[account.name] = isCurrent(vault.state(of: account.name), for: account) ? nil : account.vaultStamp
+    return fits
   }
 
   /// Lets the user's other requests that are asking for the vault's password go on without it.
@@ -94,11 +90,11 @@ import WhorlWire
   func wantsPassword(of account: Account, hasFingers: Bool) -> Bool {
     let state = vault.state(of: account.name)
     guard !isCurrent(state, for: account), state.credential == .password, state.condition != .damaged,
-      uselessStamps[account.name] != account.vaultStamp, account.hasPassword
+      stampsThatFailed[account.name] != account.vaultStamp, account.hasPassword
     else { return false }
     // A user with no vault may never want one, and should cost a directory no second check.
     if state.condition == .notCreated, !hasFingers || account.isInDirectory { return false }
-    return PAMStack(of: passcodeService, in: pamFolders).admitsPasswordAlone
+    return stable.stackTakesPasswordAlone
   }
 
   /// Has requests wait while a relayed password is checked, so that a program which starts with the session does not ask
@@ -109,11 +105,12 @@ import WhorlWire
   }
 
   /// Returns at once, since the user is waiting behind that password.
-  func useSoon(_ answers: [SecretBytes], of account: Account, typedFor exchange: Exchange) {
+  func openInBackground(with answers: [SecretBytes], of account: Account, typedFor exchange: Exchange) {
     let user = account.name
+    if account.isInDirectory, vault.state(of: user).condition == .notCreated { return }
     untried[user, default: 0] += 1
     Loop.spawn {
-      do throws(Refusal) { try await use(answers, of: account) } catch {
+      do throws(Refusal) { try await openOrProtect(with: answers, of: account) } catch {
         journal.note(.warning, "the vault of \(user) was not opened: \(error.message)", topic: "vault")
       }
       untried[user] = untried[user].flatMap { $0 > 1 ? $0 - 1 : nil }
@@ -127,15 +124,11 @@ import WhorlWire
     let user = account.name
     try await turns.inTurn(user) { () throws(Refusal) in
       let state = vault.state(of: user)
-      guard state.credential == .password, state.stamp != nil, await !lasting.contradictsHash(new, of: user) else {
-        return
-      }
-      // The old password has to fit even if the vault is open, since only the daemon's own check proves a password.
-      guard try await vault.open(with: old, for: user) else { return }
-      var protection = await lasting.protection(by: new, .password, of: account)
-      // A directory's answer to the change cannot be seen here. With no stamp, the next login's password is checked.
-      if account.isInDirectory { protection.stamp = "" }
-      try await vault.protect(with: protection, for: user)
+      guard state.credential == .password, state.stamp != nil else { return }
+      // An open vault needs no old password. That may be a temporary one, which root has set and the vault has never seen.
+      if state.condition != .open { guard try await vault.open(with: old, for: user) else { return } }
+      guard await stable.isPassword(new, of: user) else { return }
+      try await vault.protect(with: stable.protection(by: new, .password, of: account), for: user)
     }
   }
 
@@ -146,31 +139,32 @@ import WhorlWire
     state.condition == .open && (state.credential == .passphrase || state.stamp == account.vaultStamp)
   }
 
-  private func apply(_ answers: [SecretBytes], of account: Account) async throws(Refusal) {
+  private func openOrProtectInTurn(with answers: [SecretBytes], of account: Account) async throws(Refusal) -> Bool {
     let user = account.name
     let state = vault.state(of: user)
-    guard state.credential == .password, state.condition != .damaged else { return }
+    guard state.credential == .password, state.condition != .damaged else { return false }
     // A directory's password can change with no sign of it here, so there the password is tried each time.
-    guard !isCurrent(state, for: account) || account.isInDirectory else { return }
+    if isCurrent(state, for: account), !account.isInDirectory { return true }
 
-    let password = await lasting.password(among: answers, of: user)
-    var fits = false
-    if state.stamp != nil {
-      for candidate in password.map({ [$0] }) ?? answers where !fits {
-        fits = try await vault.open(with: candidate, for: user)
-      }
+    var password: SecretBytes?
+    for answer in answers where state.stamp != nil && password == nil {
+      if try await vault.open(with: answer, for: user) { password = answer }
     }
-    let canProtect = fits || state.condition == .open || state.stamp == nil
-    guard let password, canProtect, !fits || state.stamp != account.vaultStamp else { return }
-    try await vault.protect(with: lasting.protection(by: password, .password, of: account), for: user)
+    if password != nil, state.stamp == account.vaultStamp { return true }
+    if password == nil, state.condition == .open || state.stamp == nil {
+      password = await stable.password(among: answers, of: user)
+    }
+    guard let password else { return false }
+    try await vault.protect(with: stable.protection(by: password, .password, of: account), for: user)
+    return true
   }
 
   private func openWithKeptPassword(for account: Account) async {
     let user = account.name
     guard keptPasswords.isEnabled(for: user), vault.state(of: user).condition != .open,
-      uselessStamps[user] != account.vaultStamp, let password = await keptPasswords.passwordIfUndisturbed(of: user)
+      stampsThatFailed[user] != account.vaultStamp, let password = await keptPasswords.passwordIfUndisturbed(of: user)
     else { return }
-    try? await use([password], of: account)
+    _ = try? await openOrProtect(with: [password], of: account)
   }
 }
 

@@ -34,7 +34,7 @@ import WhorlWire
     var state = keeper.vault.state(of: account.name)
     // The work in the background only logs its errors. Doing it again brings them to the user.
     if state.condition != .open, state.stamp == nil || state.stamp == account.vaultStamp {
-      try await keeper.use(exchange.acceptedAnswers, of: account)
+      try await keeper.openOrProtect(with: exchange.acceptedAnswers, of: account)
       state = keeper.vault.state(of: account.name)
     }
     guard state.condition != .open else { return }
@@ -42,7 +42,12 @@ import WhorlWire
 
     if state.credential == .password { exchange.tell(.passwordHasChanged) }
     try await questions.ask(state.credential == .password ? .previousPassword : .passphrase, in: exchange) {
-      secret throws(Refusal) in try await keeper.open(with: secret, for: account, thenUsing: exchange.acceptedAnswers)
+      secret throws(Refusal) in try await keeper.open(with: secret, for: account)
+    }
+    guard state.credential == .password else { return }
+    // If the vault cannot take the new password, it would ask for the previous one after every boot.
+    if try await !keeper.openOrProtect(with: exchange.acceptedAnswers, of: account) {
+      try await choosePassphrase(for: account, in: exchange)
     }
   }
 

@@ -97,7 +97,7 @@ extension Refusal {
     case .tooManyDeleted:
       tr("There is no room to keep the old value, so nothing was changed. To make room, run: whorl secret purge --all")
     case .tpmCleared:
-      tr("It is bound to a TPM that has been cleared, or that is not in this computer. See: whorl status")
+      tr("It is bound to a TPM that has been cleared, switched off or replaced. See: whorl status")
     case .keyNotFound: tr("There is no key named “%1”. See: whorl key list", detail)
     case .keyExists: tr("There is a key named “%1” already, and a key is never replaced. Choose another name.", detail)
     case .keyDamaged: tr("The file of the key “%1” is damaged. Restore it from a backup, or make a new key.", detail)
@@ -209,7 +209,7 @@ extension Question.Topic {
     switch self {
     case .vaultIsClosed: tr("Your secrets and keys need your password once after a restart.")
     case .vaultIsNew: tr("Your password will protect your secrets and keys, so it is needed once.")
-    case .passwordHasChanged: tr("Your password has changed. The previous one opens your vault, once.")
+    case .passwordHasChanged: tr("Your password has changed. Type the one that last opened your vault, once more.")
     case .passphraseIsNeeded:
       tr("Your login has no password that is known to stay the same, so your vault needs a passphrase.")
     case .passphrasesDiffer: tr("The two passphrases differ.")

@@ -76,12 +76,18 @@ extension VaultReport {
 
   var lostNames: [String] { enumeration(of: lost, among: lostCount) }
 
-  static var lossMessage: String { tr("The TPM has been cleared or replaced, and what was bound to it is lost.") }
+  static var lossMessage: String {
+    tr("The TPM has been cleared, switched off or replaced. What was bound to it cannot be used.")
+  }
+
+  static var lossAdvice: String {
+    tr("If the firmware has only switched it off, switch it on again. Otherwise delete these, and make new ones.")
+  }
 
   /// Why a part of the vault cannot be used, as a sentence.
   var problemMessage: String? {
     guard problem?.cause == .tpmCleared else { return problem?.message }
-    return tr("What an earlier Whorl stored is sealed to a TPM that has been cleared, or that is not in this computer.")
+    return tr("What an earlier Whorl stored is sealed to a TPM that has been cleared, switched off or replaced.")
   }
 
   var rows: [(String, String)] {
@@ -91,7 +97,8 @@ extension VaultReport {
     }
     if let problemMessage { rows.append((tr("Warning"), Colour.yellow.paint(problemMessage))) }
     guard lostCount > 0 else { return rows }
-    rows.append((tr("Lost"), Colour.yellow.paint(Self.lossMessage) + " " + tr("Delete these, and make new ones:")))
+    rows.append((tr("Lost"), Colour.yellow.paint(Self.lossMessage)))
+    rows.append(("", Self.lossAdvice))
     return rows + lostNames.map { ("", "  " + $0) }
   }
 

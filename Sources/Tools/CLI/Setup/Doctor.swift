@@ -54,7 +54,8 @@ struct Doctor {
     .array(
       findings.map {
         .object([
-          "id": .string($0.id), "problem": .string($0.problem), "fix": .string($0.fix), "names": .strings($0.names),
+          "id": .string($0.id), "problem": .string(([$0.problem] + $0.names).joined(separator: "\n")),
+          "fix": .string($0.fix),
         ])
       })
   }

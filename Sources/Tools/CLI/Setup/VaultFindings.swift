@@ -10,10 +10,7 @@ extension VaultReport {
     func add(_ id: String, _ problem: String, _ fix: String, names: [String] = []) {
       findings.append(Doctor.Finding(id: id, problem: problem, fix: fix, names: names))
     }
-    if lostCount > 0 {
-      let fix = "# " + tr("delete each with whorl key, whorl passkey or whorl secret, and make a new one")
-      add("tpm-cleared", Self.lossMessage, fix, names: lostNames)
-    }
+    if lostCount > 0 { add("tpm-cleared", Self.lossMessage, "# " + Self.lossAdvice, names: lostNames) }
     if let problemMessage { add("vault-problem", Doctor.anonymous(problemMessage, user: user), "whorl vault status") }
     if condition == .damaged { add("vault-damaged", tr("Vault: %1", summary), "whorl vault --help") }
     if needsPreviousPassword { add("vault-previous-password", tr("Vault: %1", summary), "whorl vault open") }

@@ -23,6 +23,7 @@ extension StoredItem {
     // Whorl 0.2 wrote no more than this.
     guard !fields.isAtEnd else { return }
     anchor = try fields.next()
+    valueSince = try fields.next()
     deleted = try fields.next()
   }
 
@@ -30,7 +31,7 @@ extension StoredItem {
     let writer = WireWriter().put(info.name.service).put(info.name.account)
     writer.put(info.rule.fingers).put(info.rule.passcode).put(info.rule.needsBoth)
     writer.put(info.attributes).put(info.created).put(info.modified).tag(0).put(enrolment)
-    return writer.put(info.name.variant ?? "").put(info.sequence).put(anchor).put(deleted).bytes
+    return writer.put(info.name.variant ?? "").put(info.sequence).put(anchor).put(valueSince).put(deleted).bytes
   }
 }
 

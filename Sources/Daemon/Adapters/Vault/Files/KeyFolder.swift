@@ -38,9 +38,17 @@ struct KeyFolder: Sendable {
   }
 
   func privatePart(of key: StoredKey, with cipher: Cipher) -> SecretBytes? {
-    StateRecord(kind: "key", at: path(of: key.info.name))?.bytes("private").flatMap {
-      cipher.open($0[...], context: context(of: key))
-    }
+    StateRecord(kind: "key", at: path(of: key.info.name)).flatMap { privatePart(of: key, in: $0, with: cipher) }
+  }
+
+  /// Nil if the file is damaged, or is not under this cipher.
+  func decode(_ bytes: [UInt8], with cipher: Cipher) -> (key: StoredKey, privatePart: SecretBytes)? {
+    guard let record = StateRecord(kind: "key", bytes: bytes), let key = StoredKey(record) else { return nil }
+    return privatePart(of: key, in: record, with: cipher).map { (key, $0) }
+  }
+
+  private func privatePart(of key: StoredKey, in record: StateRecord, with cipher: Cipher) -> SecretBytes? {
+    record.bytes("private").flatMap { cipher.open($0[...], context: context(of: key)) }
   }
 
   func file(for key: StoredKey, privatePart: SecretBytes, with cipher: Cipher) -> (path: String, bytes: [UInt8]) {

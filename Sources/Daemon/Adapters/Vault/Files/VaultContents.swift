@@ -33,10 +33,15 @@ struct VaultContents: Sendable {
     let bytes: [UInt8]?
     do { bytes = try Files.read(parts.codes) } catch { throw error.refusal }
     guard let bytes else { return nil }
-    guard let file = SealedFile(opening: bytes, at: placeOfCodes, with: cipher), let key = file.value,
-      let record = try? CodeRecord(fileDescription: file.description, key: key)
-    else { throw Refusal(.itemDamaged, "whorl otp") }
+    guard let record = codeRecord(in: bytes) else { throw Refusal(.itemDamaged, "whorl otp") }
     return record
+  }
+
+  func codeRecord(in bytes: [UInt8]) -> CodeRecord? {
+    guard let file = SealedFile(opening: bytes, at: placeOfCodes, with: cipher), let key = file.value else {
+      return nil
+    }
+    return try? CodeRecord(fileDescription: file.description, key: key)
   }
 
   func setCodeRecord(_ record: CodeRecord?) throws(FileError) {

@@ -7,7 +7,7 @@ import WhorlWire
 ///
 /// A file is removed only when every copy is on the disk, and what has been copied already is recognised. So it can be
 /// killed at any point and run again. It overwrites nothing: a secret or a key whose name is taken gets another name.
-struct Transfer {
+struct VaultMerge {
   /// So many files are held in memory at once.
   private static let batchSize = 100
 
@@ -20,6 +20,8 @@ struct Transfer {
   private(set) var leftOver: FileError?
   private var copiedItems: [(folder: ItemFolder, files: [String])] = []
   private var copiedPaths: [String] = []
+  /// The files that cannot be decrypted, and where each would go.
+  private var damaged: [(from: String, to: String)] = []
 
   init(from source: VaultContents, to target: VaultContents, binder: DeviceBinder) {
     self.source = source
@@ -27,17 +29,34 @@ struct Transfer {
     self.binder = binder
   }
 
+  /// What an interrupted run has copied is not counted twice.
+  func countSecretsAfterwards() throws(Refusal) -> Int {
+    try Self.refusing {
+      let missing = try ItemFolder.files(in: source.secrets.path).count { file in
+        let bytes = try? Files.read(source.secrets.path + "/" + file)
+        guard let item = bytes.flatMap({ source.secrets.decode($0, of: file) }) else { return true }
+        return try place(item, in: target.secrets, beside: []) != nil
+      }
+      return try ItemFolder.files(in: target.secrets.path).count + missing
+    }
+  }
+
   mutating func run() throws(Refusal) {
-    do {
+    try Self.refusing {
       try copySecrets(from: source.secrets, to: target.secrets)
       count = copiedItems.map(\.files.count).reduce(0, +)
       if let from = source.deleted, let to = target.deleted { try copySecrets(from: from, to: to) }
       for kind in KeyFolder.Kind.allCases { try copyKeys(kind) }
       try copyCodes()
+      try moveDamagedFiles()
       for (folder, files) in copiedItems { try folder.remove(files: files) }
       try Files.remove(copiedPaths)
       if leftOver == nil { for path in source.parts.all { try Files.removeTree(path) } }
-    } catch {
+    }
+  }
+
+  private static func refusing<Value>(_ work: () throws -> Value) throws(Refusal) -> Value {
+    do { return try work() } catch {
       throw (error as? FileError)?.refusal ?? error as? Refusal ?? Refusal(.storageFailure)
     }
   }
@@ -50,9 +69,15 @@ struct Transfer {
     }
   }
 
-  /// A file that cannot be decrypted is copied as it is, and stays listed as damaged.
-  private func copyDamaged(_ bytes: [UInt8], to path: String) throws {
-    if !Files.exists(path) { try Files.write(bytes, to: path) }
+  /// A file that cannot be decrypted is moved as it is, and stays listed as damaged. If that goes for all of them, the
+  /// machine's key is probably another installation's, and they wait for the right one.
+  private func moveDamagedFiles() throws {
+    let nothingOpened = copiedPaths.isEmpty && copiedItems.allSatisfy(\.files.isEmpty)
+    if nothingOpened, !damaged.isEmpty, source.parts.formerOwner != nil {
+      throw Refusal(.vaultKeyUnavailable, tr("the machine's key does not open what an earlier Whorl stored"))
+    }
+    for (from, to) in damaged where !Files.exists(to) { try Files.copyTree(from, to: to) }
+    try Files.remove(damaged.map(\.from))
   }
 
   private static func name(_ name: String, forAttempt attempt: Int, atMost limit: Int) -> String {
@@ -70,11 +95,11 @@ struct Transfer {
     var batch: [StoredItem] = []
     for file in try ItemFolder.files(in: from.path) {
       guard let bytes = read(from.path + "/" + file) else { continue }
-      copied.append(file)
       guard let item = from.decode(bytes, of: file) else {
-        try copyDamaged(bytes, to: to.path + "/" + file)
+        damaged.append((from.path + "/" + file, to.path + "/" + file))
         continue
       }
+      copied.append(file)
       guard let placed = try place(item, in: to, beside: batch) else { continue }
       batch.append(try boundToDevice(placed))
       if batch.count == Self.batchSize { try to.save(exchange(&batch, with: [])) }
@@ -128,12 +153,12 @@ struct Transfer {
     var batch: [(path: String, bytes: [UInt8])] = []
     for file in try Files.list(from.path) {
       guard let bytes = read(from.path + "/" + file) else { continue }
-      copiedPaths.append(from.path + "/" + file)
-      count += 1
-      guard let key = from.key(inFile: file), let privatePart = from.privatePart(of: key, with: source.cipher) else {
-        try copyDamaged(bytes, to: to.path + "/" + file)
+      guard let (key, privatePart) = from.decode(bytes, with: source.cipher) else {
+        damaged.append((from.path + "/" + file, to.path + "/" + file))
         continue
       }
+      copiedPaths.append(from.path + "/" + file)
+      count += 1
       guard var placed = place(key, in: to, beside: batch.map(\.path)) else { continue }
       if placed.info.place == .tpm, placed.anchor.isEmpty { placed.anchor = binder.anchorOfEarlierKeys() }
       batch.append(to.file(for: placed, privatePart: privatePart, with: target.cipher))
@@ -159,9 +184,10 @@ struct Transfer {
   /// Codes that the user has set up since take the place of the earlier ones, as a second set-up always does.
   private mutating func copyCodes() throws {
     guard let bytes = read(source.parts.codes) else { return }
+    guard let record = source.codeRecord(in: bytes) else {
+      return damaged.append((source.parts.codes, target.parts.codes))
+    }
     copiedPaths.append(source.parts.codes)
-    guard !Files.exists(target.parts.codes) else { return }
-    guard let record = try? source.codeRecord() else { return try copyDamaged(bytes, to: target.parts.codes) }
-    try target.setCodeRecord(record)
+    if !Files.exists(target.parts.codes) { try target.setCodeRecord(record) }
   }
 }
