@@ -5,6 +5,7 @@ import WhorlCSystem
 struct PasswordChange {
   /// The user may restart straight afterwards, so the module waits until the vault has followed. In milliseconds.
   private static let longestWait = 10_000
+  private static var advice: String { tr("Remember your old password until you have run: whorl vault open") }
 
   let host: Host
   let socket: String
@@ -18,6 +19,7 @@ struct PasswordChange {
       try waitForReply(on: channel)
     } catch {
       host.log(error.message)
+      if error.cause == .storageFailure { host.tell(error.message + " " + Self.advice, isError: true) }
     }
   }
 

@@ -46,7 +46,7 @@ import WhorlWire
     #expect(laptop.reader.sensor.listeningSince == nil)
     try console.type("alice-secret\n")
     try laptop.wait(for: "the lock being lifted") { try laptop.missesLeft == 5 }
-    try console.start("whorl secret get token")
+    try console.start("whorl secret get token").expect("Touch")
     try laptop.reader.touch("alice")
     try console.expect("sealed-value")
     #expect(try laptop.crashes == 0)
@@ -63,7 +63,8 @@ import WhorlWire
 
     try laptop.install()
     try laptop.must("whorl enable --yes")
-    try console.start("whorl secret get token")
+    // Removing the package has closed the vault.
+    try console.start("whorl secret get token").expect("Password:").type("alice-secret\n")
     try laptop.reader.touch("alice")
     try console.expect("sealed-value")
   }

@@ -14,7 +14,7 @@ func readLine(_ prompt: String, on terminal: Terminal, hidden: Bool, limit: Int 
   }
   var editor = LineEditor(limit: limit)
   while true {
-    switch editor.take(terminal.readKey(), echo: hidden ? nil : terminal) {
+    switch editor.take(terminal.readKeyUnlessStopped(), echo: hidden ? nil : terminal) {
     case .none: break
     case .cancelled: throw Refusal(.userCancel)
     case .entered(let line): return line
@@ -40,18 +40,23 @@ func readPastedText(_ prompt: String, on terminal: Terminal, limit: Int) throws(
   var lineCount = 0
   while true {
     let isPartOfPaste = inputComes(within: 20)
-    switch editor.take(terminal.readKey()) {
+    switch editor.take(terminal.readKeyUnlessStopped()) {
     case .none: break
     case .cancelled: throw Refusal(.userCancel)
     case .entered(let line):
       if !line.isEmpty { lineCount += 1 }
       if text.count <= limit { text.append(contentsOf: line) }
-      let goesOn = inputComes(within: lineCount > 1 ? 500 : 200)
+      let goesOn = inputComes(within: isPartOfPaste || lineCount > 1 ? 1000 : 200)
       if goesOn || isPartOfPaste, text.count <= limit { text.append(0x0A) }
       if goesOn { continue }
       return lineCount > 1 ? text : SecretBytes(text.drop { $0 == 0x0A }.prefix { $0 != 0x0A })
     }
   }
+}
+
+extension Terminal {
+  /// Nil after Ctrl-Z or Ctrl-\. Whoever presses those expects the shell, and their next command must not become the answer.
+  fileprivate func readKeyUnlessStopped() -> UInt8? { readKey().flatMap { $0 == 0x1A || $0 == 0x1C ? nil : $0 } }
 }
 
 /// Reads to the end, or until it has more than `limit` bytes.
@@ -78,8 +83,10 @@ func converse(_ question: Question) throws(Refusal) -> SecretBytes? {
   while isatty(STDIN_FILENO) == 0, read(STDIN_FILENO, &key, 1) == 1 {
     if key != 0x0D, case .entered(let line) = editor.take(key) { return line }
   }
-  guard !editor.isEmpty, case .entered(let line) = editor.take(0x0A) else { throw Refusal(.notInteractive) }
-  return line
+  if !editor.isEmpty, case .entered(let line) = editor.take(0x0A) { return line }
+  // A script's author expects to be asked for the login password, but perhaps not for this.
+  if question.topic != nil { printError(tr("Standard input has no line left for “%1”", text)) }
+  throw Refusal(.notInteractive)
 }
 
 /// Puts the terminal back as it was if a signal ends the program in the middle of a prompt.

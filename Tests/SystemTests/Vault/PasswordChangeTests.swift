@@ -63,6 +63,32 @@ import WhorlSystem
     try expectToOpen(with: "third")
   }
 
+  @Test func `an open vault that has missed a change says so, and takes the new password`() throws {
+    try laptop.store("open", "none")
+    try laptop.setPassword("second")
+    #expect(try laptop.run("whorl doctor").output.contains("after a restart it would need your previous password"))
+    #expect(try laptop.run("whorl vault open", typing: "alice-secret").status == 3)
+    #expect(try laptop.run("whorl vault open", typing: "second").status == 0)
+    #expect(try laptop.run("whorl vault open").status == 0)
+    try expectToOpen(with: "second")
+  }
+
+  @Test func `on a full disk, passwd says to remember the old password`() throws {
+    try laptop.store("open", "none")
+    try sandbox.must("mount -o remount,size=64k /var/lib/whorl; cat /dev/zero >/var/lib/whorl/fill; true")
+    let change = try laptop.run("passwd", typing: "alice-secret", "second", "second")
+    #expect(change.status == 0 && change.output.contains("Remember your old password"))
+    try sandbox.must("mount -o remount,size=4m /var/lib/whorl")
+    try expectToOpen(with: "second", "alice-secret")
+  }
+
+  @Test func `key files that are lost while the vault is open are written anew`() throws {
+    try laptop.store("open", "none")
+    try sandbox.must("cd /var/lib/whorl/vault/users/alice/vault-*; rm key; : >key.copy")
+    #expect(try laptop.run("whorl vault open", typing: "alice-secret").status == 0)
+    try expectToOpen(with: "alice-secret")
+  }
+
   @Test func `passwd carries an open vault over from a temporary password that root has set`() throws {
     try laptop.store("open", "none")
     try laptop.setPassword("temporary")

@@ -58,6 +58,17 @@ import WhorlWire
     #expect(try sandbox.must(check) == "Verified OK\n")
   }
 
+  @Test func `a migration on a full disk leaves the vault closed, and works once there is room`() throws {
+    let laptop = try laptop(with: "1")
+    let sandbox = laptop.sandbox
+    try sandbox.must("mount -o remount,size=128k /var/lib/whorl; cat /dev/zero >/var/lib/whorl/fill; true")
+    #expect(try laptop.run("whorl vault open", typing: "alice-secret").output.contains("No space"))
+    #expect(try laptop.vault() == "closed")
+    try sandbox.must("mount -o remount,size=4m /var/lib/whorl")
+    try sandbox.openVault()
+    #expect(try laptop.fetch("current") == "kept")
+  }
+
   @Test func `its backup still opens`() throws {
     let laptop = try laptop(with: "0.2.0")
     try laptop.run("whorl secret import ~/backup", typing: "open sesame", "alice-secret")

@@ -36,7 +36,10 @@ import WhorlSystem
   @Test(arguments: ["\n", ""]) func `all of a paste is stored, and the shell runs none of it`(ending: String) throws {
     let shell = try laptop.terminal("PS1='ready> ' exec sh -i").expect("ready> ")
     shell.type("whorl secret set token\n")
-    try shell.expect("Value of").type("first line\ntouch ~/ran" + ending)
+    try shell.expect("Value of").type("first line\n")
+    // Over a slow link, a paste comes in pieces.
+    usleep(300_000)
+    shell.type("touch ~/ran" + ending)
     if ending.isEmpty {
       sleep(1)
       shell.type("\n")
@@ -44,6 +47,13 @@ import WhorlSystem
     try shell.expect("ready> ").type("exit\n")
     try shell.finish()
     #expect(try sandbox.read("/home/alice/ran") == nil && laptop.fetch("token") == "first line\ntouch ~/ran" + ending)
+  }
+
+  @Test(arguments: ["\u{3}", "\u{1A}", "\u{1C}"])
+  func `a key that would end or suspend the command leaves the value as it was`(key: String) throws {
+    let prompt = try laptop.terminal("whorl secret set token").expect("Value of")
+    prompt.type(key + "ls\n")
+    #expect(try prompt.finish().status != 0 && laptop.fetch("token") == "value of token")
   }
 
   @Test func `a deleted secret comes back under its rule, and only the password erases it`() throws {
@@ -64,9 +74,10 @@ import WhorlSystem
     try laptop.store("token", "user-presence")
     #expect(try deleted() == [])
     try laptop.run("for n in $(seq 20); do echo $n | whorl secret set token; done")
-    #expect(try deleted() == ["token\tuser-presence\t--version 1", "token\tuser-presence\t--version 20"])
+    func rows(_ versions: [Int]) -> [String] { versions.map { "token\tuser-presence\t--version \($0)" } }
+    #expect(try deleted() == rows([1, 16, 17, 18, 19, 20]))
     #expect(try withTouch("whorl secret restore token --version 1") == 0 && laptop.fetch("token") == "value of token")
-    #expect(try deleted() == ["token\tuser-presence\t--version 20", "token\tuser-presence\t--version 21"])
+    #expect(try deleted() == rows([16, 17, 18, 19, 20, 21]))
   }
 
   @Test func `a change of rule takes the old rule, and leaves no unguarded copy`() throws {

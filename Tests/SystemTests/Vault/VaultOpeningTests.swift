@@ -110,6 +110,12 @@ import WhorlWire
     for request in requests { #expect(try request.finish().output.hasSuffix("value of open")) }
   }
 
+  @Test func `fifty scripts that give the password at once all succeed`() throws {
+    try laptop.reboot()
+    let output = try laptop.run("for n in $(seq 50); do echo alice-secret | whorl vault open & done; wait").output
+    #expect(output.lines.count { $0.contains("The vault is open.") } == 50)
+  }
+
   @Test func `a kept password opens it, unless a finger has been added behind its back`() throws {
     try laptop.run("whorl keyring enable --unencrypted-disk", typing: "alice-secret")
     try laptop.reboot()

@@ -37,14 +37,14 @@ import WhorlWire
       daemon.machine.clockOffset += .seconds(hours * 3600)
     }
     for value in 5...50 { try await store(SecretBytes([UInt8(value)])) }
-    #expect(try await versions() == [1, 2, 4, 49])
+    #expect(try await versions() == [1, 2, 4] + (45...49))
   }
 
   @Test func `an import's own dates do not push out the version that was in use`() async throws {
     for value in 1...2 { try await store(SecretBytes([UInt8(value)])) }
     daemon.machine.clockOffset += .seconds(7200)
-    for value in 3...6 { try await run(.importSecrets([guess(value)], replacing: true)) }
-    #expect(try await versions() == [1, 2, 5])
+    for value in 3...12 { try await run(.importSecrets([guess(value)], replacing: true)) }
+    #expect(try await versions() == [1, 2] + (7...11))
   }
 
   @Test func `writes that do not take effect answer only five guesses at a value`() async throws {

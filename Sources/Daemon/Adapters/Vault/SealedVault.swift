@@ -36,7 +36,13 @@ import WhorlWire
     case .damaged: break
     case .folder(let folder):
       wrapped = WrappedKey(in: folder)
-      if wrapped != nil { state.condition = vaults.key(of: folder, user: user) == nil ? .closed : .open }
+      let hasOpenKey = vaults.key(of: folder, user: user) != nil
+      if wrapped != nil {
+        state.condition = hasOpenKey ? .open : .closed
+      } else if hasOpenKey, !folder.isEmpty {
+        // Both key files have been lost while it was open. The next password writes them anew, as for a new vault.
+        state.condition = .closed
+      }
     case .none:
       wrapped = vaults.provisionalVault(of: user)?.wrapped
       state.condition = wrapped != nil ? .open : hasUnmigrated ? .closed : .notCreated
@@ -91,8 +97,12 @@ import WhorlWire
 
   package func recover(with secret: SecretBytes, for user: String) async throws(Refusal) -> Int? {
     try await vaults.writers.inTurn(user) { () throws(Refusal) in
+      let folders = setAsideFolders(of: user)
+      guard folders.contains(where: { WrappedKey(in: $0) != nil }) else {
+        throw Refusal(.vaultKeyUnavailable, tr("the set-aside vault's key file is missing or damaged"))
+      }
       var count: Int?
-      for folder in setAsideFolders(of: user) {
+      for folder in folders {
         guard let wrapped = WrappedKey(in: folder), let key = try await unwrap(wrapped, of: folder, with: secret) else {
           continue
         }
@@ -128,7 +138,9 @@ import WhorlWire
     guard protection.credential == .passphrase || !layout.unmigrated(of: user).isEmpty else { return }
     do { _ = try await vaults.writableContents(of: user) } catch {
       // Once the vault is on the disk, the fault is the migration's, and the next request reports it.
-      if vaults.currentFolder(of: user) == nil { throw error }
+      guard vaults.currentFolder(of: user) == nil else { return }
+      vaults.close(for: user)
+      throw error
     }
   }
 

@@ -28,8 +28,8 @@ import WhorlWire
 package struct VaultState: Sendable {
   package var condition: VaultCondition
   package var credential = VaultCredential.password
-  /// The `VaultProtection.stamp` that it was last given. Nil if no password protects it yet: it is new, or an earlier
-  /// release stored what it holds.
+  /// The `VaultProtection.stamp` that it was last given. Nil if no password protects it: it is new, an earlier release
+  /// stored what it holds, or its key files were lost while it was open.
   package var stamp: String?
   /// It is open and empty, and will last beyond this run of the daemon only if something is stored in it.
   package var isProvisional = false

@@ -105,11 +105,11 @@ struct DeletedVersion {
     try await erase(Self.surplus(among: earlier + [new]), of: user)
   }
 
-  /// The oldest and the newest stay. So do those that were really in use, which a program's repeated writes would
-  /// otherwise push out: each that lasted a day, and the newest that lasted an hour.
+  /// The oldest stays, and the newest five, since one slip often follows another. So do those that were really in use,
+  /// which a program's repeated writes would otherwise push out: each that lasted a day, and the newest that lasted an hour.
   private static func surplus(among versions: [DeletedVersion]) -> [DeletedVersion] {
     let lastedAnHour = versions.last { $0.secondsInUse >= 3600 }
-    return versions.dropFirst().dropLast().filter { $0.secondsInUse < 86400 && $0.number != lastedAnHour?.number }
+    return versions.dropFirst().dropLast(5).filter { $0.secondsInUse < 86400 && $0.number != lastedAnHour?.number }
   }
 
   /// A value that is now guarded must not be left where any program can restore it.

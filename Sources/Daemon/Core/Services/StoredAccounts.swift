@@ -85,6 +85,9 @@ import WhorlWire
       guard try await report(on: old).state != .inUse else {
         throw Refusal(.badRequest, tr("what is stored for “%1” is in use by that account", old))
       }
+      guard old == new || !store.hasData(new) || store.record(of: new) == .incoming(from: old) else {
+        throw Refusal(.badRequest, tr("“%1” has fingers or a vault of its own. See: whorl account --help", new))
+      }
       // Whoever gets the vault has to know its password.
       await vault.close(for: old)
       await vault.close(for: new)
@@ -96,9 +99,6 @@ import WhorlWire
   }
 
   private func copy(from old: String, to new: String) async throws(Refusal) {
-    guard !store.hasData(new) || store.record(of: new) == .incoming(from: old) else {
-      throw Refusal(.badRequest, tr("“%1” has fingers or secrets of its own. See: whorl account list", new))
-    }
     try await owners.save(.incoming(from: old), of: new)
     try await store.copyData(from: old, to: new)
     try await owners.save(.copied(to: new), of: old)

@@ -23,7 +23,7 @@ import WhorlWire
     case .describeVault: return .vault(await report(on: account, in: exchange))
     case .passwordChanged(let old, let new): try await keeper.changePassword(from: old, to: new, of: account)
     // The grant shows that it is open.
-    case .openVault: break
+    case .openVault: try await opener.followChangedPassword(of: account, in: exchange)
     case .resetVault: try await reset(for: account, in: exchange)
     case .recoverVault: return .count(try await recover(for: account, in: exchange))
     case .setVaultPassphrase: try await setPassphrase(for: account, in: exchange)
@@ -57,9 +57,7 @@ import WhorlWire
     var report = VaultReport()
     report.condition = state.isProvisional ? .notCreated : state.condition
     report.credential = state.credential
-    report.needsPreviousPassword =
-      state.condition == .closed && state.credential == .password
-      && state.stamp ?? account.vaultStamp != account.vaultStamp
+    report.needsPreviousPassword = state.hasPreviousPassword(of: account)
     report.setAside = state.setAside
     report.problem = state.problem
     return report

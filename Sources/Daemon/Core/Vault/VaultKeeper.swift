@@ -172,3 +172,12 @@ extension Account {
   /// Changes when the name goes to another account, and when the password is seen to change.
   var vaultStamp: String { "\(uid) \(passwordStamp ?? "")" }
 }
+
+extension VaultState {
+  /// Whether the account's password has changed since the vault was given one.
+  func hasPreviousPassword(of account: Account) -> Bool {
+    guard credential == .password, !isProvisional, let stamp, stamp != account.vaultStamp else { return false }
+    // An open vault takes a new password only when the stack has accepted one.
+    return condition == .closed || account.hasPassword
+  }
+}

@@ -3,6 +3,8 @@ import WhorlWire
 
 /// Asks for what opens a closed vault, or protects a new one, in the middle of the request that needs it.
 @Daemon struct VaultOpener {
+  private static let patienceWithOtherRequests = Duration.seconds(15)
+
   let keeper: VaultKeeper
   let questions: VaultQuestions
   let factors: FactorChecks
@@ -22,6 +24,12 @@ import WhorlWire
       if prompt == .dialog { try await exchange.showDialog(steps: [.passcode]) }
       try await ask(for: state, of: account, in: exchange)
     } catch {
+      // Only a few passwords are checked at once, and one of those may be about to open it.
+      if error.cause == .throttled {
+        await exchange.changed.wait(atMost: Self.patienceWithOtherRequests) {
+          exchange.vaultWait == .openedElsewhere || exchange.cancellation != nil
+        }
+      }
       try exchange.throwIfCancelled()
       guard exchange.vaultWait == .openedElsewhere else { throw error }
     }
@@ -44,25 +52,39 @@ import WhorlWire
     try await questions.ask(state.credential == .password ? .previousPassword : .passphrase, in: exchange) {
       secret throws(Refusal) in try await keeper.open(with: secret, for: account)
     }
-    guard state.credential == .password else { return }
-    // If the vault cannot take the new password, it would ask for the previous one after every boot.
-    if try await !keeper.openOrProtect(with: exchange.acceptedAnswers, of: account) {
-      try await choosePassphrase(for: account, in: exchange)
-    }
+    if state.credential == .password { try await protectWithProvenPassword(of: account, in: exchange) }
+  }
+
+  /// Gives an open vault the password that root has set meanwhile, or the present one after a backup was restored.
+  func followChangedPassword(of account: Account, in exchange: Exchange) async throws(Refusal) {
+    guard keeper.vault.state(of: account.name).hasPreviousPassword(of: account) else { return }
+    try await provePassword(in: exchange)
+    await keeper.waitForPasswords(of: account.name)
+    try await protectWithProvenPassword(of: account, in: exchange)
+  }
+
+  /// If the vault cannot take the password, it would ask for the previous one after every boot. So it gets a passphrase.
+  private func protectWithProvenPassword(of account: Account, in exchange: Exchange) async throws(Refusal) {
+    if try await keeper.openOrProtect(with: exchange.acceptedAnswers, of: account) { return }
+    try await choosePassphrase(for: account, in: exchange)
   }
 
   private func ask(for state: VaultState, of account: Account, in exchange: Exchange) async throws(Refusal) {
     if state.credential == .password, account.hasPassword {
       exchange.tell(state.stamp == nil ? .vaultIsNew : .vaultIsClosed)
-      if exchange.request.prompt == .dialog {
-        _ = try await DialogStep(for: .passcode, in: exchange, checks: factors).run()
-      } else {
-        try await factors.run(PasswordCheck(in: exchange, given: nil))
-      }
-      // The rest of the same command should not ask again.
-      factors.users.keepProofs(of: exchange.facts.scope, in: exchange.client.proofScope)
+      try await provePassword(in: exchange)
     }
     try await finish(opening: account, in: exchange)
+  }
+
+  private func provePassword(in exchange: Exchange) async throws(Refusal) {
+    if exchange.request.prompt == .dialog {
+      _ = try await DialogStep(for: .passcode, in: exchange, checks: factors).run()
+    } else {
+      try await factors.run(PasswordCheck(in: exchange, given: nil))
+    }
+    // The rest of the same command should not ask again.
+    factors.users.keepProofs(of: exchange.facts.scope, in: exchange.client.proofScope)
   }
 
   private func choosePassphrase(for account: Account, in exchange: Exchange) async throws(Refusal) {

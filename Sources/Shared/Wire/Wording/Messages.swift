@@ -80,7 +80,7 @@ extension Refusal {
     case .noSimulator: tr("whorld was not started with --simulator.")
     case .nothingWaiting: tr("Nothing is waiting for a finger.")
     case .notInteractive where isAboutVault:
-      tr("Your secrets and keys need your password once after a restart. Run: whorl vault open")
+      tr("Your vault is closed. It needs its passphrase or your password once after a restart. Run: whorl vault open")
     case .notInteractive: tr("There is no way to ask: no terminal and no desktop dialog, or prompts are not allowed.")
     case .emptyReason: tr("The reason for authenticating must not be empty.")
     case .invalidContext: tr("This authentication context has been invalidated.")
@@ -89,6 +89,8 @@ extension Refusal {
     case .itemExists: tr("There is a secret named “%1” already.", detail)
     case .itemDamaged: tr("The secret “%1” is damaged. Delete it and store it again.", detail)
     case .itemVoided: tr("The secret “%1” is void, because a finger was added or removed. Store it again.", detail)
+    case .itemTooLarge where detail.hasSameBytes(as: String(Limits.itemNameBytes)):
+      tr("The name is too long: the limit is %1 bytes.", detail)
     case .itemTooLarge: tr("Too large: the limit is %1 bytes.", detail)
     case .tooManyItems: tr("You have reached the limit of %1 secrets. Delete some first.", detail)
     case .proofMissing: tr("The secret “%1” needs authentication.", detail)
@@ -209,7 +211,8 @@ extension Question.Topic {
     switch self {
     case .vaultIsClosed: tr("Your secrets and keys need your password once after a restart.")
     case .vaultIsNew: tr("Your password will protect your secrets and keys, so it is needed once.")
-    case .passwordHasChanged: tr("Your password has changed. Type the one that last opened your vault, once more.")
+    case .passwordHasChanged:
+      tr("Your vault has an earlier password: the one before the change, or from when its backup was made.")
     case .passphraseIsNeeded:
       tr("Your login has no password that is known to stay the same, so your vault needs a passphrase.")
     case .passphrasesDiffer: tr("The two passphrases differ.")

@@ -52,7 +52,7 @@ extension Command {
     printError(
       key.place == .tpm
         ? tr("The key “%1” is in this computer's TPM, and cannot leave it.", key.name)
-        : tr("The key “%1” is in Whorl's vault, which only root can read, since there is no TPM.", key.name))
+        : tr("The key “%1” is in your vault, since there is no TPM.", key.name))
     printOutput(try key.authorizedKeysLine())
     printError(tr("Next, add that line to ~/.ssh/authorized_keys on a server, or to your account at a git host."))
     let agent = environmentValue("SSH_AUTH_SOCK") ?? ""
@@ -75,17 +75,20 @@ extension Command {
 
   private static func listKeys(_ call: Invocation) throws {
     if let extra = call.operands.dropFirst().first { throw UsageError(tr("Unexpected argument “%1”.", extra)) }
-    let keys = try call.connect().keys()
+    let daemon = try call.connect()
+    let keys = try daemon.keys()
+    let lost = keys.contains { $0.place == .tpm } ? try daemon.vaultReport().lost.filter { $0.kind == .key } : []
+    func isLost(_ key: KeyInfo) -> Bool { lost.contains { $0.name == key.name } }
     let rows = keys.map { key in
       let name = key.name.printable()
-      let usability = Usability(key.state, alternatives: key.alternatives)
+      let usability = Usability(key, isLost: isLost(key))
       guard usability != .damaged else { return [name, tr("damaged")] }
       let reuse = key.reuseSeconds > 0 ? tr("reuse %1s", String(key.reuseSeconds)) : nil
       let program = key.program.isEmpty ? nil : tr("only for %1", key.program)
       return [name, key.rule.name, key.place == .tpm ? "TPM" : tr("vault")]
         + [reuse, program, usability.note].compactMap { $0 }
     }
-    call.report(.object(["keys": .array(try keys.map(describe))]), columns(rows))
+    call.report(.object(["keys": .array(try keys.map { try describe($0, isLost: isLost($0)) })]), columns(rows))
   }
 
   private static func printPublicKey(_ call: Invocation) throws {
@@ -104,11 +107,11 @@ extension Command {
     call.report(.object(["outcome": .string("success")]), tr("Deleted the key “%1”.", name))
   }
 
-  private static func describe(_ key: KeyInfo) throws -> JSON {
+  private static func describe(_ key: KeyInfo, isLost: Bool = false) throws -> JSON {
     .object([
       "name": .string(key.name), "access": .string(key.rule.name), "reuseSeconds": .number(key.reuseSeconds),
       "place": .string("\(key.place)"), "program": .optional(key.program.isEmpty ? nil : key.program),
-      "state": .string(Usability(key.state, alternatives: key.alternatives).rawValue),
+      "state": .string(Usability(key, isLost: isLost).rawValue),
       "publicKey": .optional(key.state == .damaged ? nil : try key.authorizedKeysLine()),
     ])
   }

@@ -6,7 +6,7 @@ extension Command {
   static var vault: Command {
     let actions: [(name: String, summary: String, run: (Invocation, DaemonClient) throws -> Void)] = [
       ("status", tr("whether it is open, and what the TPM has lost"), reportVault),
-      ("open", tr("open it after a restart, or with the previous password after a change"), openVault),
+      ("open", tr("open it after a restart, or have it follow a change of password"), openVault),
       ("passphrase", tr("have a passphrase open it, in place of the login password"), setPassphrase),
       ("reset", tr("start a new one if you cannot open it; the old one is set aside"), resetVault),
       ("recover", tr("bring back what is in one that was set aside"), recoverVault),
@@ -56,7 +56,7 @@ extension Command {
     guard case .count(let count) = reply else { throw DaemonClient.unexpected }
     call.report(
       .object(["outcome": .string("success"), "recovered": .number(count)]),
-      tr("Secrets and keys recovered: %1. Where a name was taken, “(recovered)” has been added to it.", String(count)))
+      tr("Secrets and keys recovered: %1. If a name was in use, “(recovered)” has been added to it.", String(count)))
   }
 }
 
@@ -64,6 +64,8 @@ extension VaultReport {
   var summary: String {
     switch (condition, credential) {
     case (.notCreated, _): tr("nothing stored yet")
+    case (.open, .password) where needsPreviousPassword:
+      tr("open, but after a restart it would need your previous password. Run: whorl vault open")
     case (.open, .password): tr("open; after a restart your password opens it")
     case (.open, .passphrase): tr("open; after a restart its passphrase opens it")
     case (.closed, .password) where needsPreviousPassword:

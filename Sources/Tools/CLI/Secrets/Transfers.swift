@@ -7,6 +7,7 @@ import WhorlWire
 extension Invocation {
   func archivePath() throws -> String {
     guard let path = operands.dropFirst().first, !path.isEmpty else { throw UsageError(tr("A file's name is needed.")) }
+    guard path != "-" else { throw UsageError(tr("An export is a file, and cannot be standard input or output.")) }
     return path
   }
 }
