@@ -87,15 +87,24 @@ package final class EmulatedLaptop {
     return output
   }
 
-  /// A failure comes with the screen and the end of the journal.
   package func wait(for what: String, within seconds: Int = 60, until condition: () throws -> Bool) throws {
-    do {
+    try explainingFailure {
       try eventually(what, within: seconds) {
         let holds = try condition()
         if !holds { usleep(200_000) }
         return holds
       }
-    } catch {
+    }
+  }
+
+  /// Waits until the sensor listens, and then presses a finger on it.
+  package func touch(_ finger: String, for seconds: Double = 0.2) throws {
+    try explainingFailure { try reader.touch(finger, for: seconds) }
+  }
+
+  /// Adds the screen and the end of the journal to an error.
+  private func explainingFailure(_ work: () throws -> Void) throws {
+    do { try work() } catch {
       throw RigError("\(error)\n" + (try run("fold -w 80 /dev/vcs | grep -a '[^ ]'; journalctl -n 30").output))
     }
   }

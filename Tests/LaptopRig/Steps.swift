@@ -22,7 +22,7 @@ extension EmulatedLaptop {
   /// Touches until the sensor has stored the finger.
   package func giveEnrolmentTouches() throws {
     try wait(for: "the enrolment's end", within: 180) {
-      if reader.sensor.listeningSince != nil { try reader.touch("alice") }
+      if reader.sensor.listeningSince != nil { try touch("alice") }
       return reader.sensor.storedFingers.contains("alice")
     }
   }
@@ -47,7 +47,7 @@ extension EmulatedLaptop {
 
   package func sudoWithFinger(_ command: String = "sudo id") throws {
     try console.start(command).expect(invitation)
-    try reader.touch("alice")
+    try touch("alice")
     try console.expect("uid=0(root)")
   }
 

@@ -14,9 +14,9 @@ import WhorlWire
       for usesFinger in [true, false] {
         // polkit keeps run0's authorisation for five minutes.
         try console.start("pkcheck --revoke-temp").start(command).expect(invitation)
-        try laptop.reader.touch("stranger")
+        try laptop.touch("stranger")
         try console.expect("No match")
-        if usesFinger { try laptop.reader.touch("alice") } else { try console.type("alice-secret\n") }
+        if usesFinger { try laptop.touch("alice") } else { try console.type("alice-secret\n") }
         let screen = try console.expect("uid=0(root)").text
         #expect(screen.contains("AUTHENTICATION COMPLETE") && !screen.contains("FAILED") && !screen.contains("secret"))
       }
@@ -38,7 +38,7 @@ import WhorlWire
     // Debian 13's version gives PAM the same empty answer for Ctrl-D as for Enter.
     for (command, success) in [("sudo-rs -k id", "uid=0(root)"), ("su-rs alice -c id", "uid=4001(alice)")] {
       try console.start(command).expect(invitation)
-      try laptop.reader.touch("alice")
+      try laptop.touch("alice")
       try console.expect(success).start(command).expect(invitation).press("ctrl-d")
       try console.expect("Password: Touch").type("alice-secret\n")
       try console.expect(success)
@@ -56,7 +56,7 @@ import WhorlWire
 
     try laptop.must("echo mode.sudo = finger-first >/etc/whorl.conf; systemctl reload whorld")
     try console.start("sudo id").expect("Touch the fingerprint reader.")
-    try laptop.reader.touch("alice")
+    try laptop.touch("alice")
     try console.expect("uid=0(root)")
   }
 
@@ -113,7 +113,7 @@ import WhorlWire
     try laptop.must("echo auth optional pam_exec.so expose_authtok /usr/bin/tee /run/token >>/etc/pam.d/login")
     try laptop.console.press("alt-f2")
     try laptop.console.startLogin().expect(invitation)
-    try laptop.reader.touch("alice")
+    try laptop.touch("alice")
     try laptop.console.waitForShell()
     #expect(try laptop.must("cat /run/token; echo").contains("alice-secret"))
   }

@@ -28,16 +28,16 @@ import WhorlWire
 
     try console.logOut()
     try console.startLogin().expect(invitation)
-    try laptop.reader.touch("stranger", for: 1)
+    try laptop.touch("stranger", for: 1)
     try console.expect("No match")
-    try laptop.reader.touch("alice")
+    try laptop.touch("alice")
     try console.waitForShell()
 
     try laptop.must("printf sealed-value | whorl secret set token --user alice")
     try console.start("whorl status").expect("after a restart your password opens it")
     for _ in 0..<5 {
       try console.start("whorl verify")
-      try laptop.reader.touch("stranger")
+      try laptop.touch("stranger")
     }
     try console.waitForShell()
     #expect(try laptop.crashes == 0)
@@ -47,7 +47,7 @@ import WhorlWire
     try console.type("alice-secret\n")
     try laptop.wait(for: "the lock being lifted") { try laptop.missesLeft == 5 }
     try console.start("whorl secret get token").expect("Touch")
-    try laptop.reader.touch("alice")
+    try laptop.touch("alice")
     try console.expect("sealed-value")
     #expect(try laptop.crashes == 0)
 
@@ -63,10 +63,10 @@ import WhorlWire
 
     try laptop.install()
     try laptop.must("whorl enable --yes")
-    // Removing the package has closed the vault.
+    // Removing the package has closed the vault. The password that opens it also releases the secret.
     try console.start("whorl secret get token").expect("Password:").type("alice-secret\n")
-    try laptop.reader.touch("alice")
     try console.expect("sealed-value")
+    try laptop.sudoWithFinger()
   }
 
   @Test func `the reader works with stock fprintd, whose prints and PAM module then work with Whorl`() throws {
@@ -77,9 +77,9 @@ import WhorlWire
     try laptop.giveEnrolmentTouches()
     try laptop.wait(for: "fprintd's print") { try laptop.run("fprintd-list alice").output.contains("right-index") }
     try console.start("fprintd-verify")
-    try laptop.reader.touch("stranger")
+    try laptop.touch("stranger")
     try console.expect("verify-no-match").start("sudo id").expect("Place your")
-    try laptop.reader.touch("alice")
+    try laptop.touch("alice")
     try console.expect("uid=0(root)")
 
     try laptop.install()
@@ -88,11 +88,11 @@ import WhorlWire
 
     try laptop.must("sed -i '1a auth sufficient pam_fprintd.so' /etc/pam.d/sudo")
     try console.start("sudo id").expect("Place your")
-    try laptop.reader.touch("stranger", for: 1)
+    try laptop.touch("stranger", for: 1)
     try console.expect("Failed to match")
     try laptop.reader.waitUntilListening()
     #expect(try laptop.missesLeft == 4)
-    try laptop.reader.touch("alice")
+    try laptop.touch("alice")
     try console.expect("uid=0(root)")
     #expect(try laptop.run("pidof fprintd").status != 0 && laptop.reader.sensor.storedFingers == ["alice"])
   }
@@ -107,14 +107,14 @@ import WhorlWire
     try console.logInWithPassword()
     try laptop.must("printf old-value | whorl secret set token --access biometry-current-set --user alice")
     try console.start("whorl verify")
-    try laptop.reader.touch("stranger")
+    try laptop.touch("stranger")
     try console.waitForShell()
 
     try laptop.install()
     #expect(try laptop.missesLeft == 4)
     try console.start("whorl secret get token").expect("so it is needed once")
     try console.expect("Password:").type("alice-secret\n")
-    try laptop.reader.touch("alice")
+    try laptop.touch("alice")
     try console.expect("old-value")
     try laptop.must("test ! -e /var/lib/whorl/vault/key && grep pam_whorl.so /etc/pam.d/common-password")
     try laptop.sudoWithFinger()

@@ -26,7 +26,7 @@ import WhorlSystem
     func answer(typing: () throws -> Void) throws {
       if proof != .finger { try typing() }
       if proof == .both { try console.expect("Touch the fingerprint reader.") }
-      if proof != .password { try laptop.reader.touch("alice") }
+      if proof != .password { try laptop.touch("alice") }
     }
     try console.startLogin()
     try answer { try console.type("alice-secret\n") }
@@ -41,7 +41,7 @@ import WhorlSystem
       // A touch in the first moments of a lock counts for nothing.
       try laptop.must("until grep -qs Touch /run/user/*/whorl/lock-screen; do sleep 1; done", within: 120)
     }
-    if proof != .password { try laptop.reader.touch("alice") }
+    if proof != .password { try laptop.touch("alice") }
     try console.expect("opened", within: 120)
     try console.logOut()
   }
@@ -112,7 +112,7 @@ import WhorlSystem
     try console.type("alice-secret\n")
     try console.expect(Console.prompt, within: 300)
     try console.start("sudo id").expect("Enter alone").type("\n")
-    try laptop.reader.touch("alice")
+    try laptop.touch("alice")
     try console.expect("uid=0(root)")
   }
 }

@@ -131,7 +131,7 @@ import Testing
     try laptop.waitUntilReaderIsSuspended()
     let opens = laptop.reader.sensor.opens
     try laptop.console.start("sudo true; sleep 2; sudo id")
-    for _ in 0..<2 { try laptop.reader.touch("alice") }
+    for _ in 0..<2 { try laptop.touch("alice") }
     try laptop.console.expect("uid=0(root)")
     #expect(laptop.reader.sensor.opens == opens + 1)
 
