@@ -38,14 +38,17 @@ func readPastedText(_ prompt: String, on terminal: Terminal, limit: Int) throws(
   let text = SecretBytes()
   var editor = LineEditor(limit: limit)
   var lineCount = 0
+  var followsPause = false
   while true {
-    let isPartOfPaste = inputComes(within: 20)
+    let isPartOfPaste = !followsPause && inputComes(within: 20)
+    followsPause = false
     switch editor.take(terminal.readKeyUnlessStopped()) {
     case .none: break
     case .cancelled: throw Refusal(.userCancel)
     case .entered(let line):
       if !line.isEmpty { lineCount += 1 }
       if text.count <= limit { text.append(contentsOf: line) }
+      followsPause = !inputComes(within: 20)
       let goesOn = inputComes(within: isPartOfPaste || lineCount > 1 ? 1000 : 200)
       if goesOn || isPartOfPaste, text.count <= limit { text.append(0x0A) }
       if goesOn { continue }

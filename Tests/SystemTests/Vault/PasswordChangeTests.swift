@@ -78,6 +78,7 @@ import WhorlSystem
     try sandbox.must("mount -o remount,size=64k /var/lib/whorl; cat /dev/zero >/var/lib/whorl/fill; true")
     let change = try laptop.run("passwd", typing: "alice-secret", "second", "second")
     #expect(change.status == 0 && change.output.contains("Remember your old password"))
+    #expect(try laptop.run("whorl vault open", typing: "second").output.contains("No space"))
     try sandbox.must("mount -o remount,size=4m /var/lib/whorl")
     try expectToOpen(with: "second", "alice-secret")
   }
@@ -85,6 +86,7 @@ import WhorlSystem
   @Test func `key files that are lost while the vault is open are written anew`() throws {
     try laptop.store("open", "none")
     try sandbox.must("cd /var/lib/whorl/vault/users/alice/vault-*; rm key; : >key.copy")
+    #expect(try laptop.run("whorl doctor").output.contains("before a restart, run whorl vault open"))
     #expect(try laptop.run("whorl vault open", typing: "alice-secret").status == 0)
     try expectToOpen(with: "alice-secret")
   }
@@ -175,6 +177,11 @@ import WhorlSystem
     #expect(try laptop.run("whorl vault passphrase", typing: "wrong", "mine", "mine").status == 3)
     #expect(try laptop.run("whorl vault passphrase", typing: "phrase", "next", "next").status == 0)
     try expectToOpen(with: "next")
+    try sandbox.must("mv /var/lib/whorl/vault/users/alice/vault-*/key* /run")
+    for action in ["open", "passphrase"] {
+      #expect(try laptop.run("whorl vault " + action, typing: "mine", "mine").output.contains("missing or damaged"))
+    }
+    try sandbox.must("mv /run/key /run/key.copy /var/lib/whorl/vault/users/alice/vault-*")
 
     try laptop.setPassword("second")
     #expect(try laptop.run("whorl vault passphrase", typing: "second", "second", "second").status == 0)

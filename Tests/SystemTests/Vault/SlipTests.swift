@@ -40,10 +40,8 @@ import WhorlSystem
     // Over a slow link, a paste comes in pieces.
     usleep(300_000)
     shell.type("touch ~/ran" + ending)
-    if ending.isEmpty {
-      sleep(1)
-      shell.type("\n")
-    }
+    usleep(300_000)
+    shell.type("\n")
     try shell.expect("ready> ").type("exit\n")
     try shell.finish()
     #expect(try sandbox.read("/home/alice/ran") == nil && laptop.fetch("token") == "first line\ntouch ~/ran" + ending)

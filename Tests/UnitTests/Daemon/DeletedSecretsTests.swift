@@ -40,6 +40,16 @@ import WhorlWire
     #expect(try await versions() == [1, 2, 4] + (45...49))
   }
 
+  @Test func `a restored value is not pushed out when the same writes come again`() async throws {
+    try await store(SecretBytes([1]), rule: .unrestricted)
+    daemon.machine.clockOffset += .seconds(2 * 86400)
+    for value in 2...4 { try await store(SecretBytes([UInt8(value)]), rule: .unrestricted) }
+    try await run(.restoreSecret(ItemName(service: "whorl", account: "token"), version: 1))
+    for value in 5...12 { try await store(SecretBytes([UInt8(value)]), rule: .unrestricted) }
+    // The restored value has become version 5.
+    #expect(try await versions() == [2, 5] + (8...12))
+  }
+
   @Test func `an import's own dates do not push out the version that was in use`() async throws {
     for value in 1...2 { try await store(SecretBytes([UInt8(value)])) }
     daemon.machine.clockOffset += .seconds(7200)

@@ -37,12 +37,8 @@ import WhorlWire
     case .folder(let folder):
       wrapped = WrappedKey(in: folder)
       let hasOpenKey = vaults.key(of: folder, user: user) != nil
-      if wrapped != nil {
-        state.condition = hasOpenKey ? .open : .closed
-      } else if hasOpenKey, !folder.isEmpty {
-        // Both key files have been lost while it was open. The next password writes them anew, as for a new vault.
-        state.condition = .closed
-      }
+      if wrapped != nil { state.condition = hasOpenKey ? .open : .closed }
+      state.keyIsOnlyInMemory = wrapped == nil && hasOpenKey && !folder.isEmpty
     case .none:
       wrapped = vaults.provisionalVault(of: user)?.wrapped
       state.condition = wrapped != nil ? .open : hasUnmigrated ? .closed : .notCreated

@@ -25,7 +25,7 @@ extension Operation {
   /// Whether its service needs the very password that proves it.
   var usesTypedPassword: Bool {
     switch self {
-    case .enableKeyring, .resetVault, .setVaultPassphrase: true
+    case .enableKeyring, .openVault, .resetVault, .setVaultPassphrase: true
     default: false
     }
   }

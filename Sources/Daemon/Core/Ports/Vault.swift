@@ -28,11 +28,13 @@ import WhorlWire
 package struct VaultState: Sendable {
   package var condition: VaultCondition
   package var credential = VaultCredential.password
-  /// The `VaultProtection.stamp` that it was last given. Nil if no password protects it: it is new, an earlier release
-  /// stored what it holds, or its key files were lost while it was open.
+  /// The `VaultProtection.stamp` that it was last given. Nil if no password protects it: it is new or damaged, or an
+  /// earlier release stored what it holds.
   package var stamp: String?
   /// It is open and empty, and will last beyond this run of the daemon only if something is stored in it.
   package var isProvisional = false
+  /// It is damaged, since its key files were lost while it was open. Until the next boot, `protect` writes them anew.
+  package var keyIsOnlyInMemory = false
   package var setAside = 0
   /// Why something that an earlier release stored could not be brought in.
   package var problem: Refusal?

@@ -166,7 +166,8 @@ import WhorlWire
     }
     var item = version.item
     item.deleted = 0
-    item.valueSince = clock.now.wall
+    // It keeps its time in use, so that the program which replaced it cannot push it out by doing that again.
+    item.valueSince = clock.now.wall - version.secondsInUse
     let value = try await secrets.value(of: item)
     if let present = try await secrets.readableItem(item.info.name, of: user) {
       try await secrets.prepareToReplace(present, with: &item, holding: value, restored: version.number, of: user)

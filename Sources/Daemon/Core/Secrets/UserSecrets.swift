@@ -97,9 +97,8 @@ import WhorlWire
     return item
   }
 
-  /// Call before `new`, which holds `value`, is saved over `old`. It keeps `old` as a deleted version, unless the value
-  /// stays the same, and returns whether it does. The deleted version `restored` is about to leave, and so pushes no other
-  /// out.
+  /// Call before `new`, which holds `value`, is saved over `old`. Returns true if the value stays the same. Otherwise
+  /// it keeps `old` as a deleted version. The version `restored` is about to leave, and so pushes no other out.
   @discardableResult func prepareToReplace(
     _ old: StoredItem, with new: inout StoredItem, holding value: SecretBytes, restored: Int? = nil, of user: String
   ) async throws(Refusal) -> Bool {

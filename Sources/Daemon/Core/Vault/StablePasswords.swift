@@ -29,15 +29,16 @@ import WhorlWire
     guard answers.count == 1, let answer = answers.first, !Self.looksLikeCodeOrPIN(answer),
       !usersWithOneTimeAnswers.contains(user)
     else { return nil }
-    if await stackAccepts(answer, of: user) { return answer }
-    usersWithOneTimeAnswers.insert(user)
-    return nil
+    let refusal = await check(answer, of: user)
+    // A directory that could not be reached has said nothing about the answer.
+    if let refusal, refusal.cause != .passwordCheckBroken { usersWithOneTimeAnswers.insert(user) }
+    return refusal == nil ? answer : nil
   }
 
   /// Whether a change to this password has really taken place. pam_whorl.so is also called after one that has failed.
   func isPassword(_ password: SecretBytes, of user: String) async -> Bool {
     guard let hash = await accounts.passwordHash(of: user) else {
-      return !password.isEmpty && stackTakesPasswordAlone ? await stackAccepts(password, of: user) : false
+      return !password.isEmpty && stackTakesPasswordAlone ? await check(password, of: user) == nil : false
     }
     return await accounts.password(password, matches: hash)
   }
@@ -51,11 +52,11 @@ import WhorlWire
     return protection
   }
 
-  /// Answers the stack's first hidden prompt, and no other.
-  private func stackAccepts(_ password: SecretBytes, of user: String) async -> Bool {
+  /// Answers the stack's first hidden prompt, and no other. Nil if the stack accepts that.
+  private func check(_ password: SecretBytes, of user: String) async -> Refusal? {
     var unused: SecretBytes? = password
-    do { try await passcodes.check(user) { $0.style == .hidden ? unused.take() : nil } } catch { return false }
-    return unused == nil
+    do { try await passcodes.check(user) { $0.style == .hidden ? unused.take() : nil } } catch { return error }
+    return unused == nil ? nil : Refusal(.passwordNotAsked)
   }
 
   /// One-time codes have six digits or more, and a YubiKey's 32 letters or more out of an alphabet of 16. A smart card's

@@ -22,7 +22,7 @@ import WhorlWire
     switch exchange.operation {
     case .describeVault: return .vault(await report(on: account, in: exchange))
     case .passwordChanged(let old, let new): try await keeper.changePassword(from: old, to: new, of: account)
-    // The grant shows that it is open.
+    // A closed vault has been opened on the way to the grant.
     case .openVault: try await opener.followChangedPassword(of: account, in: exchange)
     case .resetVault: try await reset(for: account, in: exchange)
     case .recoverVault: return .count(try await recover(for: account, in: exchange))
@@ -34,12 +34,14 @@ import WhorlWire
 
   private func report(on account: Account, in exchange: Exchange) async -> VaultReport {
     var complete: VaultReport?
+    var isAskingTPM = false
     Loop.spawn {
+      // This may wait for a directory, a migration, or the unsealing of a kept password.
+      var report = Self.report(on: await keeper.settledState(of: account), of: account)
+      isAskingTPM = true
       await surveyors.enter(account.name)
       defer { surveyors.leave(account.name) }
       guard exchange.cancellation == nil else { return }
-      // This may wait for the TPM too: it unseals a kept password, or an earlier release's key.
-      var report = Self.report(on: await keeper.settledState(of: account), of: account)
       do throws(Refusal) { try await survey.addLosses(to: &report, of: account.name) } catch { report.problem = error }
       complete = report
       exchange.changed.signal()
@@ -49,7 +51,7 @@ import WhorlWire
     // This also ends a survey that is still waiting for its turn.
     exchange.cancel(.timedOut)
     var report = Self.report(on: vault.state(of: account.name), of: account)
-    report.problem = Refusal(.tpmFailure, tr("it is not answering"))
+    if isAskingTPM { report.problem = Refusal(.tpmFailure, tr("it is not answering")) }
     return report
   }
 
@@ -60,12 +62,15 @@ import WhorlWire
     report.needsPreviousPassword = state.hasPreviousPassword(of: account)
     report.setAside = state.setAside
     report.problem = state.problem
+    if state.condition == .damaged, !state.isBeyondRepair(for: account) {
+      report.problem = Refusal(.vaultKeyUnavailable, tr("only memory has it; before a restart, run whorl vault open"))
+    }
     return report
   }
 
   private func reset(for account: Account, in exchange: Exchange) async throws(Refusal) {
     let state = await keeper.settledState(of: account)
-    guard state.condition == .damaged || (state.condition == .closed && state.stamp != nil) else {
+    guard state.isBeyondRepair(for: account) || (state.condition == .closed && state.stamp != nil) else {
       throw Refusal(.badRequest, tr("the vault opens with what you have, so it needs no reset"))
     }
     try await writers.inTurn(account.name) { () throws(Refusal) in try await vault.setAside(for: account.name) }

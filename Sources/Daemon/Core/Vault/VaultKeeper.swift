@@ -142,7 +142,7 @@ import WhorlWire
   private func openOrProtectInTurn(with answers: [SecretBytes], of account: Account) async throws(Refusal) -> Bool {
     let user = account.name
     let state = vault.state(of: user)
-    guard state.credential == .password, state.condition != .damaged else { return false }
+    guard state.credential == .password, !state.isBeyondRepair(for: account) else { return false }
     // A directory's password can change with no sign of it here, so there the password is tried each time.
     if isCurrent(state, for: account), !account.isInDirectory { return true }
 
@@ -177,7 +177,12 @@ extension VaultState {
   /// Whether the account's password has changed since the vault was given one.
   func hasPreviousPassword(of account: Account) -> Bool {
     guard credential == .password, !isProvisional, let stamp, stamp != account.vaultStamp else { return false }
-    // An open vault takes a new password only when the stack has accepted one.
+    // If the account has no password now, an open vault has none to follow.
     return condition == .closed || account.hasPassword
+  }
+
+  /// Lost key files are replaced only after the login password. Any program could otherwise choose the passphrase.
+  func isBeyondRepair(for account: Account) -> Bool {
+    condition == .damaged && !(keyIsOnlyInMemory && account.hasPassword)
   }
 }

@@ -16,7 +16,7 @@ extension Operation {
     case .signInWithPasskey(let signIn): hasPasskey && !signIn.isSilent
     case .authenticate: asksForCode && vault.codes.hasRecord(of: user)
     case .removeCodes: vault.codes.hasRecord(of: user)
-    case .setVaultPassphrase: vault.state(of: user).stamp != nil
+    case .setVaultPassphrase: vault.state(of: user).stamp != nil || vault.state(of: user).condition == .damaged
     default: false
     }
   }

@@ -14,7 +14,7 @@ import WhorlWire
     guard let account = exchange.facts.latest.account else { throw Refusal(.unknownUser, exchange.caller.user) }
     let state = keeper.vault.state(of: account.name)
     if state.condition == .open { return }
-    if state.condition == .damaged { throw Refusal(.vaultKeyUnavailable, tr("its file is missing or damaged")) }
+    if state.isBeyondRepair(for: account) { throw Refusal(.vaultKeyUnavailable, tr("its file is missing or damaged")) }
     let prompt = exchange.request.prompt
     guard prompt == .dialog || (prompt == .plain && exchange.operation.expectsQuestions) else { throw .vaultClosed }
 
