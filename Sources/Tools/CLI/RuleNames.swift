@@ -20,9 +20,7 @@ enum Usability: String {
 
   init(_ item: ItemInfo) { self = item.isLost ? .lost : Usability(item.state, alternatives: item.alternatives) }
 
-  init(_ key: KeyInfo, isLost: Bool) { self = isLost ? .lost : Usability(key.state, alternatives: key.alternatives) }
-
-  private init(_ state: ItemInfo.State, alternatives: [Factors]) {
+  init(_ state: ItemInfo.State, alternatives: [Factors]) {
     self = state == .damaged ? .damaged : alternatives.isEmpty ? .void : .ok
   }
 

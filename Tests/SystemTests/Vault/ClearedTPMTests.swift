@@ -40,7 +40,6 @@ import WhorlSystem
     #expect(try laptop.run("whorl secret get open").output == "value of open")
     #expect(try laptop.run("whorl secret get bound").output.contains("has been cleared"))
     #expect(try laptop.run("whorl secret list").output == "bound\tnone\tlost with its TPM\nopen\tnone\n")
-    #expect(try laptop.run("whorl key list").output == "laptop\tuser-presence\tTPM\tlost with its TPM\n")
     let names = ["the key “laptop”", "the passkey for example.org", "the secret “whorl/bound”"]
     for command in ["status", "doctor"] {
       #expect(try names.allSatisfy(laptop.run("whorl " + command).output.contains))

@@ -75,20 +75,17 @@ extension Command {
 
   private static func listKeys(_ call: Invocation) throws {
     if let extra = call.operands.dropFirst().first { throw UsageError(tr("Unexpected argument “%1”.", extra)) }
-    let daemon = try call.connect()
-    let keys = try daemon.keys()
-    let lost = keys.contains { $0.place == .tpm } ? try daemon.vaultReport().lost.filter { $0.kind == .key } : []
-    func isLost(_ key: KeyInfo) -> Bool { lost.contains { $0.name == key.name } }
+    let keys = try call.connect().keys()
     let rows = keys.map { key in
       let name = key.name.printable()
-      let usability = Usability(key, isLost: isLost(key))
+      let usability = Usability(key.state, alternatives: key.alternatives)
       guard usability != .damaged else { return [name, tr("damaged")] }
       let reuse = key.reuseSeconds > 0 ? tr("reuse %1s", String(key.reuseSeconds)) : nil
       let program = key.program.isEmpty ? nil : tr("only for %1", key.program)
       return [name, key.rule.name, key.place == .tpm ? "TPM" : tr("vault")]
         + [reuse, program, usability.note].compactMap { $0 }
     }
-    call.report(.object(["keys": .array(try keys.map { try describe($0, isLost: isLost($0)) })]), columns(rows))
+    call.report(.object(["keys": .array(try keys.map(describe))]), columns(rows))
   }
 
   private static func printPublicKey(_ call: Invocation) throws {
@@ -107,11 +104,11 @@ extension Command {
     call.report(.object(["outcome": .string("success")]), tr("Deleted the key “%1”.", name))
   }
 
-  private static func describe(_ key: KeyInfo, isLost: Bool = false) throws -> JSON {
+  private static func describe(_ key: KeyInfo) throws -> JSON {
     .object([
       "name": .string(key.name), "access": .string(key.rule.name), "reuseSeconds": .number(key.reuseSeconds),
       "place": .string("\(key.place)"), "program": .optional(key.program.isEmpty ? nil : key.program),
-      "state": .string(Usability(key, isLost: isLost).rawValue),
+      "state": .string(Usability(key.state, alternatives: key.alternatives).rawValue),
       "publicKey": .optional(key.state == .damaged ? nil : try key.authorizedKeysLine()),
     ])
   }
