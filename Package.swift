@@ -47,6 +47,10 @@ let shared: [Target] = [
   module("WhorlWire", in: "Shared/Wire", ["WhorlCSystem"]),
   module("WhorlSystem", in: "Shared/System", ["WhorlWire"]),
   module("WhorlPAMStacks", in: "Shared/PAMStacks", ["WhorlSystem"]),
+  module("WhorlPAMEditing", in: "Shared/PAMEditing", ["WhorlPAMStacks"]),
+  module("WhorlSettings", in: "Shared/Settings", ["WhorlPAMStacks"]),
+  module("WhorlRecords", in: "Shared/Records", ["WhorlSystem"]),
+  module("WhorlStateFiles", in: "Shared/StateFiles", ["WhorlRecords", "WhorlCKeyutils"]),
   module("WhorlPAMProbe", in: "Shared/PAMProbe", ["WhorlPAMStacks", "WhorlCPAM"]),
   module("WhorlCrypto", in: "Shared/Crypto", ["WhorlWire"]),
   module("WhorlPassphrase", in: "Shared/Passphrase", ["WhorlSystem", "WhorlCVault", "WhorlCGLib"]),
@@ -54,15 +58,17 @@ let shared: [Target] = [
 ]
 
 let daemon: [Target] = [
-  module("WhorlCore", in: "Daemon/Core", ["WhorlSystem", "WhorlCrypto", "WhorlPAMStacks"]),
+  // The trusted core. This list is all that it can import: no GLib, libfprint, PAM-file editing, WebAuthn or storage format.
+  module("WhorlCore", in: "Daemon/Core", ["WhorlSystem", "WhorlPAMStacks", "WhorlSettings"]),
+  module("WhorlFeatures", in: "Daemon/Features", ["WhorlCore", "WhorlCrypto", "WhorlRecords"]),
   module("WhorlSocket", in: "Daemon/Doors/Socket", ["WhorlCore"]),
   module("WhorlFprintd", in: "Daemon/Doors/Fprintd", ["WhorlCore", "WhorlGLib"]),
   module(
-    "WhorlFingerprint", in: "Daemon/Adapters/Fingerprint", ["WhorlCore", "WhorlGLib", "WhorlCFprint", "WhorlCGUsb"]),
+    "WhorlFingerprint", in: "Daemon/Adapters/Fingerprint", ["WhorlFeatures", "WhorlGLib", "WhorlCFprint", "WhorlCGUsb"]),
   module("WhorlPasscode", in: "Daemon/Adapters/Passcode", ["WhorlCore"]),
   module("WhorlPresence", in: "Daemon/Adapters/Presence", ["WhorlCore", "WhorlGLib", "WhorlCSystemd", "WhorlCCrypt"]),
-  module("WhorlStorage", in: "Daemon/Adapters/Storage", ["WhorlCore", "WhorlCKeyutils"]),
-  module("WhorlVault", in: "Daemon/Adapters/Vault", ["WhorlStorage", "WhorlPassphrase"]),
+  module("WhorlStorage", in: "Daemon/Adapters/Storage", ["WhorlCore", "WhorlStateFiles"]),
+  module("WhorlVault", in: "Daemon/Adapters/Vault", ["WhorlFeatures", "WhorlStorage", "WhorlPassphrase"]),
   program(
     "whorld", at: "Sources/Daemon/whorld",
     [
@@ -93,18 +99,21 @@ let pamModule = Target.target(
 
 let libraries: [Target] = [
   module("WhorlClient", in: "Libraries/Client", ["WhorlSystem"]),
-  module("Whorl", in: "Libraries/Whorl", ["WhorlClient", "WhorlCrypto"]),
+  module("Whorl", in: "Libraries/Whorl", ["WhorlClient", "WhorlCrypto", "WhorlRecords"]),
   module("WhorlLocalizedErrors", in: "Libraries/LocalizedErrors", ["Whorl"]),
   module("WhorlApple", in: "Libraries/Apple", ["WhorlLocalizedErrors"]),
   module("LocalAuthentication", in: "Libraries/LocalAuthentication", ["WhorlApple"]),
   module("Security", in: "Libraries/Security", ["WhorlApple"]),
-  module("WhorlTesting", in: "Libraries/Testing", ["WhorlLocalizedErrors", "WhorlSocket"]),
+  module("WhorlTesting", in: "Libraries/Testing", ["WhorlLocalizedErrors", "WhorlSocket", "WhorlFeatures"]),
 ]
 
 let toolsAndExamples: [Target] = [
   module(
     "WhorlCLI", in: "Tools/CLI",
-    ["Whorl", "WhorlCore", "WhorlStorage", "WhorlPAMProbe", "WhorlCQRencode", "WhorlPassphrase"]),
+    [
+      "Whorl", "WhorlSettings", "WhorlStateFiles", "WhorlPAMEditing", "WhorlPAMProbe", "WhorlCQRencode",
+      "WhorlPassphrase",
+    ]),
   program("whorl-main", at: "Sources/Tools/whorl", ["WhorlCLI"]),
   module("WhorlAgent", in: "Tools/Agent", ["Whorl", "WhorlGLib", "WhorlCCBOR"]),
   program("whorl-agent", at: "Sources/Tools/whorl-agent", ["WhorlAgent"]),
@@ -117,7 +126,7 @@ let toolsAndExamples: [Target] = [
 
 let testing: [Target] = [
   .target(
-    name: "Rig", dependencies: ["WhorlAgent", "WhorlStorage"], path: "Tests/Rig",
+    name: "Rig", dependencies: ["WhorlAgent", "WhorlStateFiles"], path: "Tests/Rig",
     exclude: ["build-release", "fetch-package", "sandbox", "unpack-fprintd", "unpack-libpam", "unpack-packages"],
     swiftSettings: settings
   ),

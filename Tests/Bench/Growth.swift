@@ -1,5 +1,6 @@
 import Foundation
 import Rig
+import WhorlRecords
 import WhorlSystem
 import WhorlWire
 

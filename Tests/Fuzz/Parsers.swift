@@ -2,10 +2,14 @@ import WhorlAgent
 import WhorlCFprint
 import WhorlCLI
 import WhorlCore
+import WhorlFeatures
 import WhorlFingerprint
 import WhorlGLib
+import WhorlPAMEditing
 import WhorlPAMStacks
 import WhorlPresence
+import WhorlRecords
+import WhorlSettings
 import WhorlSocket
 import WhorlStorage
 import WhorlSystem

@@ -1,6 +1,6 @@
 import Foundation
 import Synchronization
-import WhorlStorage
+import WhorlStateFiles
 import WhorlSystem
 import WhorlWire
 

@@ -3,29 +3,30 @@ import WhorlWire
 
 /// One request, from its arrival to its result: what the daemon tells the client, and what the client answers.
 @Daemon package final class Exchange {
-  enum VaultWait { case none, asking, openedElsewhere }
+  package enum VaultWait { case none, asking, openedElsewhere }
 
   package let client: Client
   package let request: Request
-  let facts: FactFinder
+  package let job: any Job
+  package let facts: FactFinder
+  private let factors: FactorChecks
   /// Signalled at each answer and at a cancel.
-  let changed = Condition()
+  package let changed = Condition()
 
   /// Nil while the PAM module has yet to ask for its scan.
   private(set) var scanOptions: ScanOptions?
   private var dialogIsAskedFor = false
   private var dialogIsShown = false
   private var answer: SecretBytes?
-  private(set) var cancellation: Refusal?
+  package private(set) var cancellation: Refusal?
   /// The scan or enrolment that this request has started, which a cancel ends.
   var readerRequest: ReaderRequest?
-  var send: @Daemon (Event) -> Void
+  package var send: @Daemon (Event) -> Void
   /// What was typed at the hidden prompts of a password stack that accepted it. It is kept only for the keyring and
   /// for the vault.
-  var acceptedAnswers: [SecretBytes] = []
+  package internal(set) var acceptedAnswers: [SecretBytes] = []
   /// Whether the user is being asked to open the vault. That question ends early if another request opens it.
-  var vaultWait = VaultWait.none
-  var keyPreload: KeyPreload?
+  package var vaultWait = VaultWait.none
   /// What the user's watchers have been told of the scan that is running.
   var scanNotice: ScanNotice?
   /// It has been granted `watchScans`.
@@ -33,32 +34,30 @@ import WhorlWire
   /// The latest that has been logged.
   var lastVerdict: Verdict?
 
-  init(_ request: Request, from client: Client, facts: FactFinder, send: @escaping @Daemon (Event) -> Void) {
+  init(
+    _ request: Request, job: any Job, from client: Client, facts: FactFinder, factors: FactorChecks,
+    send: @escaping @Daemon (Event) -> Void
+  ) {
     self.request = request
+    self.job = job
+    self.factors = factors
     self.client = client
     self.facts = facts
     self.send = send
     scanOptions = request.prompt == .pamModule ? nil : request.scan
   }
 
-  var caller: Caller { client.caller }
-  var operation: Operation { request.operation }
+  package var caller: Caller { client.caller }
 
-  var purpose: Purpose {
-    var (action, object) = operation.purpose
-    if action == .other, vaultWait != .none { action = .openVault }
+  package var purpose: Purpose {
+    let label = job.label
     let program = facts.requester ?? Executable(pid: caller.peer.pid, path: caller.program)
-    // The name that the client gave may lack the variant.
-    object = facts.latest.secret?.name.text ?? object
-    var purpose = Purpose(program: program.path, pid: program.pid, action: action, object: object)
-    purpose.claim = operation.claim
-    if case .useKey(let request) = operation, request.allowsReuse {
-      purpose.reuseSeconds = facts.latest.key?.reuseSeconds ?? 0
-    }
-    if case .registerPasskey(let registration) = operation {
-      purpose.account = registration.account.label.printable(limit: 64)
-    }
-    if let choice = facts.passkey { purpose.account = choice.passkey.account.label.printable(limit: 64) }
+    let action = label.action == .other && vaultWait != .none ? .openVault : label.action
+    let object = label.action == .other ? nil : label.object
+    var purpose = Purpose(program: program.path, pid: program.pid, action: action, object: object ?? "")
+    purpose.claim = label.claim
+    purpose.reuseSeconds = label.reuseSeconds
+    purpose.account = label.account
     return purpose
   }
 
@@ -82,7 +81,7 @@ import WhorlWire
   /// The result follows in a moment. The reader may need longer.
   package func cancel(_ cause: Cause) { cancel(with: Refusal(cause)) }
 
-  func cancel(with reason: Refusal) {
+  package func cancel(with reason: Refusal) {
     let refusal = cancellation ?? reason
     cancellation = refusal
     readerRequest?.end(refusal)
@@ -100,16 +99,16 @@ import WhorlWire
 
   package func waitUntilReaderIsFree() async { await readerRequest?.waitUntilReleased() }
 
-  // MARK: For the core
+  // MARK: For the core and the features
 
-  var hasAnswer: Bool { answer != nil }
+  package var hasAnswer: Bool { answer != nil }
 
-  func takeAnswer() -> SecretBytes? { answer.take() }
+  package func takeAnswer() -> SecretBytes? { answer.take() }
 
-  func throwIfCancelled() throws(Refusal) { if let cancellation { throw cancellation } }
+  package func throwIfCancelled() throws(Refusal) { if let cancellation { throw cancellation } }
 
   /// Returns when the condition holds, and throws if the request is cancelled first.
-  func wait(until condition: @Daemon () -> Bool) async throws(Refusal) {
+  package func wait(until condition: @Daemon () -> Bool) async throws(Refusal) {
     await changed.wait { isInterrupted || condition() }
     try throwIfCancelled()
     if isInterrupted { throw Refusal(.superseded) }
@@ -117,14 +116,14 @@ import WhorlWire
 
   private var isInterrupted: Bool { cancellation != nil || vaultWait == .openedElsewhere }
 
-  func noteVaultOpened() {
+  package func noteVaultOpened() {
     guard vaultWait == .asking else { return }
     vaultWait = .openedElsewhere
     changed.signal()
   }
 
   /// Returns once the client's dialog is on the screen. A request has one dialog, however many times this is called.
-  func showDialog(steps: [Factors]) async throws(Refusal) {
+  package func showDialog(steps: [Factors]) async throws(Refusal) {
     if !dialogIsAskedFor { send(.openDialog(user: caller.user, steps: steps, purpose)) }
     dialogIsAskedFor = true
     try await wait { dialogIsShown }
@@ -132,7 +131,7 @@ import WhorlWire
 
   /// Returns nil for a notice, after a cancel, after five minutes, or once `isAbandoned`. An answer that was typed
   /// ahead is taken without asking.
-  func ask(_ question: Question, unless isAbandoned: @Daemon () -> Bool = { false }) async -> SecretBytes? {
+  package func ask(_ question: Question, unless isAbandoned: @Daemon () -> Bool = { false }) async -> SecretBytes? {
     func isOver() -> Bool { isInterrupted || isAbandoned() }
     guard !isOver() else { return nil }
     if question.style == .notice || !hasAnswer { send(.question(question)) }
@@ -140,13 +139,24 @@ import WhorlWire
     await changed.wait(atMost: .seconds(300)) { hasAnswer || isOver() }
     return isOver() ? nil : takeAnswer()
   }
+
+  /// Asks for the login password now, for a vault that has to be opened in the middle of this request. The proof is
+  /// kept for the connection, so that the rest of the same command does not ask again.
+  package func provePassword() async throws(Refusal) {
+    if request.prompt == .dialog {
+      _ = try await DialogStep(for: .passcode, in: self, checks: factors).run()
+    } else {
+      try await factors.run(PasswordCheck(in: self, given: nil))
+    }
+    factors.users.keepProofs(of: facts.scope, in: client.proofScope)
+  }
 }
 
 /// The exchanges that have not ended yet.
-@Daemon final class OpenExchanges {
+@Daemon package final class OpenExchanges {
   var all: [Exchange] = []
 
-  func ofSameUser(as exchange: Exchange) -> [Exchange] {
+  package func ofSameUser(as exchange: Exchange) -> [Exchange] {
     all.filter { $0.caller.user == exchange.caller.user && $0.caller.uid == exchange.caller.uid }
   }
 

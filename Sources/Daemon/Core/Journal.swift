@@ -49,7 +49,7 @@ enum Verdict: Equatable {
   }
 
   /// Logs how a factor or a whole request has ended. A nil refusal is a success.
-  func verdict(_ action: String, in exchange: Exchange, _ refusal: Refusal?) {
+  package func verdict(_ action: String, in exchange: Exchange, _ refusal: Refusal?) {
     exchange.lastVerdict = Verdict(refusal)
     let invoker = exchange.caller.invoker
     guard let refusal else {
@@ -70,9 +70,9 @@ enum Verdict: Equatable {
     topic: String?
   ) {
     let caller = exchange.caller
-    let summary = exchange.operation.summary
+    let summary = exchange.job.label.summary
     let requester = exchange.facts.requester.map { " for=" + $0.path.printable(limit: 300).shellWord } ?? ""
-    let claim = exchange.operation.claim
+    let claim = exchange.job.label.claim
     let detail = requester + (claim.isEmpty ? "" : " says=" + claim.shellWord) + detail
     // The user may be waiting, so the reply goes first.
     Loop.post { [self] in write(level, action, outcome, by: caller, operation: summary, detail: detail, topic: topic) }

@@ -1,3 +1,4 @@
+import WhorlSettings
 import WhorlSystem
 import WhorlWire
 
@@ -5,8 +6,8 @@ import WhorlWire
 @Daemon package struct Preflight {
   let configuration: Configuration
   let screenLocks: ScreenLocks
-  let relay: PasswordRelay
-  let keptPasswords: KeptPasswords
+  let relayChecks: RelayChecks
+  let keptPassword: any KeptPasswordHooks
   let readers: ReaderManager
   let usualFingers: any LockoutStore
   let clock: any DaemonClock
@@ -21,7 +22,7 @@ import WhorlWire
     // Many lockers never tell logind, so their asking is the only news of the lock.
     if caller.kind == .locker, let uid = caller.uid { screenLocks.screenLocked(uid: uid) }
     let started = clock.timeAwake
-    await relay.waitForCheck(of: caller.user, atMost: Self.timeLimit)
+    await relayChecks.waitForCheck(of: caller.user, atMost: Self.timeLimit)
     try await exchange.facts.lookUp(atMost: max(Self.timeLimit - (clock.timeAwake - started), .milliseconds(50)))
 
     var plan = Plan()
@@ -43,7 +44,7 @@ import WhorlWire
     plan.wantsPassword = facts.user.lockout.needsPassword(for: facts.account, under: facts.settings, at: facts.now)
     if let stacks = exchange.facts.stacks { chooseModes(in: &plan, for: caller, with: stacks, given: facts) }
     // This comes after the modes, since it is no reason to ask in a host that would be left alone.
-    if keptPasswords.isEnabled(for: caller.user) { plan.wantsPassword = true }
+    if keptPassword.isEnabled(for: caller.user) { plan.wantsPassword = true }
     if let obstacle = plan.obstacle, plan.mode != .off, plan.mode != .passwordOnly {
       journal.verdict("preflight", in: exchange, obstacle)
     }
@@ -81,7 +82,7 @@ import WhorlWire
   /// Throws if a scan on this reader would be refused outright, rather than paused. Returns the one finger that the scan
   /// would accept; nil if any of the user's will do.
   package func expectedFinger(in exchange: Exchange, on reader: ReaderInfo) async throws(Refusal) -> Finger? {
-    await relay.waitForCheck(of: exchange.caller.user, atMost: Self.timeLimit)
+    await relayChecks.waitForCheck(of: exchange.caller.user, atMost: Self.timeLimit)
     try await exchange.facts.lookUp()
     let anyObstacle = obstacle(to: exchange)
     if let obstacle = exchange.facts.latest.printsObstacle ?? anyObstacle, !obstacle.cause.isTemporary,

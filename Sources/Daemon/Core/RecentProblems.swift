@@ -27,7 +27,7 @@ import WhorlSystem
   }
 
   /// The oldest first, each with its age.
-  func lines(for uid: UInt32?) -> [String] {
+  package func lines(for uid: UInt32?) -> [String] {
     entries.filter { $0.uid == nil || $0.uid == uid }.map {
       "\((clock.now.sinceBoot - $0.time).milliseconds / 1000) s ago: \($0.text)"
     }

@@ -1,22 +1,26 @@
 import WhorlSystem
 import WhorlWire
 
-/// The one way through the daemon, for both doors: a request is authorized, and the grant goes to its service.
+/// The one way through the daemon, for both doors: a request is authorized, and the grant goes to its job.
 @Daemon package struct RequestHandler {
   let sources: FactSources
+  let features: any FeatureSet
+  let coreJobs: CoreJobs
   let exchanges: OpenExchanges
   let authorizer: Authorizer
   package let preflight: Preflight
-  let services: Services
   let watchers: ScanWatchers
   let journal: Journal
+
+  package func job(for request: Request) -> any Job { features.job(for: request, core: coreJobs) }
 
   /// `readerID` limits the request to one reader. Nothing happens until `run`.
   package func makeExchange(
     for request: Request, from client: Client, on readerID: String? = nil, send: @escaping @Daemon (Event) -> Void
   ) -> Exchange {
-    let facts = FactFinder(for: request, from: client, readerID: readerID, sources: sources)
-    return Exchange(request, from: client, facts: facts, send: send)
+    let job = job(for: request)
+    let facts = FactFinder(for: request, job: job, from: client, readerID: readerID, sources: sources)
+    return Exchange(request, job: job, from: client, facts: facts, factors: authorizer.factors, send: send)
   }
 
   /// `run` does this too. The bus door calls it earlier, because fprintd's errors have an order.
@@ -34,13 +38,12 @@ import WhorlWire
     defer {
       exchanges.all.removeAll { $0 === exchange }
       exchange.send = { _ in }
-      exchange.keyPreload = nil
       exchange.acceptedAnswers = []
     }
     do throws(Refusal) {
       if exchange.request.prompt == .pamModule { try await sendPlanAndWait(in: exchange) }
-      let grant = try await authorizer.authorize(exchange, whileAsking: services.prepare)
-      let reply = try await services.perform(grant)
+      let grant = try await authorizer.authorize(exchange)
+      let reply = try await exchange.job.perform(grant, in: exchange)
       logVerdict(of: exchange, nil)
       return .success(reply)
     } catch {
@@ -57,14 +60,14 @@ import WhorlWire
   }
 
   private func logVerdict(of exchange: Exchange, _ refusal: Refusal?) {
-    guard let action = exchange.operation.action else { return }
-    switch exchange.operation {
+    let label = exchange.job.label
+    guard label.isLogged else { return }
+    switch exchange.request.operation {
     // A module that has only read the plan has asked for nothing.
     case .authenticate where exchange.scanOptions == nil: return
-    // The verdict on its factor has said the same already.
+    // The verdict on the finger or the password has said the same already.
     case .authenticate where exchange.lastVerdict == Verdict(refusal): return
-    case .readSecret where exchange.facts.latest.secret?.rule ?? .unrestricted == .unrestricted: return
-    default: journal.verdict(action, in: exchange, refusal)
+    default: journal.verdict(label.name, in: exchange, refusal)
     }
   }
 }

@@ -1,11 +1,14 @@
 import WhorlCore
+import WhorlFeatures
 import WhorlFingerprint
 import WhorlFprintd
 import WhorlGLib
 import WhorlPAMStacks
 import WhorlPasscode
 import WhorlPresence
+import WhorlSettings
 import WhorlSocket
+import WhorlStateFiles
 import WhorlStorage
 import WhorlSystem
 import WhorlVault
@@ -32,20 +35,22 @@ import WhorlWire
     let logind = Logind(on: bus)
     let simulator = options.simulates ? TouchSimulator(socket: options.simulatorSocket) : nil
     let tpm = TPMAccess(address: options.tpm)
+    let vault = SealedVault(state: options.state, tpm: tpm)
     var adapters = Adapters(
       clock: SystemClock(), accounts: NameService(digest: { sha256($0).hexadecimal }), processes: ProcFileSystem(),
       passcodes: PasscodeHelper(options.passcodeRoute), prints: prints,
       lockouts: LockoutFiles(state: options.state, writer: writer), owners: OwnerFiles(accountFiles, writer: writer),
-      vault: SealedVault(state: options.state, tpm: tpm),
-      keptPasswords: KeptPasswordFiles(state: options.state, tpm: tpm),
-      keyEngine: HelperKeyEngine(tpm: tpm), log: manager.log)
-    adapters.arePasskeysOn = { Files.exists(options.socket.parentFolder + "/" + passkeySocketName) }
+      codes: vault.codes, log: manager.log)
     adapters.sessions = logind
-    adapters.simulator = simulator
     adapters.pamFolders = options.pamFolder.map(PAMFolders.init(preferring:)) ?? .system
-    adapters.isStateEncrypted = { await onOwnThread { DiskEncryption().covers(folder: options.state) } }
+    var features = FeatureAdapters(
+      vault: vault, keptPasswords: KeptPasswordFiles(state: options.state, tpm: tpm),
+      keyEngine: HelperKeyEngine(tpm: tpm))
+    features.arePasskeysOn = { Files.exists(options.socket.parentFolder + "/" + passkeySocketName) }
+    features.simulator = simulator
+    features.isStateEncrypted = { await onOwnThread { DiskEncryption().covers(folder: options.state) } }
 
-    let core = DaemonCore(adapters)
+    let core = DaemonCore(adapters) { Features(features, on: $0) }
     self.core = core
     core.configuration.ignoresPresence = options.ignoresPresence
     logind.monitor = core.seat

@@ -1,4 +1,5 @@
 import WhorlCore
+import WhorlFeatures
 import WhorlSocket
 import WhorlSystem
 import WhorlWire
@@ -14,14 +15,17 @@ import WhorlWire
 
   package init(
     machine: MemoryMachine, store: MemoryStore, timing: Timing = Timing(),
+    adjustFeatures: (inout FeatureAdapters) -> Void = { _ in },
     log: @escaping @Daemon (LogEntry) -> Void = { _ in }
   ) {
     self.machine = machine
     self.store = store
     let adapters = Adapters(
       clock: machine, accounts: machine, processes: machine, passcodes: machine, prints: store, lockouts: store,
-      owners: store, vault: vault, keptPasswords: vault, keyEngine: MemoryKeys(), log: log)
-    core = DaemonCore(adapters, timing: timing)
+      owners: store, codes: vault, log: log)
+    var features = FeatureAdapters(vault: vault, keptPasswords: vault, keyEngine: MemoryKeys())
+    adjustFeatures(&features)
+    core = DaemonCore(adapters, timing: timing) { Features(features, on: $0) }
     door = SocketDoor(to: core)
     core.readers.setReaders([reader])
   }

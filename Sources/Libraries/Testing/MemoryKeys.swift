@@ -1,5 +1,6 @@
 import WhorlCore
 import WhorlCrypto
+import WhorlFeatures
 import WhorlSystem
 import WhorlWire
 

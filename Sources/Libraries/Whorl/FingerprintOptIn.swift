@@ -1,3 +1,4 @@
+import WhorlRecords
 import WhorlSystem
 import WhorlWire
 

@@ -5,7 +5,7 @@ import WhorlWire
 package struct PAMRule: Sendable {
   package enum Kind: String, Sendable { case auth, account, password, session }
 
-  enum Form: Equatable {
+  package enum Form: Equatable {
     case module
     /// `include`, and Debian's `@include`, put the other file's rules in this one's place.
     case include(String)
@@ -19,7 +19,7 @@ package struct PAMRule: Sendable {
   /// Nil for `@include`, which serves every kind, and for a misspelt type.
   package let kind: Kind?
   package private(set) var control = PAMControl.alwaysBad
-  private(set) var form = Form.malformed
+  package private(set) var form = Form.malformed
   /// As it is written, which may be with a folder. Empty unless the rule runs a module.
   package private(set) var modulePath = ""
   /// The module's file name.
@@ -31,8 +31,8 @@ package struct PAMRule: Sendable {
   package let path: String
   package let line: Int
   /// Its lines in that file, with the line break at the end.
-  let range: Range<Int>
-  let words: [Word]
+  package let range: Range<Int>
+  package let words: [Word]
 
   /// Returns nil for a rule that makes libpam crash or give up, or that its versions read differently.
   init?(words: [Word], range: Range<Int>, line: Int, path: String) {

@@ -1,9 +1,9 @@
 /// One word of a rule, and where it stands in its file.
-struct Word: Sendable {
+package struct Word: Sendable {
   /// Without the brackets, if it has any.
   let bytes: [UInt8]
   /// With the brackets.
-  let range: Range<Int>
+  package let range: Range<Int>
 
   var text: String { String(decoding: bytes, as: UTF8.self) }
 

@@ -1,5 +1,5 @@
 import WhorlCSystem
-import WhorlCore
+import WhorlSettings
 import WhorlSystem
 import WhorlWire
 
@@ -24,7 +24,7 @@ struct ReaderPicker {
     guard !readers.isEmpty else { throw Refusal(.noReader) }
     let wanted = name.lowercased().words.joined(separator: " ")
     let byID = readers.filter { $0.id.lowercased() == wanted || $0.id.lowercased().hasPrefix(wanted + "/") }
-    let matches = byID.isEmpty ? readers.filter { ReaderInfo(id: $0.id, name: $0.name).isNamed(wanted) } : byID
+    let matches = byID.isEmpty ? readers.filter { isReaderNamed(wanted, id: $0.id, name: $0.name) } : byID
     if matches.count == 1, !wanted.isEmpty { return matches[0] }
     let problem = matches.isEmpty ? tr("No reader is named “%1”.", name) : tr("“%1” does not name one reader.", name)
     throw UsageError(problem + " " + tr("Use one of: %1.", readers.map(\.id).joined(separator: ", ")))

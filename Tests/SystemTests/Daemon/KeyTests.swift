@@ -1,6 +1,7 @@
 import Foundation
 import Rig
 import Testing
+import WhorlRecords
 import WhorlSystem
 
 /// `whorl key`, and the keys in the TPM and in the vault.

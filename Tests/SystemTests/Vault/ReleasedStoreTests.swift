@@ -2,6 +2,7 @@ import Foundation
 import Rig
 import Testing
 import WhorlAgent
+import WhorlRecords
 import WhorlSystem
 import WhorlWire
 

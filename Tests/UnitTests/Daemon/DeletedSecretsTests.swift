@@ -1,6 +1,7 @@
 import Testing
 import WhorlCSystem
 import WhorlCore
+import WhorlFeatures
 import WhorlSystem
 import WhorlTesting
 import WhorlWire

@@ -1,4 +1,5 @@
 import Testing
+import WhorlStateFiles
 import WhorlStorage
 import WhorlSystem
 

@@ -1,6 +1,7 @@
 import Rig
 import Testing
 import WhorlCore
+import WhorlSettings
 import WhorlStorage
 import WhorlSystem
 import WhorlWire

@@ -1,46 +1,40 @@
 import Testing
 import WhorlCore
+import WhorlSettings
 import WhorlSystem
+import WhorlTesting
 import WhorlWire
 
-/// `Policy` alone. Each test starts from alice, who has a finger and sits at the reader.
-struct PolicyTests {
-  private static let item = ItemInfo(name: ItemName(service: "whorl", account: "key"), rule: .biometryAny)
-  private var facts: Facts
+/// How `Policy` treats proofs and presence. `PolicyTableTests` has who may ask for what.
+@Daemon struct PolicyTests {
+  private var bench: PolicyBench
 
-  init() {
-    facts = Facts(now: Instant(boot: "boot", sinceBoot: .seconds(1000), wall: 1000))
-    facts.hasPassword = true
-    let print = Print(bytes: [], readerID: "a/0", identity: [], isOnSensor: false)
-    facts.fingers = .success([
-      EnrolledFinger(user: "alice", readerID: "a/0", finger: .rightIndex, content: .success(print))
-    ])
-    facts.location = CallerLocation()
-    facts.readerObstacle = nil
-    facts.secret = Self.item
+  init() async throws { bench = try await PolicyBench() }
+
+  private var facts: Facts {
+    get { bench.facts }
+    set { bench.facts = newValue }
   }
 
   private func caller(
     _ kind: HostKind = .program, at door: Caller.Door = .socket, uid: UInt32 = 7, invoker: UInt32? = nil
-  )
-    -> Caller
-  {
-    Caller(
-      door: door, user: "alice", uid: 7, peer: Peer(pid: 2, uid: uid), invoker: invoker ?? uid, program: "/bin/test",
-      service: "", kind: kind, locationHints: Caller.LocationHints(pid: 2))
+  ) -> Caller {
+    PolicyBench.caller(kind, at: door, uid: uid, invoker: invoker)
   }
 
   /// "granted", "polkit: ACTION", the cause of a refusal, or "proof".
-  private func decision(_ operation: Operation, _ caller: Caller) -> String {
-    switch Policy.decide(operation, for: caller, given: facts) {
+  private func decision(_ operation: Operation, _ caller: Caller) async -> String {
+    switch try? await bench.decide(operation, for: caller) {
     case .askPolkit(let actions): "polkit: " + actions.map(\.rawValue).joined(separator: " or ")
     case .refuse(let refusal): "\(refusal.cause)"
     case .require(let requirement): requirement.isMet ? "granted" : "proof"
+    case nil: "the look-up failed"
     }
   }
 
   private func obstacle(_ caller: Caller) -> Cause? {
-    guard case .require(let requirement) = Policy.decide(.status, for: caller, given: facts) else {
+    let job = bench.daemon.core.requests.job(for: Request(caller.door == .bus ? .authenticate(.finger) : .status))
+    guard case .require(let requirement) = Policy.decide(job, for: caller, given: facts) else {
       return .notPermitted
     }
     return requirement.readerObstacle?.cause
@@ -53,48 +47,51 @@ struct PolicyTests {
   @Test(arguments: [Operation.enroll(.leftThumb), .deleteFingers(nil), .unlock, .setUpCodes, .removeCodes])
   mutating func `only root or a password typed for that very request changes fingers, codes or the lock`(
     operation: Operation
-  ) {
+  ) async {
     prove(.finger, in: facts.requestScope)
     prove(.passcode, in: facts.clientScope)
-    #expect(decision(operation, caller()) == "proof" && decision(operation, caller(uid: 0)) == "granted")
-    #expect(decision(operation, caller(uid: 0, invoker: 7)) == "proof")
+    #expect(await decision(operation, caller()) == "proof")
+    #expect(await decision(operation, caller(uid: 0)) == "granted")
+    #expect(await decision(operation, caller(uid: 0, invoker: 7)) == "proof")
     prove(.passcode, in: facts.requestScope)
-    #expect(decision(operation, caller()) == "granted" && decision(operation, caller(uid: 8)) == "notPermitted")
+    #expect(await decision(operation, caller()) == "granted")
+    #expect(await decision(operation, caller(uid: 8)) == "notPermitted")
   }
 
-  @Test mutating func `on the bus, polkit comes first, and another user's name takes a permission more`() {
+  @Test mutating func `on the bus, polkit comes first, and another user's name takes a permission more`() async {
     let stranger = caller(.other, at: .bus, uid: 8)
-    #expect(decision(.claimReader, stranger) == "polkit: verify or enroll")
+    #expect(await decision(.claimReader, stranger) == "polkit: verify or enroll")
     facts.polkitHasAllowed = [.verify]
-    #expect(decision(.deleteFingers(nil), stranger) == "polkit: enroll")
-    #expect(decision(.listFingers, stranger) == "polkit: setusername")
-    #expect(decision(.authenticate(.finger), caller(.other, at: .bus)) == "proof")
+    #expect(await decision(.deleteFingers(nil), stranger) == "polkit: enroll")
+    #expect(await decision(.listFingers, stranger) == "polkit: setusername")
+    #expect(await decision(.authenticate(.finger), caller(.other, at: .bus)) == "proof")
   }
 
-  @Test mutating func `stored proofs serve programs only, and an unlock of the screen releases no secret`() {
+  @Test mutating func `stored proofs serve programs only, and an unlock of the screen releases no secret`() async {
     let reusing = Operation.authenticate(Challenge([.finger], acceptsEarlierProofs: true, screenUnlockReuse: 60_000))
     prove(.finger, in: .screenUnlock)
-    #expect(decision(reusing, caller()) == "granted" && decision(.readSecret(Self.item.name), caller()) == "proof")
+    #expect(await decision(reusing, caller()) == "granted")
+    #expect(await decision(.readSecret(PolicyBench.secret.name), caller()) == "proof")
     prove(.finger, in: facts.clientScope)
-    #expect(decision(.readSecret(Self.item.name), caller()) == "granted")
+    #expect(await decision(.readSecret(PolicyBench.secret.name), caller()) == "granted")
     for kind in [HostKind.elevation, .polkit, .login, .locker, .passcodeCheck, .other] {
-      #expect(decision(reusing, caller(kind)) == "proof")
-      #expect(decision(.readSecret(Self.item.name), caller(kind)) == "notPermitted")
+      #expect(await decision(reusing, caller(kind)) == "proof")
+      #expect(await decision(.readSecret(PolicyBench.secret.name), caller(kind)) == "notPermitted")
     }
     facts.user.lockout.demandPassword()
-    #expect(decision(reusing, caller()) == "proof" && decision(.readSecret(Self.item.name), caller()) == "proof")
+    #expect(await decision(reusing, caller()) == "proof")
+    #expect(await decision(.readSecret(PolicyBench.secret.name), caller()) == "proof")
   }
 
-  @Test func `an authentication cannot ask for nothing, or for a code alone`() {
+  @Test func `an authentication cannot ask for nothing, or for a code alone`() async {
     for alternatives in [[], [[]], [.finger, []]] as [[Factors]] {
-      #expect(decision(.authenticate(Challenge(alternatives)), caller()) == "badRequest")
+      #expect(await decision(.authenticate(Challenge(alternatives)), caller()) == "badRequest")
     }
-    var withCodes = self
-    withCodes.facts.hasCodes = true
-    #expect(withCodes.decision(.authenticate(Challenge([.code])), caller()) == "badRequest")
+    bench.daemon.vault.setRecord(CodeRecord(key: SecretBytes(), lastStep: 0), of: "alice")
+    #expect(await decision(.authenticate(Challenge([.code])), caller()) == "badRequest")
   }
 
-  @Test mutating func `a lasting obstacle is named before a passing one`() {
+  @Test mutating func `a lasting obstacle is named before a passing one`() async {
     facts.readerObstacle = Refusal(.lidShut)
     facts.seat.isAsleep = true
     facts.user.lockout = Lockout(lock: .misses)
@@ -102,7 +99,7 @@ struct PolicyTests {
     #expect(obstacle(caller(uid: 0, invoker: 8)) == .otherInvoker)
     facts.hasPassword = false
     #expect(obstacle(caller()) == .passcodeNotSet)
-    #expect(decision(.authenticate(Challenge([.passcode])), caller()) == "passcodeNotSet")
+    #expect(await decision(.authenticate(Challenge([.passcode])), caller()) == "passcodeNotSet")
   }
 
   @Test mutating func `tmux counts as outside its session, and on the bus only the pauses apply`() {
@@ -118,8 +115,9 @@ struct PolicyTests {
     for kind in [HostKind.elevation, .polkit, .program] { #expect(obstacle(caller(kind)) == .screenLocked) }
 
     facts.seat.sessions = [Session(id: "bob's", uid: 8)]
-    facts.polkitHasAllowed = [.enroll]
-    #expect(obstacle(caller(.other)) == .notAtSeat && obstacle(caller(.other, at: .bus)) == nil)
+    #expect(obstacle(caller(.other)) == .notAtSeat)
+    facts.polkitHasAllowed = [.verify]
+    #expect(obstacle(caller(.other, at: .bus)) == nil)
   }
 
   @Test mutating func `login gets the reader only on the console that is showing`() {

@@ -3,8 +3,11 @@ import Rig
 import Testing
 import Whorl
 import WhorlCore
+import WhorlFeatures
 import WhorlFingerprint
 import WhorlGLib
+import WhorlRecords
+import WhorlStateFiles
 import WhorlStorage
 import WhorlSystem
 import WhorlVault

@@ -2,6 +2,7 @@ import Foundation
 import Rig
 import Testing
 import WhorlCPAM
+import WhorlPAMEditing
 import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire

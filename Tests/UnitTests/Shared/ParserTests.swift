@@ -3,6 +3,7 @@ import Rig
 import Testing
 import WhorlCore
 import WhorlFingerprint
+import WhorlSettings
 import WhorlSystem
 import WhorlWire
 

@@ -1,5 +1,6 @@
 import WhorlCSystem
 import WhorlCore
+import WhorlFeatures
 import WhorlSystem
 import WhorlWire
 

@@ -1,4 +1,5 @@
 import WhorlCore
+import WhorlRecords
 import WhorlSystem
 import WhorlWire
 

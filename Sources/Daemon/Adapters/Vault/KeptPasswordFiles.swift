@@ -1,4 +1,7 @@
 import WhorlCore
+import WhorlFeatures
+import WhorlRecords
+import WhorlStateFiles
 import WhorlStorage
 import WhorlSystem
 import WhorlWire

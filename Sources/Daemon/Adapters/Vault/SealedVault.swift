@@ -1,4 +1,6 @@
 import WhorlCore
+import WhorlFeatures
+import WhorlStateFiles
 import WhorlStorage
 import WhorlSystem
 import WhorlWire

@@ -1,29 +1,21 @@
 import WhorlSystem
 import WhorlWire
 
-/// Permission to do one operation for one user. Only this file can make one, it cannot be copied, and a service uses it up.
-struct Grant: ~Copyable {
-  let exchange: Exchange
+/// Permission to do one operation for one user. Only this file can make a grant, it cannot be copied, and the job that
+/// was authorized uses it up.
+package struct Grant: ~Copyable {
+  package let caller: Caller
+  /// The account as it was at the decision. Nil if there is none, which only fprintd's interface allows.
+  package let account: Account?
   /// The finger that matched, if one did during this request.
-  let finger: Finger?
-  /// The secret whose rule was checked, as it was at that moment.
-  let secret: StoredItem?
-  /// The same for a key.
-  let key: StoredKey?
-  /// The passkey that the user was asked about.
-  let passkey: PasskeyChoice?
-  /// The reply may tell of other users' prints.
-  let coversAllUsers: Bool
-  let releasesLoginPassword: Bool
+  package let finger: Finger?
+  package let releasesLoginPassword: Bool
 
-  @Daemon fileprivate init(exchange: Exchange, finger: Finger?, meeting requirement: Requirement) {
-    coversAllUsers = requirement.coversAllUsers
-    releasesLoginPassword = requirement.releasesLoginPassword
-    self.exchange = exchange
+  fileprivate init(for caller: Caller, account: Account?, finger: Finger?, meeting requirement: Requirement) {
+    self.caller = caller
+    self.account = account
     self.finger = finger
-    secret = exchange.facts.secret
-    key = exchange.facts.key
-    passkey = exchange.facts.passkey
+    releasesLoginPassword = requirement.releasesLoginPassword
   }
 }
 
@@ -32,16 +24,15 @@ struct Grant: ~Copyable {
   let factors: FactorChecks
   let polkitQuestions: PolkitQuestions
   let users: UserStates
-  let vaultOpener: VaultOpener
+  let vault: any VaultHooks
 
-  /// `prepare` is called if the user has to be asked, so that slow work can be done meanwhile.
-  func authorize(_ exchange: Exchange, whileAsking prepare: (Exchange) -> Void) async throws(Refusal) -> Grant {
+  func authorize(_ exchange: Exchange) async throws(Refusal) -> Grant {
     let facts = exchange.facts
     defer { users.revoke { $0.scope == facts.scope } }
     try await askPolkit(about: exchange)
     try await facts.lookUp()
     if facts.lacksOnlyOpenVault {
-      try await vaultOpener.open(for: exchange)
+      try await vault.open(for: exchange)
       try await facts.lookUpAnew()
     }
     // For the PAM module, the plan has done this.
@@ -55,7 +46,7 @@ struct Grant: ~Copyable {
     }
     var finger: Finger?
     if !requirement.isMet {
-      prepare(exchange)
+      exchange.job.prepare(in: exchange)
       finger = try await gather(requirement, in: exchange)
     }
     if requirement.needsProof {
@@ -67,7 +58,7 @@ struct Grant: ~Copyable {
     guard requirement.isMet else { throw facts.latest.fingerRefusal ?? Refusal(.superseded) }
 
     if let scope = requirement.keptScope { users.keepProofs(of: facts.scope, in: scope) }
-    return Grant(exchange: exchange, finger: finger, meeting: requirement)
+    return Grant(for: exchange.caller, account: facts.latest.account, finger: finger, meeting: requirement)
   }
 
   /// Does nothing for the socket, or for a request that polkit has allowed already.
@@ -80,12 +71,12 @@ struct Grant: ~Copyable {
   /// Returns the finger, if one matched.
   private func gather(_ requirement: Requirement, in exchange: Exchange) async throws(Refusal) -> Finger? {
     // Nobody should type a password for an enrolment that could not begin.
-    if case .enroll = exchange.operation, let obstacle = requirement.readerObstacle { throw obstacle }
+    if exchange.job.needs.reader == .enrolment, let obstacle = requirement.readerObstacle { throw obstacle }
 
     switch exchange.request.prompt {
     case .none:
       if let obstacle = requirement.obstacleToDialog { throw obstacle }
-      throw Refusal(.proofMissing, exchange.facts.latest.secret?.name.text ?? "")
+      throw Refusal(.proofMissing, exchange.job.label.object ?? "")
     case .plain, .pamModule: return try await askInTurn(for: requirement.missingFactors, in: exchange)
     case .dialog: return try await runDialog(for: requirement, in: exchange)
     }

@@ -3,7 +3,7 @@ import WhorlSystem
 import WhorlWire
 
 /// Gathers one request's facts for `Policy`. The slow ones are looked up once; `requirement` reads the others each time.
-@Daemon final class FactFinder {
+@Daemon package final class FactFinder {
   private enum LookUp {
     case notStarted, running
     case ended(failure: Refusal?)
@@ -11,6 +11,7 @@ import WhorlWire
 
   private let client: Client
   private let request: Request
+  private let job: any Job
   private let sources: FactSources
   private var facts: Facts
   private var lookUp = LookUp.notStarted
@@ -23,37 +24,30 @@ import WhorlWire
   private(set) var stacks: CallerStacks?
 
   /// The only reader that this request may use: one that the client has named, or that an enrolment has begun on.
-  var readerID: String?
+  package var readerID: String?
   /// The readers that the latest decision was about, in order of preference.
-  private(set) var readers: [ReaderState] = []
-  /// The secret that the latest decision was about, with its value.
-  private(set) var secret: StoredItem?
-  /// The same for a key.
-  private(set) var key: StoredKey?
-  /// The passkey for a sign-in. It is chosen once, before the user is asked.
-  private(set) var passkey: PasskeyChoice?
+  package private(set) var readers: [ReaderState] = []
   /// The program that ran `whorl`, if the caller is that.
   private(set) var requester: Executable?
   /// The `Prints.revision` at which the fingers were read; nil if they have not been.
   private(set) var printsRevision: Int?
 
-  init(for request: Request, from client: Client, readerID: String?, sources: FactSources) {
+  init(for request: Request, job: any Job, from client: Client, readerID: String?, sources: FactSources) {
     self.request = request
+    self.job = job
     self.client = client
     self.readerID = readerID ?? request.scan.reader
     self.sources = sources
     facts = Facts(now: sources.clock.now)
     facts.requestScope = .request(newIdentifier())
     facts.clientScope = client.proofScope
-    facts.daemonUID = sources.processes.daemonUID
     facts.prompt = request.prompt
-    facts.hasSimulator = sources.hasSimulator
     facts.ignoresPresence = sources.configuration.ignoresPresence
     if client.mayActForOtherUser { facts.polkitHasAllowed = [.setusername] }
   }
 
   /// As they were at the latest decision.
-  var latest: Facts { facts }
+  package var latest: Facts { facts }
   var location: CallerLocation { facts.location }
   var scope: Proof.Scope { facts.requestScope }
   private var caller: Caller { client.caller }
@@ -61,9 +55,9 @@ import WhorlWire
   // MARK: Deciding
 
   /// Asks `Policy`, for a request that polkit has had its say on. Its `readerObstacle` is as of the last `checkReader`.
-  func requirement() throws(Refusal) -> Requirement {
+  package func requirement() throws(Refusal) -> Requirement {
     readCurrentState()
-    switch Policy.decide(request.operation, for: caller, given: facts) {
+    switch Policy.decide(job, for: caller, given: facts) {
     case .askPolkit: throw Refusal(.notPermitted)
     case .refuse(let refusal): throw refusal
     case .require(let requirement): return requirement
@@ -94,24 +88,24 @@ import WhorlWire
   }
 
   /// Picks the readers for this request.
-  func checkReader() {
+  package func checkReader() {
     guard mayUseReader else { return }
     readFingersIfChanged()
     facts.seat = sources.seat.state
     let choice = ReaderChoice(
       among: sources.readers.inOrderOfPreference.filter { readerID == nil || $0.info.id == readerID },
-      holding: request.operation.needsPrints ? facts.usableFingers : nil,
+      holding: job.needs.reader == .scan ? facts.usableFingers : nil,
       lidIsShut: facts.lidIsInTheWay)
     // A search resets every reader.
     if choice.isReaderMissing, !facts.lidIsInTheWay { sources.readers.onMissingReader() }
     readers = choice.readers
-    let storageProblem = request.operation.isEnrolment ? nil : sources.users.lockouts.storageProblem
+    let storageProblem = job.needs.reader == .enrolment ? nil : sources.users.lockouts.storageProblem
     facts.readerObstacle = choice.obstacle ?? storageProblem
   }
 
   /// What polkit still has to allow. That depends on no lookup.
   var missingPermission: [PolkitAction]? {
-    if case .askPolkit(let actions) = Policy.decide(request.operation, for: caller, given: facts) {
+    if case .askPolkit(let actions) = Policy.decide(job, for: caller, given: facts) {
       actions
     } else {
       nil
@@ -126,7 +120,7 @@ import WhorlWire
   }
 
   /// The readers that this request may use now.
-  func usableReaders() -> Result<[ReaderState], Refusal> {
+  package func usableReaders() -> Result<[ReaderState], Refusal> {
     // The process may have been stopped, or sent to the background.
     facts.process = processState()
     facts.servedProcess = servedProcessState?()
@@ -162,7 +156,7 @@ import WhorlWire
     try await lookUpAccount()
     // userdel has set the data aside meanwhile, and the prints with it.
     if hadRecord, !hasOwnerRecord { throw facts.ownershipConflict ?? Refusal(.noPrints) }
-    try await lookUpObject()
+    try await lookUpObject(isRecheck: true)
   }
 
   /// Looks for a locker that has told nobody of its lock. Finding one counts as a screen lock, and ends stored proofs.
@@ -172,6 +166,9 @@ import WhorlWire
   }
 
   func noteRunningLocker(_ name: String?) { facts.runningLocker = name }
+
+  /// Waits for the system to say whether it would refuse the account, if it has to be asked.
+  package func waitForAccountCheck(atMost limit: Duration) async { await standing?.waitForAnswer(atMost: limit) }
 
   /// Sleep can close an encrypted home.
   func lookUpHomeAgain() async {
@@ -192,25 +189,22 @@ import WhorlWire
     // A caller that Policy will refuse for its identity alone must cause no work for another user.
     guard Policy.mayAskAboutItsUser(caller) else { return }
     try await lookUpAccount()
-    try await lookUpPasskey()
-    try await lookUpObject()
-    await lookUpKeyring()
+    try await lookUpObject(isRecheck: false)
+    let needs = job.needs
+    if needs.isForSecurityKey { lookUpWhetherSecurityKeyIsBusy() }
     readFingers()
-    if request.prompt == .dialog, facts.secret?.rule != .unrestricted {
-      requester = await sources.processes.requester(behind: caller)
-    }
+    if request.prompt == .dialog, mayAskUser { requester = await sources.processes.requester(behind: caller) }
     if mayUseReader, request.prompt != .pamModule { await sources.readers.waitForFirstSearch() }
     // Most users have no prints, and they should not wait for logind.
-    let mayScan = mayUseReader && (!request.operation.needsPrints || !facts.usableFingers.isEmpty)
-    let hasReuseTime = facts.key?.reuseSeconds ?? 0 > 0
+    let mayScan = mayUseReader && (needs.reader != .scan || !facts.usableFingers.isEmpty)
     let needsPlan = request.prompt == .pamModule && facts.printsObstacle?.cause != .noPrints
     if request.prompt == .pamModule { lookUpWhetherVaultWantsPassword() }
-    if mayScan || hasReuseTime || needsPlan { await lookUpStacks() }
-    if mayScan || hasReuseTime || request.operation.isForAuthenticator {
+    if mayScan || needs.callerLocation || needsPlan { await lookUpStacks() }
+    if mayScan || needs.callerLocation || needs.isForSecurityKey {
       await locate()
       noteRunningLocker(await lookForLocker())
     }
-    guard mayScan, !request.operation.isEnrolment else { return }
+    guard mayScan, needs.reader != .enrolment else { return }
     if let account = facts.account, !facts.usableFingers.isEmpty { await sources.users.recordFirstSight(of: account) }
     await sources.users.lockouts.testDisk()
   }
@@ -226,7 +220,10 @@ import WhorlWire
     prepareKeptPassword(in: stacks.own.stack)
   }
 
-  private var mayUseReader: Bool { request.operation.mayUseReader(under: facts.secret?.rule ?? facts.key?.rule) }
+  private var mayUseReader: Bool { job.needs.reader != .none }
+
+  /// False for reading a secret that takes no proof, which happens often, and is neither shown nor logged.
+  private var mayAskUser: Bool { job.label.isLogged || facts.vaultIsClosed }
 
   private func locate() async {
     facts.process = processState()
@@ -249,62 +246,44 @@ import WhorlWire
     hasOwnerRecord = if case .recorded = ownership { true } else { false }
   }
 
-  /// The secret, the key or the codes that the operation is about.
-  private func lookUpObject() async throws(Refusal) {
-    guard facts.ownershipConflict == nil else { return }
-    switch request.operation {
-    case .useKey(let request): try await lookUpKey(named: request.name)
-    case .deleteKey(let name): try await lookUpKey(named: name)
-    case .registerPasskey, .signInWithPasskey, .passkeyAgreementKey: facts.passkeysAreOn = sources.passkeys.areOn()
-    default: break
-    }
-    // A PAM host gets nothing out of the vault, and must not have it opened.
-    guard caller.kind == .program, let account = facts.account else { return }
-    let vault = sources.keeper.vault
-    let isNeeded = request.operation.needs(vault, of: caller.user, key: facts.key, hasPasskey: passkey != nil)
-    facts.vaultIsClosed = isNeeded ? await sources.keeper.settledState(of: account).condition != .open : false
-    if request.operation.asksForCode { facts.hasCodes = vault.codes.hasRecord(of: caller.user) }
+  /// Has the job fetch the secret, the key or whatever else its rule depends on, and finds out if a closed vault is in
+  /// its way. A secret can be fetched only from an open vault, while a key has to be fetched to know if it is in one.
+  private func lookUpObject(isRecheck: Bool) async throws(Refusal) {
+    guard facts.ownershipConflict == nil, Policy.admits(caller, among: job.needs.callers) else { return }
+    let wasVaultNeeded = needsOpenVault
+    facts.vaultIsClosed = wasVaultNeeded ? await isVaultClosed() : false
     guard !facts.vaultIsClosed else { return }
-    secret = try await sources.secrets.item(whoseRuleGuards: request.operation, of: caller.user)
-    facts.secret = secret?.info
+    try await job.lookUp(for: caller, isRecheck: isRecheck)
+    if !wasVaultNeeded, needsOpenVault { facts.vaultIsClosed = await isVaultClosed() }
+  }
+
+  /// A PAM host gets nothing out of the vault, and must not have it opened.
+  private var needsOpenVault: Bool { caller.kind == .program && job.needsOpenVault(of: caller.user) }
+
+  private func isVaultClosed() async -> Bool {
+    guard let account = facts.account else { return false }
+    return await sources.features.vault.isClosed(for: account)
   }
 
   private func lookUpWhetherVaultWantsPassword() {
     guard facts.ownershipConflict == nil, let account = facts.account else { return }
-    facts.vaultWantsPassword = sources.keeper.wantsPassword(of: account, hasFingers: !facts.usableFingers.isEmpty)
+    facts.vaultWantsPassword = sources.features.vault.wantsPassword(
+      of: account, hasFingers: !facts.usableFingers.isEmpty)
     guard facts.vaultWantsPassword, facts.usableFingers.isEmpty else { return }
     stacks = CallerStacks(of: caller, loadedModules: nil, in: sources.pamFolders)
   }
 
-  private func lookUpKey(named name: String) async throws(Refusal) {
-    let earlier = key
-    key = try await sources.keys.key(named: name, of: caller.user)
-    facts.key = key?.info
-    // The user has been asked about the key that had this name then.
-    if let earlier, let key, earlier.info.publicKey != key.info.publicKey { throw Refusal(.superseded) }
-  }
-
-  private func lookUpPasskey() async throws(Refusal) {
-    guard request.operation.isForAuthenticator, facts.ownershipConflict == nil, sources.passkeys.areOn() else { return }
+  private func lookUpWhetherSecurityKeyIsBusy() {
     let earlier = sources.exchanges.all.prefix { $0.facts !== self }
-    facts.authenticatorIsBusy = earlier.contains { $0.caller.uid == caller.uid && $0.operation.isForAuthenticator }
-    guard case .signInWithPasskey(let signIn) = request.operation else { return }
-    passkey = try await sources.passkeys.choose(for: signIn, of: caller.user)
-  }
-
-  private func lookUpKeyring() async {
-    guard case .enableKeyring = request.operation else { return }
-    facts.hasPasswordHash = await sources.keptPasswords.canBind(to: caller.user)
-    facts.stateIsEncrypted = await sources.isStateEncrypted()
+    facts.securityKeyIsBusy = earlier.contains { $0.caller.uid == caller.uid && $0.job.needs.isForSecurityKey }
   }
 
   private func prepareKeptPassword(in stack: PAMStack) {
     guard case .authenticate(let challenge) = request.operation, challenge.wantsLoginPassword, caller.isLoginHost,
-      sources.keptPasswords.isEnabled(for: caller.user)
+      sources.features.keptPassword.isEnabled(for: caller.user)
     else { return }
     facts.stackIsSafeForKeptPassword = stack.isSafeForKeptPassword
-    // A TPM can take seconds, which can pass while the user reaches for the reader.
-    Loop.spawn { _ = try? await sources.keptPasswords.state(of: caller.user) }
+    sources.features.keptPassword.loadSoon(of: caller.user)
   }
 
   private func readFingersIfChanged() {
@@ -312,21 +291,13 @@ import WhorlWire
   }
 
   private func readFingers() {
-    let onlyFinger: Finger?
-    switch request.operation {
-    case .deleteFingers(let finger), .simulate(.unenrol, let finger): onlyFinger = finger
-    case .authenticate, .status, .listFingers, .claimReader, .storeSecret, .updateSecret, .exportSecrets,
-      .importSecrets, .enableKeyring, .createKey, .restoreSecret, .relayPassword:
-      onlyFinger = request.scan.finger
-    case .readSecret where mayUseReader, .useKey where mayUseReader, .signInWithPasskey, .registerPasskey:
-      onlyFinger = nil
-    default: return
-    }
+    let wanted = job.needs.prints
+    guard wanted != .none else { return }
     printsRevision = sources.prints.revision(of: caller.user)
     facts.fingers = Result { () throws(Refusal) in
       if let conflict = facts.ownershipConflict { throw conflict }
       return try sources.prints.store.fingers(of: caller.user).filter {
-        (onlyFinger == nil || $0.finger == onlyFinger) && (readerID == nil || $0.readerID == readerID)
+        (wanted == .all || wanted == .only($0.finger)) && (readerID == nil || $0.readerID == readerID)
       }
     }
   }

@@ -6,9 +6,7 @@ import WhorlWire
 @Daemon struct FactSources {
   let clock: any DaemonClock
   let processes: any ProcessTable
-  let keeper: VaultKeeper
-  let secrets: UserSecrets
-  let hasSimulator: Bool
+  let features: any FeatureSet
   let configuration: Configuration
   let accounts: AccountLookups
   let locator: CallerLocator
@@ -19,11 +17,7 @@ import WhorlWire
   let readers: ReaderManager
   let polkitQuestions: PolkitQuestions
   let exchanges: OpenExchanges
-  let keptPasswords: KeptPasswords
-  let keys: UserKeys
-  let passkeys: UserPasskeys
   let pamFolders: PAMFolders
   let lockers: LockerSearch
   let accountChecks: AccountChecks
-  let isStateEncrypted: @Daemon () async -> Bool
 }

@@ -30,7 +30,7 @@ import WhorlWire
     let exchange = check.exchange
     try await passwords.verify(check)
     guard !check.isAbandoned else { throw Refusal(.userCancel) }
-    if exchange.operation.usesTypedPassword || exchange.vaultWait != .none {
+    if exchange.job.needs.typedPassword || exchange.vaultWait != .none {
       exchange.acceptedAnswers = check.hiddenAnswers
     }
     users.addProof(of: .passcode, by: exchange.caller, in: exchange.facts.scope)

@@ -7,7 +7,7 @@ import WhorlWire
   let users: UserStates
   let usualFingers: any LockoutStore
   let seat: SeatMonitor
-  let sensors: SensorContext
+  let features: any FeatureSet
   let clock: any DaemonClock
   let timing: Timing
   let journal: Journal
@@ -50,11 +50,7 @@ import WhorlWire
     self.context = context
     options = exchange.scanOptions ?? ScanOptions()
     triesLeft = max(options.tries, 1)
-    request = ReaderRequest(.scan, by: exchange.caller.program, at: context.readers) { [weak exchange] in
-      exchange?.send(.progress($0))
-    }
-    request.owner = (exchange.caller.user, exchange.purpose)
-    exchange.readerRequest = request
+    request = ReaderRequest(scanningFor: exchange, at: context.readers)
   }
 
   /// Returns at the match. The reader may need longer, since some wait for the finger to lift.
@@ -181,8 +177,7 @@ import WhorlWire
 
   func finishUsing(_ reader: ReaderState) async {
     guard request.hasEnded, let failedScan, failedScan.reader === reader else { return }
-    let storage = SensorStorage(of: reader, in: context.sensors)
-    await storage.reclaimLostPrints(isCertain: failedScan.cause == .printLost, at: context.clock.timeAwake)
+    await context.features.scanFailed(on: reader, isPrintLost: failedScan.cause == .printLost)
   }
 
   /// No touch is judged, and no reader given back, before the last miss has been counted.

@@ -3,18 +3,18 @@ import WhorlWire
 
 /// Looks accounts up. A directory server can stall, and each lookup holds a thread meanwhile, so only a few of one
 /// user's run at once.
-@Daemon struct AccountLookups {
+@Daemon package struct AccountLookups {
   private let directory: any AccountDirectory
   private let limiter = Limiter(atOnce: 4, waiting: Limits.connectionsPerUser)
 
   init(_ directory: any AccountDirectory) { self.directory = directory }
 
-  func account(uid: UInt32) async throws(Refusal) -> Account? {
+  package func account(uid: UInt32) async throws(Refusal) -> Account? {
     try await lookUp(in: ":" + String(uid)) { await directory.account(uid: uid) }
   }
 
   /// Root hosts such as sshd ask about everybody, so each name has a queue of its own. No name holds a colon.
-  func account(named name: String, askedBy invoker: UInt32 = 0) async throws(Refusal) -> Account? {
+  package func account(named name: String, askedBy invoker: UInt32 = 0) async throws(Refusal) -> Account? {
     try await lookUp(in: invoker == 0 ? name : ":" + String(invoker)) { await directory.account(named: name) }
   }
 

@@ -1,3 +1,4 @@
+import WhorlSettings
 import WhorlSystem
 import WhorlWire
 
@@ -55,7 +56,7 @@ package struct Caller: Sendable {
   }
 
   /// The same for all runs of one program, also across an upgrade.
-  var executable: String { withoutDeletedMark(program) }
+  package var executable: String { withoutDeletedMark(program) }
 
   var fileName: String { Executable(pid: peer.pid, path: program).fileName }
 
@@ -68,7 +69,7 @@ package struct Caller: Sendable {
   }
 
   /// Root itself, and never a setuid program that somebody else ran.
-  var isRoot: Bool { peer.uid == 0 && invoker == 0 }
+  package var isRoot: Bool { peer.uid == 0 && invoker == 0 }
 
   /// A setuid program, such as su, that one user has run to become another.
   var isRunByAnotherUser: Bool { peer.uid == 0 && invoker != 0 && invoker != uid }

@@ -1,3 +1,4 @@
+import WhorlSettings
 import WhorlSystem
 import WhorlWire
 
@@ -78,13 +79,4 @@ import WhorlWire
   private func invoker(of peer: Peer) -> UInt32 {
     peer.uid == 0 && peer.pid > 0 ? processes.realUID(of: peer.pid) ?? .max : peer.uid
   }
-}
-
-/// Returns the name if it is safe as the name of a folder. A colon marks the data of a deleted account.
-package func validUserName(_ name: String) throws(Refusal) -> String {
-  let bytes = name.utf8
-  guard (1...255).contains(bytes.count), bytes.first != UInt8(ascii: "."),
-    !bytes.contains(where: { $0 == UInt8(ascii: "/") || $0 == UInt8(ascii: ":") || $0 < 0x20 || $0 == 0x7F })
-  else { throw Refusal(.invalidUserName, name.printable(limit: 64)) }
-  return name
 }

@@ -1,4 +1,5 @@
 import WhorlPAMStacks
+import WhorlSettings
 import WhorlSystem
 import WhorlWire
 

@@ -1,3 +1,4 @@
+import WhorlSettings
 import WhorlSystem
 
 /// Looks for a locker among the processes. A bare i3lock tells neither logind nor PAM that it has locked the screen.

@@ -1,3 +1,4 @@
+import WhorlSettings
 import WhorlSystem
 import WhorlWire
 
@@ -15,21 +16,14 @@ package struct Facts: Sendable {
   package var ownershipConflict: Refusal?
   /// The user's prints that this request is about.
   package var fingers = Result<[EnrolledFinger], Refusal>.failure(Refusal(.daemonNotAnswering))
-  /// The secret that this request is about.
-  package var secret: ItemInfo?
-  /// The key that this request is about.
-  package var key: KeyInfo?
-  package var passkeysAreOn = false
   /// An earlier request for a passkey of this user's is still open.
-  package var authenticatorIsBusy = false
-  package var hasCodes = false
-  /// This request needs the vault, which is not open. Then `secret` is not known.
+  package var securityKeyIsBusy = false
+  /// This request needs the vault, which is not open.
   package var vaultIsClosed = false
   /// A password that is typed at this prompt would open the vault, or tell it of a change.
   package var vaultWantsPassword = false
   /// polkit is asking this user whether fingers may be changed.
   package var polkitIsAskingAboutFingers = false
-  package var hasPasswordHash = false
 
   // The caller.
   package var location = CallerLocation.unknown
@@ -62,21 +56,18 @@ package struct Facts: Sendable {
   package var possibleLocker: String?
   /// A locker that was found among the processes.
   package var runningLocker: String?
-  package var stateIsEncrypted = false
-  package var daemonUID: UInt32 = 0
-  package var hasSimulator = false
   /// A simulated reader may serve any caller, wherever it is.
   package var ignoresPresence = false
 
   package init(now: Instant) { self.now = now }
 
   /// A built-in reader is out of reach.
-  var lidIsInTheWay: Bool { seat.lidIsShut && !ignoresPresence }
+  package var lidIsInTheWay: Bool { seat.lidIsShut && !ignoresPresence }
 
-  var usableFingers: [EnrolledFinger] { ((try? fingers.get()) ?? []).filter { $0.print != nil } }
+  package var usableFingers: [EnrolledFinger] { ((try? fingers.get()) ?? []).filter { $0.print != nil } }
 
   /// Why the user has no print to compare a touch with.
-  var printsObstacle: Refusal? {
+  package var printsObstacle: Refusal? {
     switch fingers {
     case .failure(let refusal): refusal
     case .success(let all): usableFingers.isEmpty ? all.first?.problem ?? Refusal(.noPrints) : nil

@@ -1,3 +1,4 @@
+import WhorlSettings
 import WhorlWire
 
 /// One user's misses in a row, and whether the password is due.

@@ -1,17 +1,15 @@
 import WhorlWire
 
-/// What `Policy` wants proven before an operation goes ahead.
+/// What `Policy` wants proven before an operation goes ahead. Only the core can make or change a requirement.
 package struct Requirement: Sendable {
   /// Any one of these sets of factors will do.
   package let alternatives: [Factors]
   /// What has been proven so far, and counts for this operation.
   package let proven: Factors
   /// Why this request cannot use the reader now.
-  package var readerObstacle: Refusal?
-  /// The reply may tell of other users' prints.
-  var coversAllUsers = false
+  package internal(set) var readerObstacle: Refusal?
   /// A match also releases the user's kept password.
-  package var releasesLoginPassword = false
+  package internal(set) var releasesLoginPassword = false
   /// Where this request's proofs are kept afterwards; nil if they end with it.
   let keptScope: Proof.Scope?
 

@@ -5,28 +5,21 @@ import WhorlWire
 /// All that the core needs from outside. whorld passes in the real ones, and WhorlTesting ones in memory.
 package struct Adapters: Sendable {
   let clock: any DaemonClock
-  let accounts: any AccountDirectory
-  let processes: any ProcessTable
-  let passcodes: any PasscodeChecker
+  package let accounts: any AccountDirectory
+  package let processes: any ProcessTable
+  package let passcodes: any PasscodeChecker
   let prints: any PrintStore
   let lockouts: any LockoutStore
   let owners: any OwnerStore
-  let vault: any Vault
-  let keptPasswords: any KeptPasswordStore
-  let keyEngine: any KeyEngine
+  let codes: any CodeStore
   let log: @Daemon (LogEntry) -> Void
-  package var arePasskeysOn: @Daemon () -> Bool = { false }
   package var sessions: (any SessionManager)?
-  package var simulator: (any ReaderSimulator)?
   package var pamFolders = PAMFolders.none
-  /// Whether the vault is on an encrypted disk.
-  package var isStateEncrypted: @Daemon () async -> Bool = { false }
 
   package init(
     clock: any DaemonClock, accounts: any AccountDirectory, processes: any ProcessTable,
     passcodes: any PasscodeChecker, prints: any PrintStore, lockouts: any LockoutStore, owners: any OwnerStore,
-    vault: any Vault, keptPasswords: any KeptPasswordStore, keyEngine: any KeyEngine,
-    log: @escaping @Daemon (LogEntry) -> Void
+    codes: any CodeStore, log: @escaping @Daemon (LogEntry) -> Void
   ) {
     self.clock = clock
     self.accounts = accounts
@@ -35,9 +28,7 @@ package struct Adapters: Sendable {
     self.prints = prints
     self.lockouts = lockouts
     self.owners = owners
-    self.vault = vault
-    self.keptPasswords = keptPasswords
-    self.keyEngine = keyEngine
+    self.codes = codes
     self.log = log
   }
 }

@@ -1,3 +1,4 @@
+import WhorlSettings
 import WhorlSystem
 import WhorlWire
 
@@ -52,6 +53,8 @@ package struct ReaderInfo: Equatable, Sendable {
   /// Out of reach while the lid is shut.
   package var isBuiltIn = true
 
+  package func isNamed(_ wanted: String) -> Bool { isReaderNamed(wanted, id: id, name: name) }
+
   var driver: String { String(id.prefix { $0 != "/" }) }
 
   package init(id: String, name: String) {
@@ -98,17 +101,4 @@ package enum ReaderEvent: Sendable {
   func clearStorage() async throws(ReaderError)
   /// Asks the running operation to end soon.
   func cancel()
-}
-
-package enum SimulatedTouch: Sendable {
-  case finger(of: Print)
-  /// A finger that has no print yet. The same name is the same finger.
-  case newFinger(String)
-  case poorScan, readerError
-}
-
-/// Plays touches to a simulated reader.
-@Daemon package protocol ReaderSimulator: Sendable {
-  func touch(_ touch: SimulatedTouch) throws(Refusal)
-  func setPlugged(_ plugged: Bool) async
 }

@@ -44,18 +44,6 @@ package struct EnrolledFinger: Sendable {
   func setUsualFinger(_ finger: Finger, of user: String) async
 }
 
-/// Which account the data under a name belongs to.
-package enum OwnerRecord: Equatable, Sendable {
-  case owned(uid: UInt32)
-  /// userdel has removed the account, whose data is set aside under `asideName`.
-  case deleted(uid: UInt32?, asideName: String)
-  /// Data is being copied here from another name.
-  case incoming(from: String)
-  /// All of the data has been copied to another name. What is left here is about to be removed.
-  case copied(to: String)
-  case damaged
-}
-
 /// All that is stored under a user's name, as a whole.
 @Daemon package protocol OwnerStore: Sendable {
   /// Nil if there is none, as for what fprintd or Whorl 0.1 stored.

@@ -3,7 +3,7 @@ import WhorlWire
 
 extension ReaderManager {
   /// Runs one short operation on a reader, such as listing its storage. It goes before the scans that are waiting.
-  func borrow<Value: Sendable>(
+  package func borrow<Value: Sendable>(
     _ reader: ReaderState, for program: String, _ work: @escaping @Daemon () async throws(ReaderError) -> Value
   ) async throws(Refusal) -> Value {
     let request = ReaderRequest(.housekeeping, by: program, at: self)

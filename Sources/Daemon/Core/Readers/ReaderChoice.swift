@@ -27,12 +27,3 @@ import WhorlWire
     }
   }
 }
-
-extension ReaderInfo {
-  /// `wanted` is in lower case: a driver, a reader's id, or part of its name.
-  package func isNamed(_ wanted: String) -> Bool {
-    let id = id.lowercased()
-    let name = name.lowercased().words.joined(separator: " ")
-    return id == wanted || id.hasPrefix(wanted + "/") || name.indices.contains { name[$0...].hasPrefix(wanted) }
-  }
-}

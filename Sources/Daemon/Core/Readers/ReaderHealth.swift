@@ -2,15 +2,15 @@ import WhorlSystem
 import WhorlWire
 
 /// Leaves a failing or hot reader alone for a while, for longer after each failure in a row.
-@Daemon final class ReaderHealth {
+@Daemon package final class ReaderHealth {
   private var failures = 0
   private var rest: (reason: Refusal, timer: Loop.Timer)?
 
   /// Why the reader is being left alone.
-  var trouble: Refusal? { rest?.reason }
+  package var trouble: Refusal? { rest?.reason }
 
   /// Opening the reader again has not helped, three times over.
-  var keepsFailing: Bool { failures >= 4 }
+  package var keepsFailing: Bool { failures >= 4 }
 
   func noteFailure(_ failure: Refusal, onRecovery: @escaping @Daemon () -> Void) {
     failures += 1

@@ -3,10 +3,10 @@ import WhorlWire
 
 /// Tells the `ReaderScheduler` what happens, and carries out its commands on the real readers.
 @Daemon package final class ReaderManager {
-  typealias Entry = (request: ReaderRequest, job: any ReaderJob)
+  package typealias Entry = (request: ReaderRequest, job: any ReaderJob)
 
   /// Signalled whenever a request or a reader changes its state.
-  let changed = Condition()
+  package let changed = Condition()
   let clock: any DaemonClock
   let timing: Timing
   private let configuration: Configuration
@@ -45,11 +45,11 @@ import WhorlWire
   /// With the one that the settings name first.
   package var inOrderOfPreference: [ReaderState] { all.filter(isPreferred) + all.filter { !isPreferred($0) } }
 
-  func isPreferred(_ reader: ReaderState) -> Bool {
+  package func isPreferred(_ reader: ReaderState) -> Bool {
     configuration.settings.preferredReader.map(reader.info.isNamed) ?? false
   }
 
-  func waitForFirstSearch() async { await changed.wait(atMost: .seconds(5)) { hasSearched } }
+  package func waitForFirstSearch() async { await changed.wait(atMost: .seconds(5)) { hasSearched } }
 
   package func setReaders(_ readers: [any Reader]) {
     let old = all
@@ -96,7 +96,7 @@ import WhorlWire
 
   // MARK: Requests
 
-  var listener: Entry? { scheduler.listener.flatMap { entries[$0] } }
+  package var listener: Entry? { scheduler.listener.flatMap { entries[$0] } }
 
   func isListening(on reader: ReaderState, for request: ReaderRequest) -> Bool {
     scheduler.listener(on: reader.id) == request.id

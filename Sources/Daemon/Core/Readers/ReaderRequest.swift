@@ -2,7 +2,7 @@ import WhorlSystem
 import WhorlWire
 
 /// Work that needs a reader.
-@Daemon protocol ReaderJob: AnyObject, Sendable {
+@Daemon package protocol ReaderJob: AnyObject, Sendable {
   /// The readers that the job would use now, all at once, or what stands in its way.
   func chooseReaders() -> Result<[ReaderState], Refusal>
   /// Whether to pause at an obstacle, rather than end.
@@ -20,15 +20,15 @@ import WhorlWire
 }
 
 extension ReaderJob {
-  func waitsThrough(_ obstacle: Refusal) -> Bool { false }
-  func retries(_ reader: ReaderState, after failure: Refusal) -> Bool { false }
-  func finishUsing(_ reader: ReaderState) async {}
-  var candidates: [EnrolledFinger] { [] }
-  var isCountingMiss: Bool { false }
+  package func waitsThrough(_ obstacle: Refusal) -> Bool { false }
+  package func retries(_ reader: ReaderState, after failure: Refusal) -> Bool { false }
+  package func finishUsing(_ reader: ReaderState) async {}
+  package var candidates: [EnrolledFinger] { [] }
+  package var isCountingMiss: Bool { false }
 }
 
 /// One job's place in the queue for the readers, and what its user has been told.
-@Daemon final class ReaderRequest {
+@Daemon package final class ReaderRequest {
   private enum State {
     case waiting
     case paused(Refusal)
@@ -37,7 +37,7 @@ extension ReaderJob {
     case ended(Refusal?)
   }
 
-  let id = newIdentifier()
+  package let id = newIdentifier()
   let priority: ReaderScheduler.Priority
   /// Named to the requests that this one displaces.
   let program: String
@@ -45,7 +45,7 @@ extension ReaderJob {
   var owner: (user: String, purpose: Purpose)?
   let started: Duration
   /// When another request last had a touch.
-  var otherRequestsTouch: Duration?
+  package internal(set) var otherRequestsTouch: Duration?
   private let manager: ReaderManager
   private var state = State.waiting
   /// The readers that cannot serve this request however often it tries, and why.
@@ -63,8 +63,15 @@ extension ReaderJob {
     self.send = report
   }
 
-  var hasEnded: Bool { if case .ended = state { true } else { false } }
-  var isInviting: Bool { if case .inviting = state { true } else { false } }
+  /// A scan or an enrolment, which reports to the exchange's client and ends when the exchange is cancelled.
+  package convenience init(scanningFor exchange: Exchange, at manager: ReaderManager) {
+    self.init(.scan, by: exchange.caller.program, at: manager) { [weak exchange] in exchange?.send(.progress($0)) }
+    owner = (exchange.caller.user, exchange.purpose)
+    exchange.readerRequest = self
+  }
+
+  package var hasEnded: Bool { if case .ended = state { true } else { false } }
+  package var isInviting: Bool { if case .inviting = state { true } else { false } }
   /// It is waiting for a touch, and not for its session to come back to the screen.
   var isOnScreen: Bool {
     if case .paused(let reason) = state { reason.cause != .inactiveSession } else { !hasEnded }
@@ -73,7 +80,7 @@ extension ReaderJob {
   var readersAtWork: [ReaderState] { manager.readers(workingFor: self) }
 
   /// False once the reader has been taken away. What it reads from then on approves nothing.
-  func holds(_ reader: ReaderState) -> Bool { manager.isListening(on: reader, for: self) }
+  package func holds(_ reader: ReaderState) -> Bool { manager.isListening(on: reader, for: self) }
 
   func name(asToldTo other: ReaderRequest) -> String {
     guard let (user, purpose) = owner, user == other.owner?.user else { return program }
@@ -89,7 +96,7 @@ extension ReaderJob {
   }
 
   /// Joins the queue, and returns the moment that the request ends. The reader may need longer.
-  func run(_ job: any ReaderJob) async -> Refusal? {
+  package func run(_ job: any ReaderJob) async -> Refusal? {
     if !hasEnded { manager.add(self, for: job) }
     await wait { hasEnded }
     guard case .ended(let refusal) = state else { return nil }
@@ -102,16 +109,16 @@ extension ReaderJob {
 
   func waitUntilReleased() async { await wait { readersAtWork.isEmpty } }
 
-  func report(_ progress: Progress) { send(progress) }
+  package func report(_ progress: Progress) { send(progress) }
 
-  func invite(_ invitation: Progress) {
+  package func invite(_ invitation: Progress) {
     guard manager.listener?.request === self, !isInviting else { return }
     state = .inviting
     report(invitation)
     manager.changed.signal()
   }
 
-  func withdrawInvitation() { if isInviting { state = .waiting } }
+  package func withdrawInvitation() { if isInviting { state = .waiting } }
 
   func pause(_ reason: Refusal) {
     if case .paused(let told) = state, told.cause == reason.cause, told.detail == reason.detail { return }
@@ -121,7 +128,7 @@ extension ReaderJob {
   }
 
   /// Nil is a success. Only the first call counts.
-  func end(_ refusal: Refusal?) {
+  package func end(_ refusal: Refusal?) {
     guard !hasEnded else { return }
     state = .ended(refusal)
     send = { _ in }
@@ -129,7 +136,7 @@ extension ReaderJob {
   }
 
   /// The timer runs for as long as the caller keeps it.
-  func end(after delay: Duration, with cause: Cause) -> Loop.Timer {
+  package func end(after delay: Duration, with cause: Cause) -> Loop.Timer {
     Loop.Timer(after: delay) { [weak self] in self?.end(Refusal(cause)) }
   }
 }

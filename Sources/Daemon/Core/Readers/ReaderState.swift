@@ -4,18 +4,18 @@ import WhorlWire
 /// A reader, and what the daemon remembers of it between requests: its failures, its heat, and the last finger on it.
 @Daemon package final class ReaderState {
   let id = newIdentifier()
-  let reader: any Reader
-  let health: ReaderHealth
+  package let reader: any Reader
+  package let health: ReaderHealth
   package var heat = Heat()
   private(set) var lastPress: LastPress
   /// Nil unless the reader is waiting for a finger.
   private(set) var fingerWait: FingerWait?
   /// How often a finger has come down, gone up or given a result. The simulator waits for it to change.
-  private(set) var touches = 0
+  package private(set) var touches = 0
   /// Why the latest close failed. fprintd's `Release` reports that.
   var closeFailure: Refusal?
   /// When a failed scan last made the daemon look for prints that the sensor has lost.
-  var lastSearchForLostPrints: Duration?
+  package var lastSearchForLostPrints: Duration?
 
   private weak var manager: ReaderManager?
   private let clock: any DaemonClock
@@ -38,6 +38,9 @@ import WhorlWire
   package var info: ReaderInfo { reader.info }
   package var fingerIsDown: Bool { fingerWait?.fingerIsDown ?? false }
   package var needsFinger: Bool { fingerWait?.needsFinger ?? false }
+
+  /// A finger has been read or is being read, and its result is still to come.
+  package var isResultDue: Bool { fingerWait?.resultDue != nil }
 
   func close() async {
     closeFailure = nil
@@ -74,7 +77,7 @@ import WhorlWire
   }
 
   /// Returns when the finger that gave the latest result has gone, or the request has lost the reader.
-  func waitForLift(in request: ReaderRequest) async throws(ReaderError) {
+  package func waitForLift(in request: ReaderRequest) async throws(ReaderError) {
     while let repeated = lastPress.heldIn, request.holds(self) {
       do {
         try await scan(repeated) { [self] event in if case .listening = event { interrupt() } }
@@ -85,9 +88,16 @@ import WhorlWire
     }
   }
 
-  /// Runs an operation that waits for fingers, and keeps track of them.
-  func listen<Value>(
-    through liftCheck: LiftCheck? = nil, timeToFinish: Duration = .zero,
+  /// Runs an operation that waits for fingers, such as an enrolment, and keeps track of them.
+  package func listen<Value>(
+    events: @escaping @Daemon (ReaderEvent) -> Void,
+    during operation: (@escaping @Daemon (ReaderEvent) -> Void) async throws(ReaderError) -> Value
+  ) async throws(ReaderError) -> Value {
+    try await listen(through: nil, timeToFinish: .zero, events: events, during: operation)
+  }
+
+  private func listen<Value>(
+    through liftCheck: LiftCheck?, timeToFinish: Duration,
     events: @escaping @Daemon (ReaderEvent) -> Void,
     during operation: (@escaping @Daemon (ReaderEvent) -> Void) async throws(ReaderError) -> Value
   ) async throws(ReaderError) -> Value {

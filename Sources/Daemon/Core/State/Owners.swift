@@ -17,7 +17,7 @@ enum Ownership {
 
 /// Ties stored data to the account that stored it. Names and uids both get reused, so both have to match.
 @Daemon package final class Owners {
-  let store: any OwnerStore
+  package let store: any OwnerStore
   private let accounts: AccountLookups
   /// Finds a renamed account's data without reading every record. Each hit is checked against its record.
   private var uidsByName: [String: UInt32] = [:]
@@ -59,7 +59,7 @@ enum Ownership {
   }
 
   /// Call before storing anything. A request can last long enough for its account to be replaced, so this checks again.
-  func recordOwner(_ caller: Caller) async throws(Refusal) {
+  package func recordOwner(_ caller: Caller) async throws(Refusal) {
     if let uid = caller.uid, store.record(of: caller.user) == .owned(uid: uid) { return }
     let account = try await accounts.account(named: caller.user, askedBy: caller.invoker)
     guard account?.uid == caller.uid else { throw Refusal(.unknownUser, caller.user) }
@@ -67,7 +67,7 @@ enum Ownership {
     if let uid = caller.uid { try await save(.owned(uid: uid), of: caller.user) }
   }
 
-  func save(_ record: OwnerRecord, of name: String) async throws(Refusal) {
+  package func save(_ record: OwnerRecord, of name: String) async throws(Refusal) {
     try await store.save(record, of: name)
     if case .owned(let uid) = record { uidsByName[name] = uid }
   }

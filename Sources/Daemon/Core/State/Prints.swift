@@ -3,17 +3,15 @@ import WhorlWire
 
 /// The print store, with all that has to follow a change to it.
 @Daemon package final class Prints {
-  let store: any PrintStore
+  package let store: any PrintStore
   private let users: UserStates
   private let readers: ReaderManager
-  private let keptPasswords: KeptPasswords
   private var revisions: [String: Int] = [:]
 
-  init(_ store: any PrintStore, users: UserStates, readers: ReaderManager, keptPasswords: KeptPasswords) {
+  init(_ store: any PrintStore, users: UserStates, readers: ReaderManager) {
     self.store = store
     self.users = users
     self.readers = readers
-    self.keptPasswords = keptPasswords
   }
 
   /// Changes with the user's prints, so that a running request knows to read them again.
@@ -29,22 +27,15 @@ import WhorlWire
     }
   }
 
-  func save(_ print: Print, as finger: Finger, for caller: Caller, account: Account?) async throws(Refusal) {
-    if let account, try store.fingers(of: caller.user).isEmpty { await users.recordFirstEnrolment(of: account) }
-    do {
-      defer { noteChange(of: caller.user) }
-      try await store.save(print, as: finger, of: caller.user)
-    }
-    // Root and administrators add fingers without the user's password.
-    if caller.peer.uid != 0, caller.peer.uid == caller.uid { await keptPasswords.trust(print, of: caller.user) }
+  package func save(_ print: Print, as finger: Finger, of user: String, account: Account?) async throws(Refusal) {
+    if let account, try store.fingers(of: user).isEmpty { await users.recordFirstEnrolment(of: account) }
+    defer { noteChange(of: user) }
+    try await store.save(print, as: finger, of: user)
   }
 
-  func remove(_ file: EnrolledFinger) async throws(Refusal) {
-    do {
-      defer { noteChange(of: file.user) }
-      try await store.remove(file)
-    }
-    try await keptPasswords.eraseIfNoFingerIsLeft(of: file.user)
+  package func remove(_ file: EnrolledFinger) async throws(Refusal) {
+    defer { noteChange(of: file.user) }
+    try await store.remove(file)
   }
 
   package func noteChange(of user: String) {

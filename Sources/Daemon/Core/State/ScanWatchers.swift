@@ -2,13 +2,13 @@ import WhorlSystem
 import WhorlWire
 
 /// Tells each user's watchers when a scan of theirs starts and ends.
-@Daemon final class ScanWatchers {
+@Daemon package final class ScanWatchers {
   private let exchanges: OpenExchanges
 
   init(exchanges: OpenExchanges) { self.exchanges = exchanges }
 
   /// Call when the user is invited to touch the reader. Only the first invitation of a scan is news.
-  func scanStarted(in exchange: Exchange) {
+  package func scanStarted(in exchange: Exchange) {
     guard exchange.scanNotice == nil else { return }
     var notice = ScanNotice(id: Int64(newIdentifier()), purpose: exchange.purpose)
     notice.service = exchange.caller.service
@@ -17,7 +17,7 @@ import WhorlWire
     tellWatchers(of: exchange, notice)
   }
 
-  func scanEnded(in exchange: Exchange, with refusal: Refusal?) {
+  package func scanEnded(in exchange: Exchange, with refusal: Refusal?) {
     guard var notice = exchange.scanNotice.take() else { return }
     notice.hasEnded = true
     notice.refusal = refusal
@@ -29,7 +29,7 @@ import WhorlWire
   func askForPasswordIfUnseen(after exchange: Exchange) {
     let caller = exchange.caller
     guard caller.kind != .program, !caller.isRunByAnotherUser, Policy.mayAskAboutItsUser(caller) else { return }
-    switch exchange.operation {
+    switch exchange.request.operation {
     case .relayPassword: break
     case .authenticate:
       let isLocker = caller.kind == .locker || caller.kind == .other
@@ -40,26 +40,23 @@ import WhorlWire
     for watcher in exchanges.ofSameUser(as: exchange) where watcher.watchesScans { watcher.send(.passwordWanted) }
   }
 
-  func perform(_ grant: consuming Grant) async throws(Refusal) -> Reply {
-    let exchange = grant.exchange
+  /// Makes this request a watcher for as long as it lasts, and tells it of the scans that are running.
+  package func addWatcher(_ exchange: Exchange) {
+    exchange.watchesScans = true
+    for notice in exchanges.ofSameUser(as: exchange).compactMap(\.scanNotice) { exchange.send(.scan(notice)) }
+  }
+
+  /// Only a scan with no prompt of its own can be cancelled from a notification.
+  package func cancelScan(_ id: Int64, for exchange: Exchange) {
     let others = exchanges.ofSameUser(as: exchange)
-    switch exchange.operation {
-    case .watchScans:
-      exchange.watchesScans = true
-      for notice in others.compactMap(\.scanNotice) { exchange.send(.scan(notice)) }
-      try await exchange.wait { false }
-    case .cancelScan(let id):
-      others.first { $0.scanNotice?.id == id && $0.scanNotice?.isUnprompted == true }?.cancel(.userCancel)
-    default: throw .wrongService
-    }
-    return .done
+    others.first { $0.scanNotice?.id == id && $0.scanNotice?.isUnprompted == true }?.cancel(.userCancel)
   }
 
   private static func isUnprompted(_ exchange: Exchange) -> Bool {
     // An enrolment approves nothing, and the password has been typed for it.
-    if exchange.operation.purpose.action == .enroll { return false }
+    if exchange.job.label.action == .enroll { return false }
     // No program is believed to show what a passkey is used for. The agent passes over the requests that are its own.
-    if exchange.operation.isForAuthenticator { return true }
+    if exchange.job.needs.isForSecurityKey { return true }
     return !Presence(caller: exchange.caller, facts: exchange.facts.latest).hasPromptInSight
   }
 

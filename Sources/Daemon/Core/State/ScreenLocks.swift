@@ -14,8 +14,8 @@ import WhorlWire
   package func screenLocked(uid: UInt32) {
     users.revoke { $0.uid == uid }
     for exchange in exchanges.all where exchange.caller.uid == uid {
-      if case .awaitScreenLock = exchange.operation { exchange.cancel(.screenLocked) }
-      if exchange.operation.isForAuthenticator { exchange.cancel(.screenLocked) }
+      if case .awaitScreenLock = exchange.request.operation { exchange.cancel(.screenLocked) }
+      if exchange.job.needs.isForSecurityKey { exchange.cancel(.screenLocked) }
     }
   }
 
@@ -46,6 +46,6 @@ import WhorlWire
   }
 
   private var authentications: [Exchange] {
-    exchanges.all.filter { if case .authenticate = $0.operation { true } else { false } }
+    exchanges.all.filter { if case .authenticate = $0.request.operation { true } else { false } }
   }
 }

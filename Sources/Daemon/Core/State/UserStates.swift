@@ -37,6 +37,8 @@ import WhorlWire
 
   package func revokeProofs(of user: String) { revoke { $0.user == user } }
 
+  package func revokeCodeProofs(of user: String) { revoke { $0.user == user && $0.factor == .code } }
+
   package func endProofs(of client: Client) { revoke { $0.scope == client.proofScope } }
 
   private func add(_ proof: Proof) {

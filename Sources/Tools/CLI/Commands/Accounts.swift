@@ -1,7 +1,6 @@
 import WhorlCSystem
 import WhorlClient
-import WhorlCore
-import WhorlStorage
+import WhorlStateFiles
 import WhorlSystem
 import WhorlWire
 

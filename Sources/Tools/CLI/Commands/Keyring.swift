@@ -1,5 +1,4 @@
 import WhorlClient
-import WhorlCore
 import WhorlSystem
 import WhorlWire
 

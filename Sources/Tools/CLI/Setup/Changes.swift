@@ -1,4 +1,5 @@
 import WhorlCSystem
+import WhorlRecords
 import WhorlSystem
 import WhorlWire
 

@@ -1,6 +1,6 @@
 import WhorlCSystem
 import WhorlClient
-import WhorlStorage
+import WhorlStateFiles
 import WhorlSystem
 import WhorlWire
 

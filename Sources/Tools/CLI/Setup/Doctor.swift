@@ -1,7 +1,7 @@
 import WhorlCSystem
 import WhorlClient
-import WhorlCore
 import WhorlPAMStacks
+import WhorlSettings
 import WhorlSystem
 import WhorlWire
 

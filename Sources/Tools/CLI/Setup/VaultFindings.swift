@@ -1,5 +1,5 @@
 import WhorlPAMStacks
-import WhorlStorage
+import WhorlStateFiles
 import WhorlSystem
 import WhorlWire
 

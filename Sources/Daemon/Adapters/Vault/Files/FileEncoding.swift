@@ -1,4 +1,5 @@
 import WhorlCore
+import WhorlFeatures
 import WhorlWire
 
 // The descriptions in the vault's files, format version 1. They name each field themselves, and use only the protocol's

@@ -1,4 +1,5 @@
 import WhorlCore
+import WhorlFeatures
 import WhorlSystem
 import WhorlWire
 

@@ -1,4 +1,5 @@
 import WhorlCore
+import WhorlStateFiles
 import WhorlStorage
 import WhorlSystem
 import WhorlWire

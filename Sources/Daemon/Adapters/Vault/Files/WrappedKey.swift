@@ -1,5 +1,8 @@
 import WhorlCore
+import WhorlFeatures
 import WhorlPassphrase
+import WhorlRecords
+import WhorlStateFiles
 import WhorlStorage
 import WhorlSystem
 import WhorlWire

@@ -1,3 +1,5 @@
+import WhorlRecords
+import WhorlStateFiles
 import WhorlStorage
 import WhorlSystem
 import WhorlWire

@@ -1,4 +1,5 @@
 import WhorlCore
+import WhorlFeatures
 import WhorlStorage
 import WhorlSystem
 import WhorlWire

@@ -1,5 +1,6 @@
 import Synchronization
 import WhorlCore
+import WhorlFeatures
 import WhorlSystem
 import WhorlWire
 

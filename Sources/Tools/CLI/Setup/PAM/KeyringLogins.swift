@@ -1,5 +1,5 @@
-import WhorlCore
 import WhorlPAMStacks
+import WhorlSettings
 import WhorlWire
 
 /// The login services on this machine in which a match reaches a keyring's PAM module, and those in which it does not.

@@ -1,3 +1,4 @@
+import WhorlPAMEditing
 import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire

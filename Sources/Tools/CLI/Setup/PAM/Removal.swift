@@ -1,5 +1,6 @@
-import WhorlCore
+import WhorlPAMEditing
 import WhorlPAMStacks
+import WhorlSettings
 import WhorlSystem
 import WhorlWire
 

@@ -1,0 +1,155 @@
+import WhorlCore
+import WhorlSystem
+import WhorlWire
+
+/// One enrolment. The finger's old print stays until the new one is stored, except where `checkForDuplicate` finds it
+/// on the sensor.
+@Daemon final class Enrolment: ReaderJob {
+  private enum Stage {
+    case starting
+    /// On the bus an enrolment begins with a scan that looks for the finger among the known prints, as fprintd's does.
+    case lookingForDuplicate
+    case scanning
+    case saving(ReaderState)
+  }
+
+  private let finger: Finger
+  private let exchange: Exchange
+  private let sensors: SensorContext
+  private let caller: Caller
+  private let account: Account?
+  private let request: ReaderRequest
+  private var stage = Stage.starting
+  /// The strays that have been deleted to make room. A sensor that still lists one has to be given up on.
+  private var reclaimed: [Print] = []
+  private var deadline: Loop.Timer?
+
+  init(of finger: Finger, under grant: borrowing Grant, in exchange: Exchange, sensors: SensorContext) {
+    self.finger = finger
+    self.exchange = exchange
+    self.sensors = sensors
+    caller = grant.caller
+    account = grant.account
+    request = ReaderRequest(scanningFor: exchange, at: sensors.core.readers)
+  }
+
+  func run() async throws(Refusal) {
+    extendDeadline()
+    defer { deadline = nil }
+    if let refusal = await request.run(self) { throw refusal }
+  }
+
+  private var user: String { caller.user }
+
+  /// An enrolment that was left waiting would take the finger of whoever comes by next.
+  private func extendDeadline() { deadline = request.end(after: sensors.core.timing.unattended * 2, with: .timedOut) }
+
+  func chooseReaders() -> Result<[ReaderState], Refusal> {
+    if case .saving(let reader) = stage { return .success([reader]) }
+    // All the scans of one print have to come from one reader.
+    let choice = exchange.facts.usableReaders().map { Array($0.prefix(1)) }
+    if case .success(let readers) = choice { exchange.facts.readerID = readers.first?.info.id }
+    return choice
+  }
+
+  func waitsThrough(_ obstacle: Refusal) -> Bool {
+    caller.door == .bus && exchange.facts.readers.first?.health.trouble?.cause == obstacle.cause
+  }
+
+  func use(_ reader: ReaderState) async throws(ReaderError) {
+    // The finger of whoever displaced this may still be on the reader, and must not become part of a print.
+    guard request.otherRequestsTouch == nil else { return request.end(Refusal(.superseded)) }
+    try await reader.waitForLift(in: request)
+    guard request.holds(reader) else { return }
+    let storage = SensorStorage(of: reader, in: sensors)
+    if case .starting = stage {
+      try await storage.reclaimBeforeFirstEnrolment()
+      stage = caller.door == .bus && reader.info.canIdentify ? .lookingForDuplicate : .scanning
+    }
+    if case .lookingForDuplicate = stage { return try await checkForDuplicate(on: reader, storage) }
+    guard request.holds(reader) else { return }
+
+    let print: Print
+    do throws(ReaderError) {
+      print = try await reader.listen(events: { self.report($0, from: reader) }) { events throws(ReaderError) in
+        try await reader.reader.enroll(finger, of: user, events: events)
+      }
+    } catch {
+      request.withdrawInvitation()
+      guard case .failed(let refusal) = error, refusal.cause == .sensorFull,
+        let stray = try? await storage.reclaimOneStray(except: reclaimed)
+      else { throw error }
+      return reclaimed.append(stray)
+    }
+    stage = .saving(reader)
+    await save(print, storage)
+  }
+
+  private func save(_ print: Print, _ storage: SensorStorage) async {
+    do throws(Refusal) {
+      guard !request.hasEnded else { throw Refusal(.appCancel) }
+      let old = try sensors.core.prints.store.fingers(of: user).first {
+        $0.readerID == print.readerID && $0.finger == finger
+      }
+      try await sensors.core.owners.recordOwner(caller)
+      try await sensors.core.prints.save(print, as: finger, of: user, account: account)
+      // A finger that root or an administrator adds comes without the user's password, and must not release it.
+      if caller.peer.uid != 0, caller.peer.uid == caller.uid { await sensors.keptPasswords.trust(print, of: user) }
+      request.end(nil)
+      if let old = old?.print { try? await storage.deleteIfUnused(old) }
+    } catch {
+      request.end(error)
+      try? await storage.deleteIfUnused(print)
+    }
+  }
+
+  private func report(_ event: ReaderEvent, from reader: ReaderState) {
+    switch event {
+    case .listening: request.invite(.ready(finger: finger, swipe: reader.info.isSwipe))
+    case .hint(let hint): request.report(.hint(hint))
+    case .stagePassed(let done):
+      extendDeadline()
+      request.report(.stage(done: done, of: reader.info.enrolStages))
+    case .fingerDown, .fingerUp, .fingerLifted, .fingerNeeded, .matched, .missed: break
+    }
+  }
+
+  private func checkForDuplicate(on reader: ReaderState, _ storage: SensorStorage) async throws(ReaderError) {
+    let known = try await storage.enrolled().filter { $0.print != nil }
+    guard request.holds(reader) else { return }
+    var result: ReaderEvent?
+    do throws(ReaderError) {
+      try await reader.listen { [self] event in
+        switch event {
+        case .matched, .missed: result = event
+        default: report(event, from: reader)
+        }
+      } during: { events throws(ReaderError) in
+        try await reader.reader.scan(against: known.compactMap(\.print), identifying: true, events: events)
+      }
+    } catch {
+      // A sensor that finds no such print has answered the question.
+      guard case .failed(let refusal) = error, refusal.cause == .printLost else { throw error }
+      result = result ?? .missed(nil)
+    }
+    guard request.holds(reader) else { return }
+
+    switch result {
+    case .matched(let index) where known.indices.contains(index):
+      let duplicate = known[index]
+      guard duplicate.user == user, duplicate.finger == finger else { return request.end(Refusal(.duplicateFinger)) }
+      // A sensor that keeps prints may refuse a finger that it holds, and the bus has no way to ask the user.
+      if duplicate.print?.isOnSensor == true {
+        try await storage.delete(duplicate)
+        sensors.core.journal.verdict("delete \(finger.name), to enrol it anew", in: exchange, nil)
+      }
+    case .missed(let stray?):
+      // The sensor would refuse a finger that it still holds.
+      do { try await storage.replace(stray: stray) } catch { return request.end(Refusal(.duplicateFinger)) }
+    case .missed(nil): break
+    default: return
+    }
+    stage = .scanning
+    request.report(.stage(done: 0, of: reader.info.enrolStages))
+  }
+}

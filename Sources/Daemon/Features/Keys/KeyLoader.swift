@@ -1,0 +1,81 @@
+import WhorlCore
+import WhorlSystem
+import WhorlWire
+
+/// A key that is being loaded for a request which has no grant yet. Only `KeyLoader.use` can get at it.
+@Daemon final class KeyPreload {
+  fileprivate let publicKey: [UInt8]
+  fileprivate var result: Result<any LoadedKey, Refusal>?
+
+  fileprivate init(publicKey: [UInt8]) { self.publicKey = publicKey }
+}
+
+/// Gets keys ready. That takes a TPM much longer than a signature does, so it is done while the user reaches for the reader.
+@Daemon final class KeyLoader {
+  /// A loaded key takes a process and room in the TPM. A user's further requests load theirs after the touch.
+  private static let mostPreloads = 2
+
+  private let engine: any KeyEngine
+  private var preloads: [(user: String, preload: Weak<KeyPreload>)] = []
+  /// Each user's other work with the TPM runs one piece at a time.
+  private let limiter = Limiter()
+
+  init(engine: any KeyEngine) { self.engine = engine }
+
+  func create(for user: String) async throws(Refusal) -> NewKey {
+    await limiter.enter(user)
+    defer { limiter.leave(user) }
+    return try await engine.create()
+  }
+
+  func isLost(_ key: StoredKey) async -> Bool {
+    key.anchor.isEmpty ? false : (try? await engine.hasLost(key.anchor, askingAgain: true)) == true
+  }
+
+  /// The key stays loaded for as long as the caller keeps the result. A key that cannot be loaded ends the request, so
+  /// that nobody touches the reader in vain.
+  func preload(_ key: KeySource, for exchange: Exchange) -> KeyPreload? {
+    let user = exchange.caller.user
+    preloads.removeAll { $0.preload.value == nil }
+    guard preloads.count(where: { $0.user == user }) < Self.mostPreloads else { return nil }
+    let preload = KeyPreload(publicKey: key.publicKey)
+    preloads.append((user, Weak(preload)))
+    Loop.spawn {
+      do throws(Refusal) {
+        preload.result = .success(try await load(key))
+      } catch {
+        preload.result = .failure(error)
+        exchange.cancel(with: error)
+      }
+      exchange.changed.signal()
+    }
+    return preload
+  }
+
+  func use(
+    _ key: KeySource, for use: KeyUse, preloaded preload: KeyPreload?, under grant: borrowing Grant,
+    in exchange: Exchange
+  ) async throws(Refusal) -> SecretBytes {
+    let user = grant.caller.user
+    if let preload, preload.publicKey == key.publicKey {
+      try await exchange.wait { preload.result != nil }
+      if let loaded = try preload.result?.get() { return try await loaded.perform(use) }
+    }
+    await limiter.enter(user)
+    defer { limiter.leave(user) }
+    try exchange.throwIfCancelled()
+    return try await load(key).perform(use)
+  }
+
+  private func load(_ key: KeySource) async throws(Refusal) -> any LoadedKey {
+    try await engine.load(key.privatePart(), in: key.place, anchor: key.anchor)
+  }
+}
+
+/// A key, and the way to its private part.
+struct KeySource {
+  let publicKey: [UInt8]
+  let place: KeyPlace
+  let anchor: DeviceAnchor
+  let privatePart: @Daemon () async throws(Refusal) -> SecretBytes
+}

@@ -1,0 +1,61 @@
+import WhorlCore
+import WhorlSystem
+import WhorlWire
+
+/// Signing keys. No reply holds a private part.
+@Daemon struct Keys {
+  let keys: UserKeys
+  let loader: KeyLoader
+  let owners: Owners
+  let clock: any DaemonClock
+  /// Each user's changes run one at a time, so that two cannot take the same name.
+  let writers = Limiter()
+  let listers = Limiter()
+
+  init(in vault: any Vault, loader: KeyLoader, core: CoreParts) {
+    keys = UserKeys(vault.keys, prints: core.prints.store, processes: core.adapters.processes)
+    self.loader = loader
+    owners = core.owners
+    clock = core.clock
+  }
+
+  func source(of key: StoredKey, user: String) -> KeySource {
+    KeySource(publicKey: key.info.publicKey, place: key.info.place, anchor: key.anchor) { [keys] () throws(Refusal) in
+      try await keys.privatePart(of: key, user: user)
+    }
+  }
+
+  func list(after cursor: String, madeBy program: String?, of user: String) async throws(Refusal) -> Reply {
+    await listers.enter(user)
+    defer { listers.leave(user) }
+    let page = try await keys.page(after: cursor, of: user)
+    return .keys(page.entries.map(\.info).filter { program == nil || program == $0.program }, next: page.next)
+  }
+
+  func create(_ wanted: KeyInfo, for caller: Caller) async throws(Refusal) -> KeyInfo {
+    await writers.enter(caller.user)
+    defer { writers.leave(caller.user) }
+    guard try await keys.key(named: wanted.name, of: caller.user) == nil else { throw Refusal(.keyExists, wanted.name) }
+    try await keys.requireRoom(in: wanted.scope, of: caller.user)
+    let new = try await loader.create(for: caller.user)
+
+    var info = wanted
+    info.publicKey = new.publicKey
+    info.place = new.place
+    info.program = info.scope == .user ? "" : caller.executable
+    info.created = clock.now.wall
+    info.state = .intact
+    try await owners.recordOwner(caller)
+    try await keys.add(info, new, for: caller)
+    return info
+  }
+
+  func delete(_ info: KeyInfo, of user: String) async throws(Refusal) {
+    await writers.enter(user)
+    defer { writers.leave(user) }
+    guard try await keys.key(named: info.name, of: user)?.info.publicKey == info.publicKey else {
+      throw Refusal(.superseded)
+    }
+    try await keys.remove(info, of: user)
+  }
+}

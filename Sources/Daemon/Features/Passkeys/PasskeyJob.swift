@@ -1,0 +1,135 @@
+import WhorlCore
+import WhorlSystem
+import WhorlWire
+
+/// The operations on passkeys, and their rules.
+@Daemon final class PasskeyJob: Job {
+  enum Operation {
+    case list(after: String)
+    /// Nil deletes them all.
+    case delete(String?)
+    case register(PasskeyRegistration)
+    case signIn(PasskeySignIn)
+    case agreementKey
+  }
+
+  private let operation: Operation
+  private let passkeys: Passkeys
+  /// The passkey for a sign-in. It is chosen before the user is asked, and not again afterwards.
+  private var choice: PasskeyChoice?
+  private var preload: KeyPreload?
+
+  init(_ operation: Operation, _ passkeys: Passkeys) {
+    self.operation = operation
+    self.passkeys = passkeys
+  }
+
+  var label: Label {
+    switch operation {
+    case .list, .agreementKey: return .unlogged("list passkeys")
+    case .delete(let name):
+      return Label(name == nil ? "delete all passkeys" : "delete passkey", of: name, shownAs: .deletePasskeys)
+    case .register(let registration):
+      var label =
+        registration.isThrowAway
+        ? Label("choose authenticator", shownAs: .chooseAuthenticator)
+        : Label("register passkey", of: registration.site, shownAs: .registerPasskey)
+      label.account = registration.account.label.printable(limit: 64)
+      return label
+    case .signIn(let signIn):
+      var label = Label("sign in with passkey", of: signIn.site, shownAs: .signInWithPasskey)
+      label.isLogged = !signIn.isSilent
+      label.account = choice?.passkey.account.label.printable(limit: 64)
+      return label
+    }
+  }
+
+  var needs: Needs {
+    var needs = Needs.programWithOwnData
+    switch operation {
+    case .list, .delete, .agreementKey: break
+    case .register:
+      needs.isForSecurityKey = true
+      needs.allowScan()
+    case .signIn(let signIn):
+      needs.isForSecurityKey = true
+      if !signIn.isSilent { needs.allowScan() }
+    }
+    return needs
+  }
+
+  func needsOpenVault(of user: String) -> Bool {
+    switch operation {
+    case .list, .delete, .agreementKey: false
+    case .register(let registration): !registration.isThrowAway
+    case .signIn(let signIn): choice != nil && !signIn.isSilent
+    }
+  }
+
+  func lookUp(for caller: Caller, isRecheck: Bool) async throws(Refusal) {
+    guard case .signIn(let signIn) = operation, passkeys.passkeys.areOn(), !isRecheck else { return }
+    choice = try await passkeys.passkeys.choose(for: signIn, of: caller.user)
+  }
+
+  func requirement(under policy: Policy) throws(Refusal) -> Requirement {
+    switch operation {
+    case .list: return policy.noProof
+    case .delete: return policy.typedPassword
+    case .agreementKey: return try requirementOfSecurityKey(takingProof: false, under: policy)
+    case .register(let registration):
+      try Self.checkRequest(site: registration.site, hash: registration.clientDataHash, account: registration.account)
+      return try requirementOfSecurityKey(takingProof: true, under: policy)
+    case .signIn(let signIn):
+      try Self.checkRequest(site: signIn.site, hash: signIn.clientDataHash)
+      return try requirementOfSecurityKey(takingProof: !signIn.isSilent, under: policy)
+    }
+  }
+
+  /// A program that asks the daemon directly is served only when the device would serve it: while passkeys are on, and
+  /// its user is in front of an open screen.
+  private func requirementOfSecurityKey(takingProof: Bool, under policy: Policy) throws(Refusal) -> Requirement {
+    guard passkeys.passkeys.areOn() else { throw Refusal(.passkeysOff) }
+    try policy.requireUserAtOpenScreen()
+    guard takingProof else { return policy.noProof }
+    // A second request would take the reader just as the user reaches for it.
+    guard !policy.facts.securityKeyIsBusy else { throw Refusal(.readerBusy, tr("for another passkey")) }
+    try policy.requireLocalCaller()
+    return try policy.proof(of: [.finger, .passcode], reuse: .none)
+  }
+
+  /// The site is signed and shown, so it must be text that a prompt shows whole.
+  private static func checkRequest(site: String, hash: [UInt8], account: PasskeyAccount = PasskeyAccount())
+    throws(Refusal)
+  {
+    guard (1...255).contains(site.utf8.count), site.printable().hasSameBytes(as: site) else {
+      throw Refusal(.badRequest, tr("a site's name is one line of 1 to 255 bytes"))
+    }
+    guard hash.count == 32, account.id.count <= 64, max(account.name.utf8.count, account.displayName.utf8.count) <= 256
+    else {
+      throw Refusal(.badRequest, tr("a part of the passkey's request has the wrong size"))
+    }
+  }
+
+  func prepare(in exchange: Exchange) {
+    guard let key = choice?.passkey.key else { return }
+    preload = passkeys.loader.preload(passkeys.source(of: key, user: exchange.caller.user), for: exchange)
+  }
+
+  func perform(_ grant: consuming Grant, in exchange: Exchange) async throws(Refusal) -> Reply {
+    let user = grant.caller.user
+    switch operation {
+    case .list(let cursor): return try await passkeys.list(after: cursor, of: user)
+    case .agreementKey: return .keyResult(SecretBytes(try passkeys.salts.publicKey()))
+    case .register(let registration):
+      return .passkeyResponse(try await passkeys.register(registration, under: grant, in: exchange))
+    case .signIn(let signIn):
+      guard let choice else { throw Refusal(.passkeyNotFound, signIn.site) }
+      if signIn.isSilent { return .passkeyResponse(try passkeys.answerProbe(of: choice.passkey)) }
+      return .passkeyResponse(
+        try await passkeys.signIn(signIn, with: choice, preloaded: preload.take(), under: grant, in: exchange))
+    case .delete(let name):
+      try await passkeys.delete(name, of: user)
+      return .done
+    }
+  }
+}

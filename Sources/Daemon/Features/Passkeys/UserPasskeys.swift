@@ -1,0 +1,59 @@
+import WhorlCore
+import WhorlSystem
+import WhorlWire
+
+/// The passkey that a sign-in is to use.
+struct PasskeyChoice: Sendable {
+  let passkey: Passkey
+  /// How many passkeys the request matches.
+  let matchCount: Int
+}
+
+/// Every user's passkeys. They have a store of their own, which no request about signing keys reaches.
+@Daemon struct UserPasskeys {
+  let store: any KeyStore
+  let areOn: @Daemon () -> Bool
+  /// So that one user keeps at most one thread busy.
+  private let readers = Limiter()
+
+  init(store: any KeyStore, areOn: @escaping @Daemon () -> Bool) {
+    self.store = store
+    self.areOn = areOn
+  }
+
+  /// The damaged ones too.
+  func storedKeys(of user: String, prefix: String = "") async throws(Refusal) -> [StoredKey] {
+    await readers.enter(user)
+    defer { readers.leave(user) }
+    return try await store.keys(of: user, prefix: prefix)
+  }
+
+  func page(after cursor: String, of user: String) async throws(Refusal) -> Page<StoredKey> {
+    try await readers.inTurn(user) { () throws(Refusal) in try await store.page(after: cursor, of: user) }
+  }
+
+  /// The newest first.
+  func passkeys(for site: String, of user: String) async throws(Refusal) -> [Passkey] {
+    let stored = try await storedKeys(of: user, prefix: Passkey.namePrefix(for: site))
+    return stored.compactMap(Passkey.init).filter { $0.site.hasSameBytes(as: site) }.sorted {
+      $0.sequence > $1.sequence
+    }
+  }
+
+  func choose(for signIn: PasskeySignIn, of user: String) async throws(Refusal) -> PasskeyChoice? {
+    let all = try await passkeys(for: signIn.site, of: user)
+    guard signIn.allowed.isEmpty else {
+      let named = all.first { signIn.allowed.contains($0.id) && !(signIn.isSilent && $0.protection == .required) }
+      return named.map { PasskeyChoice(passkey: $0, matchCount: 1) }
+    }
+    // CTAP has a new passkey overwrite the account's older one. Here only the password deletes one, so the older is just
+    // no longer discovered.
+    var accounts: Set<[UInt8]> = []
+    var found: [Passkey] = []
+    for passkey in all where passkey.isDiscoverable && !accounts.contains(passkey.account.id) {
+      accounts.insert(passkey.account.id)
+      if !signIn.isSilent || passkey.protection == .optional { found.append(passkey) }
+    }
+    return found.dropFirst(signIn.position).first.map { PasskeyChoice(passkey: $0, matchCount: found.count) }
+  }
+}

@@ -1,0 +1,125 @@
+import WhorlCore
+import WhorlSystem
+import WhorlWire
+
+/// Every user's secrets, judged against the present fingers and TPM. Whatever it deletes or replaces can be restored.
+@Daemon struct UserSecrets {
+  let store: any ItemStore
+  let deleted: DeletedSecrets
+  let prints: any PrintStore
+  let engine: any KeyEngine
+  let clock: any DaemonClock
+  let guesses = ValueGuesses()
+
+  // MARK: Reading
+
+  /// Gives a name with no variant that of the item which it means.
+  func resolve(_ name: ItemName, of user: String) async throws(Refusal) -> ItemName {
+    guard name.variant == nil else { return name }
+    let plain = ItemName(service: name.service, account: name.account, variant: "")
+    guard try await !store.contains(plain, of: user) else { return plain }
+    let names = try await store.page(after: "", of: user, holding: .descriptions(named: name)).entries.map(\.info.name)
+    guard names.count > 1 else { return names.first ?? plain }
+    let shown = names.prefix(10).map(\.text) + (names.count > 10 ? ["…"] : [])
+    throw Refusal(.itemAmbiguous, shown.joined(separator: "; "))
+  }
+
+  func item(_ name: ItemName, of user: String) async throws(Refusal) -> StoredItem? {
+    guard let item = try await store.item(resolve(name, of: user), of: user) else { return nil }
+    return try await judge([item], of: user).first
+  }
+
+  /// The same, but nil for an item that is too damaged to describe.
+  func readableItem(_ name: ItemName, of user: String) async throws(Refusal) -> StoredItem? {
+    do { return try await item(name, of: user) } catch {
+      guard error.cause == .itemDamaged else { throw error }
+      return nil
+    }
+  }
+
+  /// The item whose rule has to be satisfied for this operation, if there is one.
+  func item(whoseRuleGuards operation: SecretOperation, of user: String) async throws(Refusal) -> StoredItem? {
+    switch operation {
+    case .read(let name), .update(let name, _, _): return try await item(name, of: user)
+    case .store(let info, _, replacing: true):
+      return try await readableItem(info.name, of: user).flatMap { $0.needsProof(toBecome: info.rule) ? $0 : nil }
+    case .restore(let name, let number):
+      guard let version = try await deleted.version(number, of: name, user: user)?.item else { return nil }
+      if version.info.rule == .unrestricted, let present = try await readableItem(version.info.name, of: user),
+        present.needsProof(toBecome: .unrestricted)
+      {
+        return present
+      }
+      return try await judge([version], of: user).first
+    default: return nil
+    }
+  }
+
+  /// Sets each item's state.
+  func judge(_ items: [StoredItem], of user: String) async throws(Refusal) -> [StoredItem] {
+    let token = items.allSatisfy(\.enrolment.isEmpty) ? [] : try await prints.enrolmentToken(of: user)
+    var judged: [StoredItem] = []
+    for var item in items {
+      // A TPM that does not answer has lost nothing yet.
+      if !item.anchor.isEmpty {
+        item.info.isLost = (try? await engine.hasLost(item.anchor, askingAgain: false)) == true
+      }
+      let fingersChanged = item.info.rule.fingers == .currentSet && item.enrolment != token
+      item.info.state = item.value == nil || item.info.isLost ? .damaged : fingersChanged ? .fingersChanged : .intact
+      judged.append(item)
+    }
+    return judged
+  }
+
+  /// The value as it was given.
+  func value(of item: StoredItem) async throws(Refusal) -> SecretBytes {
+    guard let value = item.value else { throw Refusal(.itemDamaged, item.info.name.text) }
+    return item.anchor.isEmpty ? value : try await engine.unbind(value, anchor: item.anchor)
+  }
+
+  func item(_ item: StoredItem, has value: SecretBytes) async -> Bool {
+    (try? await self.value(of: item))?.elementsEqual(value) == true
+  }
+
+  // MARK: Changing
+
+  /// An item in the form in which it is stored.
+  func makeItem(_ info: ItemInfo, value: SecretBytes, of user: String) async throws(Refusal) -> StoredItem {
+    try info.checkSizes(with: value)
+    var item = StoredItem(info: info, value: value)
+    item.valueSince = clock.now.wall
+    item.info.state = .intact
+    item.info.isLost = false
+    if info.rule.fingers == .currentSet { item.enrolment = try await prints.enrolmentToken(of: user) }
+    if info.isBoundToDevice, let (bound, anchor) = try await engine.bind(value) {
+      item.value = bound
+      item.anchor = anchor
+    }
+    return item
+  }
+
+  /// Call before `new`, which holds `value`, is saved over `old`. Returns true if the value stays the same. Otherwise
+  /// it keeps `old` as a deleted version. The version `restored` is about to leave, and so pushes no other out.
+  @discardableResult func prepareToReplace(
+    _ old: StoredItem, with new: inout StoredItem, holding value: SecretBytes, restored: Int? = nil, of user: String
+  ) async throws(Refusal) -> Bool {
+    guard try await guesses.isRight(for: old, of: user, by: { await item(old, has: value) }) else {
+      try await deleted.keep(old, of: user, ignoring: restored)
+      return false
+    }
+    new.valueSince = old.valueSince
+    return true
+  }
+
+  func save(_ items: [StoredItem], of user: String) async throws(Refusal) {
+    try await store.save(items, of: user)
+    for item in items { guesses.startAgain(for: item.info.name, of: user) }
+  }
+}
+
+extension StoredItem {
+  /// Changing a rule takes the old rule, unless that asks for nothing or can never be satisfied again.
+  func needsProof(toBecome rule: AccessRule) -> Bool {
+    info.rule != rule && info.rule != .unrestricted && info.isUsable
+  }
+}
