@@ -25,7 +25,8 @@ struct Attempt {
       }
       guard daemon.plan.concernsUser else { return attempt.runWithoutFinger() }
       status = attempt.run()
-      // A match must not be followed by KWallet's prompt. In a stack beside the password's, nobody would ever answer it.
+      // Decline pam_kwallet5's password prompt, which must not follow a match. Decline it too in a finger stack that
+      // runs beside a separate password stack, because nobody would ever answer a prompt there.
       if daemon.plan.onlyWalletWouldAsk, status == PAM_SUCCESS || host.runsBesidePassword {
         StackObserver.refusePrompts(in: host)
       }
@@ -35,7 +36,8 @@ struct Attempt {
       status = host.asksWithoutDaemon ? prompt.run(explaining: nil) : PAM_AUTHINFO_UNAVAIL
     }
     if host.kdeStack?.isForFinger == true {
-      // KDE reads any result within 50 ms as "no reader". After 6.7, a failure within 250 ms switches the finger off.
+      // Delay the result for KDE, which reads any result within 50 ms as "no reader". KDE after version 6.7 also
+      // switches the finger off if a failure comes within 250 ms.
       _ = host.wait(until: started.adding(status == PAM_SUCCESS ? 100 : 300))
     }
     return status
@@ -49,7 +51,8 @@ struct Attempt {
   }
 
   private func run() -> Int32 {
-    // `whorl lock-screen` has the reader. swaylock would lose a password that is typed during a scan of the module's.
+    // Under `whorl lock-screen`, only ask for the password: that command is already using the reader, and swaylock
+    // would lose a password that is typed while the module scans.
     if host.isUnderLockScreen, mode != .off, mode != .fingerOnly {
       daemon.hangUp()
       var prompt = PasswordPrompt(host: host, socket: daemon.path, origin: daemon.origin)
@@ -71,20 +74,23 @@ struct Attempt {
     }
   }
 
-  /// For a user with no prints, whose vault the password may still have to open.
+  /// Handles a user for whom no finger can be used. If the user has no prints and the daemon needs the password to open
+  /// their vault, the module asks for it. Otherwise it leaves everything to the rest of the stack.
   private func runWithoutFinger() -> Int32 {
     let isWanted = daemon.plan.obstacle?.cause == .noPrints && daemon.wantsPassword && options.mode != .fingerOnly
     return isWanted ? passwordOnly() : PAM_AUTHINFO_UNAVAIL
   }
 
-  /// The module asks, rather than pam_unix, for two reasons. A match in the host's other stack cancels the prompt, which
-  /// must count as no wrong password. And misses that come while the prompt is open are cleared by its answer.
+  /// Asks for the password, with no scan. The module asks, instead of leaving that to pam_unix, for two reasons. A
+  /// match in the host's other stack cancels the prompt, and pam_unix would count that as a wrong password. And the
+  /// module can relay the answer to the daemon, which clears any misses that came while the prompt was open.
   private func passwordOnly() -> Int32 { host.askForPassword().map(typed) ?? PAM_CONV_ERR }
 
-  /// A locker, or an earlier module, has collected the answer. An empty answer asks for the reader, and must not reach pam_unix,
-  /// which would count it as a wrong password.
+  /// Runs the mode `ask-first`: takes the password from a locker or an earlier module, and scans only if it is empty.
+  /// An empty answer must not reach pam_unix, which would count it as a wrong password.
   func askFirst() -> Int32 {
-    // The answer may come hours later, when what the daemon knew for the plan no longer holds.
+    // Hang up, so that a scan starts a new request. The answer may come hours later, when the facts behind the daemon's
+    // plan are out of date.
     daemon.hangUp()
     let wasAskedEarlier = host.hasPassword
     let prompt = daemon.plan.obstacle == nil ? tr("Password (or Enter alone for a fingerprint):") + " " : nil
@@ -92,19 +98,22 @@ struct Attempt {
     guard answer.isEmpty else { return typed(answer) }
     host.setPassword(nil)
     var scan = scanOptions(timeout: 10, waits: false)
-    // A locker takes no password during this scan, so it has a limit whatever the options say.
+    // Give the scan a time limit even if the options ask for none, because a locker takes no password while it runs.
     scan.timeout = scan.timeout ?? 10_000
     guard let refusal = scanAlone(scan) else { return matched() }
-    // A right password ends this stack before the module, which therefore cannot hand it to the daemon.
+    // Tell the user how to lift the lock, because typing the password will not. An earlier module asks for it, and a
+    // right one ends the stack before this module can relay it to the daemon.
     if wasAskedEarlier, refusal.cause.isLiftedByPassword { host.tell(tr("To lift the lock, run: whorl unlock")) }
-    // Where the control gives no way to end the stack before pam_faillock, a host such as sudo may as well ask again.
+    // If the rule's control goes on after `PAM_CONV_ERR`, the stack cannot be ended before pam_faillock. Return an
+    // ordinary failure then, and let a host such as sudo ask again.
     if wasAskedEarlier, host.canPromptInChild, daemon.plan.stackIgnoresCancel { return status(for: refusal) }
     StackObserver.waiveFailDelay(in: host)
     return wasAskedEarlier ? PAM_CONV_ERR : statusOfEmptyAnswer
   }
 
-  /// After a `sufficient` line, pam_unix would ask a locker again, get the same empty answer, and count it as a wrong
-  /// password. `PAM_INCOMPLETE` ends any stack at once, and the locker's next attempt resumes at this module.
+  /// What to return when an empty answer has led to no match: usually `PAM_CONV_ERR`. After a `sufficient` line,
+  /// though, pam_unix would then ask a locker again, get the same empty answer, and count it as a wrong password. There
+  /// the status is `PAM_INCOMPLETE`, which ends any stack at once. The locker's next attempt resumes at this module.
   private var statusOfEmptyAnswer: Int32 {
     let plan = daemon.plan
     return plan.stackIgnoresCancel && plan.stackCanResume && !host.canPromptInChild ? PAM_INCOMPLETE : PAM_CONV_ERR
@@ -112,24 +121,27 @@ struct Attempt {
 
   func matched() -> Int32 {
     host.noteMatch()
-    // A keyring's module takes the token for the user's password, and may key a keyring to an empty or a mistyped one.
-    // Only beside a required finger can the stack have accepted what was typed.
+    // Replace `PAM_AUTHTOK` with the kept password, or clear it. A keyring's module takes that item for the user's
+    // password, and could protect a keyring with an empty or a mistyped one. Leave a typed password in place only if
+    // the finger is required as well, since only then can the stack have accepted it.
     let mayBeRight = mode == .fingerOnly && !host.hasEmptyPassword
     if daemon.loginPassword != nil || !mayBeRight { host.setPassword(daemon.loginPassword) }
     if mode == .fingerOnly || daemon.plan.overridesOptions { StackObserver.noteRequiredFinger(in: host) }
     return PAM_SUCCESS
   }
 
-  /// The module asks for the password only if the daemon wants to see it. Otherwise the stack asks, as it always did.
+  /// Falls back to the password. The module asks for it only if the daemon wants to see it, and otherwise leaves the
+  /// asking to the modules that follow.
   func leaveToPassword(after refusal: Refusal?) -> Int32 {
     guard daemon.wantsPassword else { return refusal.map(status) ?? PAM_AUTHINFO_UNAVAIL }
     return passwordOnly()
   }
 
-  /// The module never judges a password. The modules after it do.
+  /// Leaves a typed password for the modules that follow to check. This module never checks a password itself.
   func typed(_ password: SecretBytes) -> Int32 {
     host.setPassword(password)
-    // Misses may have come through another prompt since the plan, so the daemon decides whether it has a use for it.
+    // Relay the password even if the plan did not want it, and let the daemon decide whether to use it. Misses may have
+    // come through another prompt since the plan was made.
     if daemon.plan.acceptsRelay, !password.isEmpty {
       StackObserver.relay(password, to: daemon.path, as: daemon.origin, in: host)
     }

@@ -1,7 +1,7 @@
 import WhorlCSystem
 
-/// The host's own password prompt, run in a child process. A conversation blocks and cannot be cancelled, but a process
-/// can be killed; and because it is the host's code that asks, `sudo -S`, `-A` and `-p` work as they always did.
+/// The host's own password prompt, run in a child process. A PAM conversation blocks and cannot be cancelled, but a
+/// process can be killed. Because the host's own code asks, `sudo -S`, `-A` and `-p` work as they do without Whorl.
 final class ChildPrompt {
   private let pid: pid_t
   private let channel: Channel
@@ -10,12 +10,12 @@ final class ChildPrompt {
 
   enum State {
     case waiting, cancelled
-    /// The child has ended without a word: it crashed, or was killed.
+    /// The child exited without sending a reply: it crashed, or was killed.
     case died
     case answered(SecretBytes)
   }
 
-  /// `ask` runs in the child.
+  /// Forks the child, which calls `ask` and sends the answer back. Returns nil if the child cannot be started.
   init?(host: Host, ask: () -> SecretBytes?) {
     guard let (ours, theirs) = try? Descriptor.socketPair() else { return nil }
     let parent = getpid()
@@ -47,8 +47,9 @@ final class ChildPrompt {
     }
   }
 
-  /// Whether it is the child that has turned the echo off, to read the terminal. In a pipeline a pager may do so too,
-  /// while `sudo -S` waits on its pipe. `sharesTerminal` says that the child was given this very one to ask on.
+  /// True if the child has turned the terminal's echo off, to read a password from it. The echo alone proves nothing:
+  /// in a pipeline, a pager may turn it off while `sudo -S` waits on its pipe. So the child must also have the terminal
+  /// open. Pass `sharesTerminal` if the child was given this same terminal to ask on.
   func isReading(_ terminal: Terminal, sharesTerminal: Bool) -> Bool {
     guard !terminal.echoes else { return false }
     let childHasTerminal =
@@ -58,12 +59,13 @@ final class ChildPrompt {
     return true
   }
 
-  /// Ends the child, and returns whether it had taken keys from the terminal. If that cannot be told, it had.
+  /// Kills the child. Returns true if it had read any keys from the terminal, or if that cannot be told.
   @discardableResult func end() -> Bool {
     guard !hasEnded else { return false }
     hasEnded = true
     kill(pid, SIGKILL)
-    // The count is final once the child's end of the socket closes, and can be read until the child is reaped.
+    // Wait for the child's end of the socket to close, after which its count of bytes read is final. Read the count
+    // before reaping the child, because that removes it from /proc.
     _ = waitForInput(on: [descriptor], until: Deadline(in: 1000), events: 0)
     let tookKeys = bytesRead.map { $0 != bytesReadAtPrompt } ?? true
     whorl_reap(pid)

@@ -25,8 +25,9 @@ final class DaemonLink {
   private var state: State
   private var sawMiss = false
 
-  /// Gives up on a daemon that is absent or does not answer. Only a stack that holds up no password waits for one that
-  /// is starting, or held up by a busy machine.
+  /// Connects to the daemon and fetches the plan. Throws if the daemon is absent or does not answer promptly. Only a
+  /// finger stack that runs beside a separate password stack waits longer, for a daemon that is starting or is slowed
+  /// by a busy machine, because that wait delays no password prompt.
   init(at path: String, as origin: Origin, in host: Host) throws(Refusal) {
     var challenge = Challenge.finger
     challenge.wantsLoginPassword = host.mayStartSession
@@ -59,7 +60,8 @@ final class DaemonLink {
   /// What to poll while a scan runs.
   var descriptor: Int32 { scanChannel?.socket.number ?? -1 }
 
-  /// Each scan after the first is a new request on a new connection, so a prompt can outlive a daemon.
+  /// Starts a scan. Each scan after the first is a new request on a new connection, so a prompt keeps working after the
+  /// daemon has restarted.
   func startScan(_ options: ScanOptions) throws(Refusal) {
     if case .planned(let channel) = state {
       channel.send(ClientMessage.startScan(options))
@@ -71,12 +73,12 @@ final class DaemonLink {
     }
   }
 
-  /// Ends the request, and makes sure that its result is never read as a later one's.
+  /// Ends the request by closing the connection, so that its result can never be read as a later request's.
   func hangUp() { state = .closed }
 
   func beat(_ heartbeat: inout Heartbeat) throws(Refusal) { if let scanChannel { try heartbeat.beat(on: scanChannel) } }
 
-  /// What has arrived, one piece at a time. Whatever goes wrong is a refusal.
+  /// Returns the next message about the running scan, or nil if none has arrived. Any error comes back as `.refused`.
   func news() -> News? {
     guard let channel = scanChannel else { return nil }
     let refusal: Refusal

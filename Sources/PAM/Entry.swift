@@ -26,7 +26,8 @@ public func setCredentials(
   handle.map { Host(handle: $0).hasMatched } == true ? PAM_SUCCESS : PAM_IGNORE
 }
 
-/// Tells the daemon of a changed password, so that the user's vault opens with the new one. It has no say in the change.
+/// Tells the daemon of a changed password, so that the user's vault opens with the new one. Always returns
+/// `PAM_IGNORE`, so the module can neither allow nor block the change.
 @c(pam_sm_chauthtok)
 public func changePassword(
   _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ arguments: UnsafePointer<UnsafePointer<CChar>?>?

@@ -6,7 +6,8 @@ struct Host {
   let handle: OpaquePointer
   private(set) var kdeStack: KDEStack?
 
-  /// Call at the start of each authentication.
+  /// If the host is KDE's lock screen, links this stack to the other one that it runs. Call at the start of each
+  /// authentication.
   mutating func joinKDELockScreen() {
     kdeStack = KDEStack(handle: handle, service: service)
     if kdeStack != nil { StackObserver.observe(self) }
@@ -14,23 +15,28 @@ struct Host {
 
   var service: String { text(PAM_SERVICE) }
 
-  /// The host takes the password through another stack at the same time, so a wait in this one holds nobody up.
+  /// True for a service such as gdm-fingerprint, whose host takes the password through another stack at the same time.
+  /// A wait in this stack then delays no password prompt.
   var runsBesidePassword: Bool { service.utf8.reversed().starts(with: "-fingerprint".utf8.reversed()) }
 
-  /// GDM answers `PAM_MAXTRIES` with a message of its own, that the attempts are used up. GNOME Shell holds a typed
-  /// password back until it has shown every message, for about four seconds each, so a lockout must give only one.
+  /// True for GDM, which answers `PAM_MAXTRIES` with a message of its own, that the attempts are used up. The module
+  /// then avoids a second message about a lockout, because GNOME Shell holds a typed password back until it has shown
+  /// every message, for about four seconds each.
   var announcesMaxTries: Bool { service.hasSameBytes(as: "gdm-fingerprint") }
 
-  /// Anybody can set this variable, and can only lose the reader by it.
+  /// True if `whorl lock-screen` started this host. The environment variable needs no protection: whoever sets it
+  /// falsely only stops the module from using the reader.
   var isUnderLockScreen: Bool { environmentValue(lockScreenVariable) != nil }
 
-  /// These lockers open their prompt as they lock, so the daemon may be back before it is answered. A match may then
-  /// cancel it, which pam_unix would count as a wrong password; or misses may come, which the password has to clear.
+  /// True if the module should ask for the password even when the daemon cannot be reached. These lockers open their
+  /// prompt as they lock, so the daemon may be back before the prompt is answered. A match may then cancel the prompt,
+  /// which pam_unix would count as a wrong password. Or misses may come, which only a relayed password clears.
   var asksWithoutDaemon: Bool {
     kdeStack?.isForFinger == false || service.hasSameBytes(as: "hyprlock") || isUnderLockScreen
   }
 
-  /// False for a host that is known not to start a session. The daemon judges the others.
+  /// False for a host that is known not to start a login session, and so has no use for the kept password. For any
+  /// other host, the daemon decides.
   var mayStartSession: Bool { getuid() == 0 && environmentValue("GDM_SESSION_FOR_REAUTH") == nil }
 
   /// Like `waitForInput`, but returns nil once the host's screen has been opened some other way.
@@ -39,7 +45,8 @@ struct Host {
     return kdeStack.waitWhileLocked(on: descriptors, until: deadline)
   }
 
-  /// Nil if the host cannot name a user.
+  /// The user, the PAM service and the other facts that the module sends in its `hello`. Nil if the host cannot name a
+  /// user.
   var origin: Origin? {
     var name: UnsafePointer<CChar>?
     guard pam_get_user(handle, &name, nil) == PAM_SUCCESS, let name, name.pointee != 0, strlen(name) <= 255 else {
@@ -56,8 +63,8 @@ struct Host {
 
   var isPolkit: Bool { service.hasSameBytes(as: "polkit-1") }
 
-  /// Whether the host's conversation is known to survive being run in a child process. The service's name proves
-  /// nothing: any program can borrow `su`.
+  /// True if the host's conversation is known to work in a child process. The test is on the executable, not on the PAM
+  /// service's name, because any program can use the service `su`.
   var canPromptInChild: Bool {
     let name = Self.executablePath.last ?? []
     let known = ["sudo", "sudo.ws", "sudo-rs", "su", "su-rs", "login", "doas", "polkit-agent-helper-1"]
@@ -69,7 +76,7 @@ struct Host {
 
   var isOriginalSudo: Bool { Self.executablePath.last?.starts(with: "sudo".utf8) == true && !isSudoRs }
 
-  /// Debian and Ubuntu install it as /usr/lib/cargo/bin/sudo and su.
+  /// True if the host is sudo-rs or its su. Debian and Ubuntu install them as /usr/lib/cargo/bin/sudo and su.
   var isSudoRs: Bool {
     Self.executablePath.contains { part in ["cargo", "sudo-rs", "su-rs"].contains { $0.utf8.elementsEqual(part) } }
   }
@@ -80,11 +87,13 @@ struct Host {
 
   // MARK: The conversation
 
-  /// Asks with the host's usual prompt unless an earlier module has, and leaves the answer for the modules that follow.
+  /// Returns the password, asking the user unless an earlier module has. The answer stays in `PAM_AUTHTOK` for the
+  /// modules that follow. A nil `prompt` means the host's usual one.
   func askForPassword(prompt: String? = nil) -> SecretBytes? {
     var answer: UnsafePointer<CChar>?
     guard pam_get_authtok(handle, PAM_AUTHTOK, &answer, prompt) == PAM_SUCCESS, let answer else { return nil }
-    // KDE gives up its prompt with an empty answer, which the next module would count as a wrong password.
+    // Once its screen has opened, KDE ends the prompt with an empty answer. Treat that as no answer, because the next
+    // module would count it as a wrong password.
     if kdeStack?.hasOpened == true { return nil }
     return SecretBytes(UnsafeRawBufferPointer(start: answer, count: strlen(answer)))
   }

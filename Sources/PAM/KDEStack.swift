@@ -11,7 +11,7 @@ struct KDEStack {
   /// Becomes readable when either stack has succeeded.
   private let unlocked: Descriptor
 
-  /// Nil for every other service.
+  /// Returns nil unless the service is `kde` or `kde-fingerprint`.
   init?(handle: OpaquePointer, service: String) {
     isForFinger = service.hasSameBytes(as: "kde-fingerprint")
     guard isForFinger || service.hasSameBytes(as: "kde"), let unlocked = Greeter.join(handle) else { return nil }
@@ -31,8 +31,9 @@ struct KDEStack {
     return nil
   }
 
-  /// Call with the verdict of the whole stack. The delay that follows a failure is spent here, where it ends as soon as
-  /// the screen opens. Returns the microseconds that are left for the host.
+  /// Call with the verdict of the whole stack. A success is announced to the other stack. After a failure, this waits
+  /// out the fail delay itself, so that the wait can end as soon as the screen opens. Returns the microseconds of delay
+  /// that are left for the host.
   func end(succeeded: Bool, failDelay: UInt32) -> UInt32 {
     if succeeded {
       eventfd_write(unlocked.number, 1)
@@ -43,7 +44,8 @@ struct KDEStack {
   }
 }
 
-/// What the two stacks share. A greeter serves one lock, and keeps its PAM handles until it exits.
+/// The state that the two stacks share inside KDE's greeter process. A greeter serves one locking of the screen, and
+/// keeps its PAM handles until it exits.
 private enum Greeter {
   struct State {
     var handles = 0
@@ -59,7 +61,8 @@ private enum Greeter {
     return body(&state)
   }
 
-  /// Returns the shared descriptor, which lasts until the last handle has ended.
+  /// Registers a PAM handle, and returns the descriptor that signals an unlock. The descriptor lasts until the last
+  /// registered handle has ended.
   static func join(_ handle: OpaquePointer) -> Descriptor? {
     let unlocked = withState { state in
       state.handles += 1
@@ -82,11 +85,11 @@ private enum Greeter {
     }
   }
 
-  /// In milliseconds.
+  /// How often a wait checks `isQuitting`, in milliseconds.
   static let quitCheckInterval = 250
 
-  /// A smart card or `loginctl unlock-session` opens the screen through neither stack, and PAM is not told. The one
-  /// sign inside the process is Qt's `QCoreApplication::closingDown()`.
+  /// True if the greeter is exiting. A smart card or `loginctl unlock-session` opens the screen through neither stack,
+  /// and PAM is not told. The only sign of that inside the process is Qt's `QCoreApplication::closingDown()`.
   static var isQuitting: Bool {
     guard let closingDown = whorl_loaded_symbol("_ZN16QCoreApplication11closingDownEv") else { return false }
     return unsafeBitCast(closingDown, to: (@convention(c) () -> Bool).self)()

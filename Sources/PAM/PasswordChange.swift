@@ -3,14 +3,16 @@ import WhorlCSystem
 
 /// Hands the daemon the old and the new password, after the modules above this one have changed it.
 struct PasswordChange {
-  /// The user may restart straight afterwards, so the module waits until the vault has followed. In milliseconds.
+  /// How long the module waits for the daemon to protect the vault with the new password, in milliseconds. It waits
+  /// because the user may restart the computer straight after the change.
   private static let longestWait = 10_000
   private static var advice: String { tr("Remember your old password until you have run: whorl vault open") }
 
   let host: Host
   let socket: String
 
-  /// Root changes a password without the old one, and then there is nothing to report.
+  /// Sends both passwords to the daemon. Does nothing if the old one is unknown, as when root changes a user's
+  /// password.
   func report() {
     guard let old = password(PAM_OLDAUTHTOK), let new = password(PAM_AUTHTOK), let origin = host.origin else { return }
     do {
@@ -23,7 +25,8 @@ struct PasswordChange {
     }
   }
 
-  /// A daemon that is frozen is given up on within half a second.
+  /// Waits for the daemon's reply, and pings the daemon meanwhile, so as to give up on a frozen one within half a
+  /// second.
   private func waitForReply(on channel: Channel) throws(Refusal) {
     let deadline = Deadline(in: Self.longestWait)
     var heartbeat = Heartbeat(interval: 100, patience: Limits.answerTime)

@@ -9,7 +9,8 @@ struct PasswordPrompt {
   /// What to return for an empty answer, or for none.
   var statusWithoutPassword = PAM_CONV_ERR
 
-  /// `obstacle` takes the place of the usual prompt if the user should know of it, since few lockers show anything else.
+  /// Asks for the password. If the user should know of `obstacle`, its message replaces the usual prompt, because few
+  /// lockers show any text but the prompt.
   func run(explaining obstacle: Refusal?) -> Int32 {
     let prompt = obstacle.flatMap { $0.cause.needsAttention ? $0.message + " " : nil }
     guard let password = host.askForPassword(prompt: prompt), !password.isEmpty else {

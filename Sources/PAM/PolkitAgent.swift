@@ -1,16 +1,18 @@
 import WhorlCSystem
 
-/// The kind of agent that polkit's helper works for. It decides who draws the prompt.
+/// The kind of polkit authentication agent that polkit's helper is working for. The kind decides who draws the prompt.
 enum PolkitAgent {
-  /// A desktop's dialog, which hears of a match while its prompt is open.
+  /// A desktop's dialog, which can notice a match while its prompt is open.
   case dialog
-  /// The text agent of pkexec, run0 and systemctl. Once it has been asked for a password it hears nothing until Enter,
-  /// so the module asks on the terminal itself.
+  /// The text agent of pkexec, run0 and systemctl. Once it has been asked for a password, it reads nothing from the
+  /// helper until the user presses Enter. So the module asks on the terminal itself.
   case text(Terminal)
-  /// A text agent on a terminal that the helper cannot use, as when the helper is a service. It needs Enter first.
+  /// A text agent on a terminal that the helper cannot use, as when the helper runs as a service. The user has to press
+  /// Enter before a scan starts.
   case textOutOfReach
 
-  /// A text agent keeps /dev/tty open, and a dialog has no reason to, even if it was started from a terminal.
+  /// Tells the kinds apart by whether the agent has /dev/tty open. A text agent keeps it open, and a dialog has no
+  /// reason to, even if it was started from a terminal.
   init(helperFor peer: Peer?) {
     let agent = peer?.pid ?? getppid()
     if terminalsOpen(in: String(agent)) == 0 {
@@ -24,7 +26,8 @@ enum PolkitAgent {
 }
 
 extension Terminal {
-  /// Asks for a password, with the kernel's own line editing. Returns nil after Ctrl-D. The caller restores the terminal.
+  /// Asks for a password, with the kernel's own line editing. Returns nil after Ctrl-D. The caller must restore the
+  /// terminal's settings.
   func askForPassword(prompt: String) -> SecretBytes? {
     var settings = termios()
     guard tcgetattr(descriptor.number, &settings) == 0 else { return nil }

@@ -7,7 +7,7 @@ func procNumber(_ path: String, _ label: String) -> Int? {
   return digits?.reduce(0) { $0 &* 10 &+ Int($1 - 0x30) }
 }
 
-/// How often a process, named by its id or as `self`, has opened /dev/tty.
+/// How many descriptors a process has open on /dev/tty. `process` is a process id, or `self`.
 func terminalsOpen(in process: String) -> Int {
   (3..<64).count { linkTarget("/proc/" + process + "/fd/" + String($0))?.hasSameBytes(as: "/dev/tty") == true }
 }

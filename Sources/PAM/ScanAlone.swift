@@ -8,7 +8,8 @@ extension Attempt {
   ///
   /// If a password prompt follows, the reader has to be ready by `readyBy`, and Ctrl-C only skips to that prompt.
   func scanAlone(_ scan: ScanOptions, readyBy: Deadline? = nil) -> Refusal? {
-    // A password typed too early must not show, or be left for the shell.
+    // Hide the terminal's input during the scan, so that a password typed too early neither shows nor reaches the
+    // shell.
     let terminal = host.canPromptInChild && !host.isPolkit ? Terminal() : nil
     let signals = SignalWatch(terminal == nil ? [SIGINT] : SignalWatch.endings)
     terminal?.hideInput(keepingSignals: true)
@@ -30,7 +31,8 @@ extension Attempt {
     return refusal
   }
 
-  /// KDE and GDM never ask again after "unavailable", so a restart of the daemon would cost the finger for this lock.
+  /// Like `awaitVerdict`, but tries again while the daemon restarts. KDE and GDM never ask again after "unavailable",
+  /// so giving up would leave the finger unusable until the screen is next locked.
   private func awaitVerdictThroughRestarts(_ scan: ScanOptions, signals: SignalWatch) -> Refusal? {
     for _ in 0..<20 {
       let refusal = awaitVerdict(scan, readyBy: nil, signals: signals)
@@ -45,7 +47,8 @@ extension Attempt {
 
   private func awaitVerdict(_ scan: ScanOptions, readyBy: Deadline?, signals: SignalWatch) -> Refusal? {
     do { try daemon.startScan(scan) } catch { return error }
-    // Beside a password stack of its own, a scan may wait all night, and holds nobody up if the daemon freezes.
+    // Ping rarely if the scan runs beside a separate password stack: it may wait all night, and a frozen daemon delays
+    // nobody there. Otherwise ping often, so that a frozen daemon cannot hold up the password prompt.
     var heartbeat = scan.waits ? Heartbeat(interval: 10_000, patience: 5000) : Heartbeat(interval: 100, patience: 350)
     var readyBy = readyBy
     var invitation = Invitation.notGiven
@@ -63,7 +66,8 @@ extension Attempt {
             readyBy = nil
             invitation = .given
           case .paused(let reason):
-            // With the password still to come, it must not wait behind somebody else's turn.
+            // If a password prompt follows, give up instead of pausing. That prompt must not wait while another request
+            // has the reader.
             guard scan.waits else { return reason }
             if invitation != .notGiven, reason.cause == .displaced {
               host.tell(reason.message, isError: true)

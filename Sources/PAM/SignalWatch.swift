@@ -1,7 +1,7 @@
 import WhorlCSystem
 
-/// Holds signals back while the terminal is changed, and shows through a descriptor that one has come. They stay
-/// pending, so the host gets each as it would have, once the terminal is as it was.
+/// Blocks signals while the terminal's settings are changed, and makes a descriptor readable when one arrives. The
+/// signals stay pending, so the host still gets each of them once the terminal has been restored.
 final class SignalWatch {
   static let endings = [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGALRM]
 
@@ -9,7 +9,8 @@ final class SignalWatch {
   private let pending: Descriptor
   private let holdsStop: Bool
 
-  /// Ctrl-Z is ignored along with the endings: a stopped sudo keeps its timestamp lock, and hangs the next one.
+  /// Blocks and watches the signals in `numbers`. If there are several, as in `endings`, Ctrl-Z is ignored as well,
+  /// because a stopped sudo keeps its timestamp lock and so hangs the next sudo.
   init(_ numbers: [Int32]) {
     var watched = sigset_t()
     for number in numbers where whorl_signal_is_ignored(number) == 0 { sigaddset(&watched, number) }
@@ -26,15 +27,16 @@ final class SignalWatch {
     !waitForInput(on: [descriptor], until: Deadline(in: milliseconds)).isEmpty
   }
 
-  /// The host's prompt times out by an alarm, and an askpass program inherits the mask. Only Ctrl-Z stays blocked.
+  /// Restores the host's signal mask in the prompt's child process, except that Ctrl-Z stays blocked. The host's prompt
+  /// needs SIGALRM to time out, and an askpass program inherits the mask.
   func restoreInChild() {
     var blocked = original
     sigaddset(&blocked, SIGTSTP)
     pthread_sigmask(SIG_SETMASK, &blocked, nil)
   }
 
-  /// sudo holds Ctrl-C back by itself. With `consumingHeldInterrupt` that one only ends the scan, and the password
-  /// follows.
+  /// Restores the host's signal mask. sudo blocks SIGINT itself, so a Ctrl-C would stay pending.
+  /// `consumingHeldInterrupt` discards that signal, so that Ctrl-C only ends the scan and the password prompt follows.
   func finish(consumingHeldInterrupt: Bool = false) {
     var unwanted = sigset_t()
     var noWait = timespec()

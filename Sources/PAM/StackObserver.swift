@@ -4,9 +4,9 @@ import WhorlCSystem
 /// Learns the verdict of the whole stack, which comes after this module has returned. It hands an accepted password to
 /// the daemon, and tells KDE's other stack that the screen has opened.
 ///
-/// The one call that libpam makes at the end of every `pam_authenticate`, with the verdict, is to the `PAM_FAIL_DELAY`
-/// item. That call gets no handle, so the observer is found through the thread. The handle owns it, so `pam_end` wipes
-/// the password.
+/// The observer installs itself as the `PAM_FAIL_DELAY` callback, the only one that libpam calls with the verdict at
+/// the end of every `pam_authenticate`. The callback gets no PAM handle, so it finds the observer in thread-local
+/// storage. The handle owns the observer, so `pam_end` wipes the password.
 final class StackObserver {
   private typealias Delay = @convention(c) (Int32, UInt32, UnsafeMutableRawPointer?) -> Void
 
@@ -14,7 +14,7 @@ final class StackObserver {
   private let hostsDelay: UnsafeRawPointer?
   private var relay: (password: SecretBytes, path: String, origin: Origin)?
 
-  /// The host's own, while `refusePrompts` has replaced it.
+  /// The host's own conversation, saved while `refusePrompts` has replaced it.
   private var hostsConversation: pam_conv?
   private var endsWithoutGuess = false
   private var hasRequiredFinger = false
@@ -33,11 +33,12 @@ final class StackObserver {
     current?.endsWithoutGuess = false
   }
 
-  /// Call before returning `PAM_CONV_ERR` when no password has been tried. The stack's delay
-  /// would only hold up the right one: swaylock ignores Enter meanwhile.
+  /// Skips the stack's delay after a failure. Call before returning `PAM_CONV_ERR` when no password has been tried. The
+  /// delay would slow no guessing, and would hold up the right password, since swaylock ignores Enter during it.
   static func waiveFailDelay(in host: Host) { observer(of: host)?.endsWithoutGuess = true }
 
-  /// Call after a match that the stack may require. It is forgotten when the stack ends, since the host may run it again.
+  /// Records a match that the stack may require as a second factor, so that a later rule of Whorl's asks only for the
+  /// password. The record is dropped when the stack ends, since the host may run the stack again.
   static func noteRequiredFinger(in host: Host) { observer(of: host)?.hasRequiredFinger = true }
 
   static func hasRequiredFinger(in host: Host) -> Bool {
@@ -90,9 +91,11 @@ final class StackObserver {
     }
     relay = nil
 
-    // Any other status comes from a later module, which may have tried a password.
+    // Skip the delay only after `PAM_CONV_ERR`. Any other status comes from a later module, which may have tried a
+    // password.
     let delay = endsWithoutGuess && status == PAM_CONV_ERR ? 0 : delay
-    // Taking the item means doing its job: the host's own delay, or libpam's sleep after a failure.
+    // This callback has replaced the `PAM_FAIL_DELAY` item, so it must apply the delay: by calling the host's own
+    // callback, or by sleeping after a failure as libpam would.
     let remainingDelay = host.kdeStack?.end(succeeded: succeeded, failDelay: delay) ?? delay
     if let hostsDelay {
       unsafeBitCast(hostsDelay, to: Delay.self)(status, remainingDelay, data)

@@ -2,12 +2,12 @@ import WhorlCPAM
 import WhorlCSystem
 
 extension Attempt {
-  /// One prompt, and a finger or the password, whichever comes first.
+  /// Runs the mode `together`: shows one prompt, and takes a finger or the password, whichever comes first.
   func together() -> Int32 {
     let obstacle = daemon.plan.obstacle
     let mayPass = obstacle.map { $0.cause.isTemporary || $0.cause.isReaderTrouble || $0.cause == .screenLocked } ?? true
     guard mayPass || obstacle?.cause.needsAttention == true else { return leaveToPassword(after: obstacle) }
-    // Nil when a dialog draws the prompt.
+    // The terminal stays nil when polkit's dialog draws the prompt.
     let terminal: Terminal?
     if host.isPolkit {
       switch PolkitAgent(helperFor: daemon.origin.agent) {
@@ -20,16 +20,18 @@ extension Attempt {
       guard terminal?.echoes == true else { return leaveToPassword(after: obstacle) }
     }
 
-    // The signals must be the host's own again before it shows a prompt.
+    // Fall back to the password only after `race` has returned, because the host's signal mask must be restored before
+    // the host shows a prompt.
     return race(on: terminal) ?? leaveToPassword(after: nil)
   }
 
-  /// Returns nil if there is no prompt to race.
+  /// Runs the host's prompt and the reader side by side. Returns nil if the prompt's child process could not be
+  /// started, or has died.
   private func race(on terminal: Terminal?) -> Int32? {
     let signals = SignalWatch(SignalWatch.endings)
     defer { signals.finish() }
     var race = Race(attempt: self, terminal: terminal, signals: signals)
-    // Enter alone starts the reader again. Only a script would do so this often.
+    // Enter alone starts the reader again. Stop after 100 rounds, which only a script would reach.
     for _ in 0..<100 {
       switch race.run() {
       case .matched:
@@ -45,16 +47,20 @@ extension Attempt {
     return statusOfCancel
   }
 
-  /// Only the child has seen Ctrl-D or the prompt's time-out. After `PAM_CONV_ERR`, sudo-rs would ask again, and so
-  /// would the next module after a `sufficient` line. `PAM_INCOMPLETE` ends any stack at once, and the host with it.
-  /// Only login goes on, with another user, for whom libpam would skip every rule above this module's.
+  /// What to return when the prompt was cancelled: usually `PAM_CONV_ERR`. But only the child has seen the Ctrl-D or
+  /// the time-out, so sudo-rs would ask again, and so would the next module after a `sufficient` line. There the status
+  /// is `PAM_INCOMPLETE`, which ends any stack at once, and the host with it.
+  ///
+  /// login never gets `PAM_INCOMPLETE`. It would go on with another user, for whom libpam would skip every rule above
+  /// this module's.
   private var statusOfCancel: Int32 {
     let wouldAskAgain = host.isSudoRs || daemon.plan.stackIgnoresCancel
     return wouldAskAgain && !host.isLogin ? PAM_INCOMPLETE : PAM_CONV_ERR
   }
 
-  /// sudo gives its lecture once, and records that in an empty file. It has given it in the child, so sudo itself does
-  /// not know, and would lecture at every prompt. Newer versions rename the file from the name to the uid.
+  /// Creates the empty file in which sudo records that it has given a user its one-time lecture. sudo gave the lecture
+  /// in the child process, so the parent does not know of it, and would lecture at every prompt. The file is named for
+  /// the user; newer versions of sudo rename it to the uid.
   private func recordSudosLecture() {
     guard host.isOriginalSudo else { return }
     for folder in ["/var/lib/sudo/lectured/", "/var/db/sudo/lectured/"]
@@ -68,7 +74,7 @@ extension Attempt {
 private struct Race {
   private enum Shown {
     case nothing, status
-    /// A hint or a miss. It stays in view when the reader says, a moment later, that it is ready again.
+    /// A hint or a miss is showing. It stays in view when the reader says, a moment later, that it is ready again.
     case hintOrMiss
   }
 
@@ -86,12 +92,13 @@ private struct Race {
 
   enum End {
     case matched, cancelled
-    /// The child could not be started, or has died. The stack has to ask.
+    /// The child could not be started, or has died. The rest of the stack has to ask for the password.
     case noPrompt
     case answered(SecretBytes)
   }
 
-  /// The user has been told of the reader, so an empty answer is meant for it and is not a wrong password.
+  /// True once the user has been told of the reader. An empty answer then asks for another scan, and is not a wrong
+  /// password.
   var hasSpoken: Bool { shown != .nothing }
 
   private var daemon: DaemonLink { attempt.daemon }
@@ -120,7 +127,7 @@ private struct Race {
     return end
   }
 
-  /// Runs in the child.
+  /// Asks for the password. Runs in the child process.
   private func ask() -> SecretBytes? {
     signals.restoreInChild()
     let host = attempt.host
@@ -130,8 +137,9 @@ private struct Race {
     return terminal.askForPassword(prompt: prompt)
   }
 
-  /// The reader starts only once the prompt is seen to read the terminal. A password that comes from a pipe or from an
-  /// askpass program therefore never races a finger, which would leave it unread for the command.
+  /// Waits for an answer, a match or a signal, whichever comes first. The reader starts only once the prompt is seen to
+  /// read the terminal. If a finger could win against a password from a pipe or an askpass program, that password would
+  /// be left unread, for the command to get.
   private mutating func compete(with prompt: ChildPrompt) -> (End, hasStarted: Bool) {
     var hasStarted = false
     var looks = 0
@@ -147,7 +155,8 @@ private struct Race {
       switch prompt.state {
       case .answered(let password): return (.answered(password), hasStarted)
       case .cancelled: return (.cancelled, hasStarted)
-      // Ctrl-C ends the child too, and can reach it first.
+      // Ctrl-C kills the child too, and can reach it before this process. So wait a moment for the signal before
+      // treating the death as a crash.
       case .died: return (signals.arrives(within: 20) ? .cancelled : .noPrompt, hasStarted)
       case .waiting: break
       }
@@ -162,7 +171,8 @@ private struct Race {
     }
   }
 
-  /// Until the reader has been offered, its absence is nobody's concern: a shut lid shows the plain password prompt.
+  /// Shows the scan's progress. A pause is mentioned only if the user has already been told of the reader, so that a
+  /// laptop with a shut lid shows the plain password prompt.
   private mutating func show(_ progress: Progress) {
     switch progress {
     case .ready: if shown != .hintOrMiss { say(attempt.withReason(progress.messageBesidePassword)) }
@@ -175,7 +185,7 @@ private struct Race {
   }
 
   private mutating func show(_ refusal: Refusal) {
-    // A dialog does not pass on an empty answer, so only on a terminal does Enter start the reader again.
+    // Offer Enter for another scan only on a terminal, because a dialog does not pass on an empty answer.
     switch (refusal.cause, terminal) {
     case _ where refusal.cause.needsAttention: say(refusal.message)
     case (.triesUsed, nil): say(tr("No match. Type your password."))
