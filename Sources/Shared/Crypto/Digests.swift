@@ -7,7 +7,7 @@ package enum Hash: String, Sendable {
   case sha384 = "SHA384"
   case sha512 = "SHA512"
 
-  /// Of a digest, in bytes.
+  /// The size of a digest, in bytes.
   package var size: Int {
     switch self {
     case .sha1: 20

@@ -23,7 +23,7 @@ package struct Signature: Sendable {
     return Array(WireWriter().put(sshKeyType).put(numbers.bytes).bytes)
   }
 
-  /// Both forms write a number in as few bytes as leave its sign bit clear.
+  /// r and s as DER and SSH both write them: in the fewest bytes that leave the sign bit clear.
   private var integers: [[UInt8]] {
     [raw.prefix(32), raw.suffix(32)].map { number in
       let digits = Array(number.drop { $0 == 0 })
@@ -33,7 +33,8 @@ package struct Signature: Sendable {
 }
 
 extension KeyInfo {
-  /// The public key in RFC 5656's form. SSH writes strings as Whorl's own protocol does.
+  /// The public key in RFC 5656's form. `WireWriter` can write it, because SSH encodes strings as Whorl's own protocol
+  /// does.
   package var sshPublicKey: [UInt8] { Array(WireWriter().put(sshKeyType).put("nistp256").put(publicKey).bytes) }
 
   /// A line for authorized_keys.

@@ -7,7 +7,7 @@ package final class P256Key: @unchecked Sendable {
     0x30, 0x59, 0x30, 0x13, 0x06, 0x07, 0x2A, 0x86, 0x48, 0xCE, 0x3D, 0x02, 0x01,
     0x06, 0x08, 0x2A, 0x86, 0x48, 0xCE, 0x3D, 0x03, 0x01, 0x07, 0x03, 0x42, 0x00,
   ]
-  /// More than any encoding of such a key or its signatures takes.
+  /// A buffer size, in bytes, that holds any encoding of a P-256 key or signature.
   private static let largestEncoding = 1024
 
   private let crypto: Libcrypto
@@ -45,10 +45,10 @@ package final class P256Key: @unchecked Sendable {
     try self.init { Self.read(privatePart, with: $0.d2i_AutoPrivateKey) }
   }
 
-  /// The uncompressed point.
+  /// The public key, as an uncompressed point.
   package func publicKey() throws(Refusal) -> [UInt8] { Array(try write(with: crypto.i2d_PUBKEY).suffix(65)) }
 
-  /// In the form of SEC 1.
+  /// The private key, in the DER form of SEC 1.
   package func privatePart() throws(Refusal) -> SecretBytes { try write(with: crypto.i2d_PrivateKey) }
 
   package func perform(_ use: KeyUse) throws(Refusal) -> SecretBytes {
@@ -77,7 +77,7 @@ package final class P256Key: @unchecked Sendable {
       && crypto.EVP_PKEY_verify(context, signature, signature.count, digest, digest.count) == 1
   }
 
-  /// r and s, in 32 bytes each.
+  /// Converts a DER signature to r and s, in 32 bytes each.
   private func numbers(inSignature der: SecretBytes) throws(Refusal) -> SecretBytes {
     guard let signature = Self.read(der, with: crypto.d2i_ECDSA_SIG) else { throw Refusal(.cryptoFailure, #function) }
     defer { crypto.ECDSA_SIG_free(signature) }

@@ -1,6 +1,6 @@
 import WhorlWire
 
-/// 32 secret bytes, and what CTAP's `hmac-secret` does with them.
+/// A secret key of 32 bytes, with the operations that CTAP's `hmac-secret` extension needs.
 package struct SymmetricKey: Sendable {
   private let bytes: SecretBytes
   private let crypto: Libcrypto
@@ -22,7 +22,7 @@ package struct SymmetricKey: Sendable {
     }
   }
 
-  /// Whether `start` is the first 16 bytes of the message's tag. The time that it takes tells nothing.
+  /// True if `start` is the first 16 bytes of the message's tag. The comparison takes constant time.
   package func isTag(_ start: [UInt8], of message: SecretBytes) throws(Refusal) -> Bool {
     let whole = try tag(of: message)
     return start.count == 16 && whole.withBytes { crypto.CRYPTO_memcmp($0, start, 16) } == 0

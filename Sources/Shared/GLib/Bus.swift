@@ -3,7 +3,7 @@ import WhorlSystem
 import WhorlWire
 
 package struct BusError: Error, Sendable {
-  /// Empty for errors of this side, such as a time-out.
+  /// The D-Bus error name. Empty for an error that arose in this process, such as a time-out.
   package let name: String
   package let message: String
 
@@ -21,7 +21,7 @@ package struct BusError: Error, Sendable {
     g_error_free(copy)
   }
 
-  /// The service never answered, as against answering with an error.
+  /// True if the service never answered, and false if it answered with an error.
   package var meansNoAnswer: Bool { name.isEmpty || name.hasSuffix(".LimitsExceeded") || name.hasSuffix(".NoReply") }
   package var meansNoSuchService: Bool { name.hasSuffix(".ServiceUnknown") || name.hasSuffix(".NameHasNoOwner") }
 }
@@ -45,7 +45,7 @@ package struct BusObject: Sendable {
 }
 
 package struct BusMessage: Sendable {
-  /// The unique name, which the bus fills in and no sender can choose.
+  /// The sender's unique name on the bus. The bus fills it in, so a sender cannot forge it.
   package let sender: String
   package let path: String
   package let interface: String
@@ -151,8 +151,8 @@ package final class Bus: @unchecked Sendable {
       connection, nil, path, interface, signal, BusValue.tuple(arguments).makeVariant(), nil)
   }
 
-  /// Older GLib also delivers signals that anybody sends straight to this connection, so check the sender.
-  /// Returns a closure that ends the subscription.
+  /// Calls `handler` for the service's signals, and returns a closure that ends the subscription. The handler must
+  /// check the sender, because older GLib also delivers signals that anybody sends straight to this connection.
   @discardableResult package func subscribe(
     to service: String, member: String? = nil, firstArgument: String? = nil,
     _ handler: @escaping @Daemon (BusMessage) -> Void
@@ -179,7 +179,7 @@ package final class Bus: @unchecked Sendable {
     }
   }
 
-  /// Returns false if another program has the name.
+  /// Requests a well-known name on the bus. Returns false if another program has the name.
   @Daemon package func own(_ name: String) async throws(BusError) -> Bool {
     let doNotQueue: UInt32 = 4
     let isOwner: UInt32 = 1
@@ -188,8 +188,8 @@ package final class Bus: @unchecked Sendable {
       try await call(.bus, "RequestName", [.string(name), .uint32(doNotQueue)])[0].number)
   }
 
-  /// Serves one `<interface>` element at `path`. GDBus checks arguments against it, and hands on reads of its
-  /// properties. Returns a closure that withdraws the object.
+  /// Serves one `<interface>` element at `path`. GDBus checks each call's arguments against that XML, and passes reads
+  /// of properties to `handler` too. Returns a closure that withdraws the object.
   @discardableResult package func export(
     _ interfaceXML: String, at path: String, _ handler: @escaping @Daemon (BusCall) -> Void
   ) -> @Sendable () -> Void {
@@ -228,7 +228,7 @@ package final class Bus: @unchecked Sendable {
   }
 }
 
-/// Written and read on the bus's thread only.
+/// GDBus's id for a subscription or an exported object. Only the bus's thread reads or writes it.
 private final class Registration: @unchecked Sendable { var id: guint = 0 }
 
 extension BusMessage {

@@ -1,6 +1,6 @@
 import WhorlCGLib
 
-/// A D-Bus value. GLib does the marshalling; this only keeps its pointers out of sight.
+/// A D-Bus value. GLib does the marshalling; this type only keeps GVariant pointers away from the rest of the code.
 package indirect enum BusValue: Sendable, Equatable {
   case bool(Bool)
   case byte(UInt8)
@@ -11,14 +11,14 @@ package indirect enum BusValue: Sendable, Equatable {
   /// An index into the descriptors that travel with the message.
   case handle(Int32)
   case variant(BusValue)
-  /// The type is that of the elements, as a D-Bus signature.
+  /// The D-Bus signature of the elements' type, and the elements.
   case array(String, [BusValue])
   case tuple([BusValue])
   case entry(BusValue, BusValue)
-  /// Of a type that nothing here reads.
+  /// A value of a type that Whorl never reads.
   case other
 
-  /// `a{sv}`, in order of key.
+  /// Makes a dictionary of type `a{sv}`, sorted by key.
   package static func properties(_ values: [String: BusValue]) -> BusValue {
     .array("{sv}", values.sorted { $0.key < $1.key }.map { .entry(.string($0.key), .variant($0.value)) })
   }
@@ -52,7 +52,7 @@ package indirect enum BusValue: Sendable, Equatable {
     }
   }
 
-  /// What is missing reads as `other`, so a reply of the wrong shape cannot trap.
+  /// The element at `index`. A missing one reads as `other`, so a reply of the wrong shape cannot crash the program.
   package subscript(index: Int) -> BusValue { elements.dropFirst(index).first ?? .other }
   package subscript(key: String) -> BusValue { elements.first { $0[0].text == key }?[1] ?? .other }
 
@@ -84,7 +84,7 @@ package indirect enum BusValue: Sendable, Equatable {
     }
   }
 
-  /// A floating reference, which the GLib call that receives it takes over.
+  /// Makes a GVariant with a floating reference, which the GLib call that receives it takes over.
   func makeVariant() -> OpaquePointer? {
     switch self {
     case .bool(let value): return g_variant_new_boolean(value ? 1 : 0)

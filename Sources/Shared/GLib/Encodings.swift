@@ -1,6 +1,7 @@
 import WhorlCGLib
 
-// For programs that have GLib anyway. libcrypto has these too, and would cost each of them megabytes of memory.
+// SHA-256 and Base64 from GLib, for programs that link GLib anyway. libcrypto has them too, but loading it would cost
+// each such program megabytes of memory.
 
 package func sha256(_ bytes: [UInt8]) -> [UInt8] {
   let checksum = g_checksum_new(G_CHECKSUM_SHA256)
@@ -21,7 +22,7 @@ extension [UInt8] {
 }
 
 extension String {
-  /// Text that a reader of markup shows as it is.
+  /// The text with `<`, `&` and the like escaped, so that a program which renders markup shows it literally.
   package var escapedForMarkup: String {
     let text = g_markup_escape_text(self, -1)
     defer { g_free(text) }

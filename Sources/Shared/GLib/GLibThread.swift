@@ -3,9 +3,9 @@ import WhorlSystem
 
 /// A thread that runs a GLib main context. Work posted to it runs in order.
 package final class GLibThread: @unchecked Sendable {
-  /// libfprint's. It works on the global default context only.
+  /// The thread for libfprint, which works only on GLib's global default context.
   package static let global = GLibThread(g_main_context_default())
-  /// GDBus's, apart from libfprint's because image matching blocks that one for seconds.
+  /// The thread for GDBus. It is separate from libfprint's, which image matching blocks for seconds.
   static let bus = GLibThread(g_main_context_new())
 
   private let context: OpaquePointer?
@@ -43,7 +43,7 @@ package final class Box<Value> {
 
   private init(_ value: Value) { self.value = value }
 
-  /// Balance with `take` or `releaseBox`.
+  /// Boxes a value, and returns a retained pointer to it. Release that with `take` or `releaseBox`.
   package static func retain(_ value: Value) -> gpointer { Unmanaged.passRetained(Box(value)).toOpaque() }
   package static func borrow(_ data: gpointer?) -> Value? {
     data.map { Unmanaged<Box>.fromOpaque($0).takeUnretainedValue().value }
@@ -87,6 +87,6 @@ package struct GLibError: Error, Sendable {
 }
 
 extension String {
-  /// Empty for NULL.
+  /// Copies a C string from GLib. NULL becomes the empty string.
   package init(glib text: UnsafePointer<CChar>?) { self = text.map { String(cString: $0) } ?? "" }
 }

@@ -1,8 +1,8 @@
 import WhorlSystem
 import WhorlWire
 
-/// A message bus, which may be absent, start late or be restarted. It is looked for until it is there: whenever
-/// somebody needs it, and otherwise ever more rarely.
+/// A connection to a message bus that may be absent, start late or be restarted. It tries to connect whenever a caller
+/// needs the bus, and otherwise at growing intervals, until it succeeds.
 @Daemon package final class ReconnectingBus {
   package private(set) var problem: String?
   private let address: String
@@ -20,7 +20,8 @@ import WhorlWire
 
   package func whenConnected(_ observer: @escaping @Daemon (Bus) -> Void) { observers.append(observer) }
 
-  /// Nil if there is no bus. Throws if there is one that does not answer within `limit`.
+  /// Returns the connection, connecting first if need be, or nil if there is no bus. Throws if there is a bus that does
+  /// not answer within `limit`.
   package func connection(within limit: Duration) async throws(BusError) -> Bus? {
     if bus?.isClosed != false, !isConnecting, nextAttempt.hasPassed {
       isConnecting = true
@@ -34,7 +35,8 @@ import WhorlWire
 
   package func close() { bus.take()?.close() }
 
-  /// Bus clients cannot wake the daemon, so it has to come back to the bus by itself.
+  /// Tries to connect in the background until it succeeds. Clients on the bus cannot wake a daemon that is not
+  /// connected, so the daemon has to reconnect by itself.
   package func keepTrying() {
     Loop.spawn {
       var delay = Duration.milliseconds(500)

@@ -12,7 +12,8 @@ package enum PAMEdit: Sendable {
 }
 
 extension PAMFile {
-  /// The edits must be about this file's rules, and no two may change the same word.
+  /// Returns the file with the edits made. Each edit must name a rule of this file, and no two may change the same
+  /// word.
   package func applying(_ edits: [PAMEdit]) -> PAMFile {
     let changes = edits.flatMap(replacements).sorted {
       ($0.range.lowerBound, $0.range.upperBound) < ($1.range.lowerBound, $1.range.upperBound)
@@ -32,7 +33,8 @@ extension PAMFile {
     case .rename(let rule, let module):
       guard rule.form == .module else { return [] }
       let name = rule.words[2].range
-      // After a closing bracket, the next word needs no blank.
+      // An argument can follow a bracketed module name with no blank between them. The new name has no brackets, so add
+      // a blank.
       let touchesArgument = rule.words.dropFirst(3).first?.range.lowerBound == name.upperBound
       return [(name, module + (touchesArgument ? " " : ""))]
     case .replace(let rule, let control, let module):

@@ -11,13 +11,14 @@ package struct ModuleProbe {
 
   package init(about user: String) { self.user = user }
 
-  /// `service` is the name that the module sees. If libpam cannot be started, the answer is a refusal.
+  /// Runs the rule's module, and returns its status. `service` is the PAM service's name that the module sees. Returns
+  /// `.permissionDenied` if libpam cannot be started.
   package func status(of rule: PAMRule, as service: String) -> PAMStatus {
     guard let folder = try? Files.makeTemporaryFolder() else { return .permissionDenied }
     defer { try? Files.removeTree(folder) }
     do {
       try Files.write(Self.stack(of: rule), to: folder + "/" + service, synced: false)
-      // libpam logs an error if this file is missing.
+      // Write an empty `other` service, because libpam logs an error if that file is missing.
       try Files.write([], to: folder + "/other", synced: false)
     } catch {
       return .permissionDenied
@@ -36,7 +37,7 @@ package struct ModuleProbe {
     return PAMStatus(status)
   }
 
-  /// With `default=ok`, the stack returns whatever its one module does.
+  /// A PAM file that holds only this rule. Its control is `default=ok`, so the stack returns whatever the module does.
   private static func stack(of rule: PAMRule) -> [UInt8] {
     let words = [rule.kind == .account ? "account" : "auth", "default=ok", rule.modulePath] + rule.arguments
     let quoted = words.map {

@@ -1,15 +1,16 @@
 /// Which rules of an account stack can be asked about a user who has given no password.
 extension PAMRule {
-  /// It asks a server whether the account is locked.
+  /// True if the rule's module asks a directory server whether the account is locked.
   package var asksDirectory: Bool { ["pam_sss.so", "pam_ldap.so", "pam_winbind.so"].contains(module) }
 
-  /// It judges a user by the administrator's own lists. The modules that only sort users for a jump are left out.
+  /// True if the rule's module can refuse a user by the administrator's own lists, as pam_access does. False for
+  /// pam_localuser and pam_usertype, which only sort users for a jump.
   package var mayBarAccount: Bool {
     isSafeToAsk && role == .condition && !["pam_localuser.so", "pam_usertype.so"].contains(module)
   }
 
-  /// Whether running its module changes nothing. pam_faillock's account step and its `authsucc` clear the tally, and
-  /// pam_systemd_home opens a home.
+  /// True if running the rule's module changes nothing. That excludes pam_faillock, whose account step and `authsucc`
+  /// clear the tally, and pam_systemd_home, which opens a home folder.
   package var isSafeToAsk: Bool {
     switch role {
     case .condition: module != "pam_faillock.so"

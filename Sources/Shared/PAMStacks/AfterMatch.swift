@@ -49,7 +49,7 @@ extension PAMStack {
 }
 
 extension PAMRule {
-  /// True for `optional`, however it is spelt.
+  /// True if the rule's control is `optional`, whether as that word or spelt out in brackets.
   fileprivate var cannotRefuse: Bool {
     PAMStatus.all.allSatisfy { status in
       control[status] == .ignore || (control[status] == .ok && (status == .success || status == .newPasswordRequired))

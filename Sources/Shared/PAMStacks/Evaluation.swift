@@ -1,9 +1,9 @@
-/// The one evaluator. It follows libpam's `_pam_dispatch_aux`, and the tests hold it to that.
+/// Whorl's only evaluator of PAM stacks. It follows libpam's `_pam_dispatch_aux`, and the tests compare the two.
 extension PAMStack {
   /// What the stack would return if it ended here.
   private enum Verdict: Equatable {
     case undecided
-    /// An `ok` or a `done` has passed this status on. It is a success only if the status is.
+    /// An `ok` or a `done` action has made this status the stack's result. The status itself may still be a failure.
     case passed(PAMStatus)
     case failed(PAMStatus)
   }
@@ -16,7 +16,8 @@ extension PAMStack {
     }
   }
 
-  /// `done`, `die`, `reset` and jumps all stay within the substack that they are in.
+  /// Runs the steps of the stack or of one substack. `done`, `die`, `reset` and jumps act only within their own
+  /// substack.
   private func run(_ steps: [Step], from start: Verdict, status: (Int) -> PAMStatus) -> Verdict {
     var verdict = start
     var rest = steps[...]

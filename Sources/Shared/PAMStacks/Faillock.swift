@@ -2,8 +2,8 @@ import WhorlSystem
 
 /// Reads pam_faillock's tally, to tell whether one of its rules has locked an account.
 ///
-/// The module itself clears the tally in its account step, and takes a lock on a file that the user owns. Reading the
-/// file changes nothing and cannot wait. The settings are those of faillock.conf(5).
+/// Whorl reads the file instead of running pam_faillock, which clears the tally in its account step, and takes a lock
+/// on a file that the user owns. Reading changes nothing and cannot block. The settings are those of faillock.conf(5).
 package struct Faillock {
   /// A record is 52 bytes of source and 2 reserved ones, then 2 of status and 8 of time, in the machine's byte order.
   private static let recordSize = 64
@@ -12,7 +12,7 @@ package struct Faillock {
   private var folder = "/var/run/faillock"
   private var deny: UInt64 = 3
   private var failInterval: UInt64 = 900
-  /// Zero is for ever.
+  /// How long a lock lasts, in seconds. Zero means for ever.
   private var unlockTime: UInt64 = 600
   private var rootUnlockTime: UInt64?
   private var locksRoot = false
@@ -26,7 +26,7 @@ package struct Faillock {
     self.init(settings: places.lazy.compactMap(Files.text).first ?? "", arguments: rule.arguments)
   }
 
-  /// The arguments outrank the settings file.
+  /// `settings` is the text of faillock.conf. The rule's `arguments` override it.
   package init(settings: String, arguments: [String]) {
     let lines = settings.utf8.split(separator: 0x0A).filter { $0.first != UInt8(ascii: "#") }
     for line in lines.map({ Substring($0).prefix { $0 != "#" }.trimmed }) + arguments {
@@ -36,7 +36,7 @@ package struct Faillock {
     }
   }
 
-  /// Like the module, this passes over a value that it cannot use.
+  /// Applies one setting. An unusable value is ignored, as pam_faillock ignores it.
   private mutating func set(_ name: String, to value: String) {
     let number = UInt64(value.prefix { $0.isASCII && $0.isNumber })
     let interval = number.flatMap { $0 <= Self.longestInterval ? $0 : nil }
@@ -55,7 +55,7 @@ package struct Faillock {
   /// The folder of the tallies, if it is not the usual one.
   package var unusualFolder: String? { folder == "/var/run/faillock" ? nil : folder }
 
-  /// `user` must be safe as a file's name. A tally that cannot be read counts as a lock.
+  /// True if pam_faillock has locked the account, or if its tally cannot be read. `user` must be safe as a file's name.
   package func hasLocked(_ user: String, isRoot: Bool, at now: Int64) -> Bool {
     do {
       return locks(tally: try Files.read(folder + "/" + user) ?? [], isRoot: isRoot, at: now)

@@ -1,17 +1,20 @@
 import WhorlWire
 
-/// What a finger is for in a stack. People put its module before the password or after it, as a stand-in for the
-/// password or as a second factor.
+/// The part that a finger plays in a stack. Administrators put the fingerprint module before the password or after it,
+/// as a stand-in for the password or as a second factor.
 ///
-/// A stack that requires the finger beside the password often includes the shared stack too, in which a finger stands
-/// in for the password. That rule must then take no finger, or two touches would do for both factors.
+/// A stack that requires the finger as well as the password often includes the shared stack too, in which a finger
+/// stands in for the password. The shared stack's rule must then take no finger, or two touches would satisfy both
+/// factors.
 package struct FingerPlacement: Sendable {
   package let stack: PAMStack
   /// The indices of the rules whose match is needed together with the password, for some users at least.
   package let secondFactors: [Int]
-  /// The rules that scan whatever the daemon's plan says: pam_fprintd's, and those with `mode=finger-only`.
+  /// The indices of the rules that scan whatever the daemon's plan says: pam_fprintd's, and those with
+  /// `mode=finger-only`.
   private let alwaysScanning: [Int]
-  /// Whorl's rules that scan if the plan says so. The module cannot tell which of them it is running for.
+  /// The indices of Whorl's rules that scan only if the plan says so. One plan has to suit them all, because the module
+  /// cannot tell which rule it is running for.
   private let scanningByPlan: [Int]
   /// True if it is not certain what the stack does.
   private let isUnclear: Bool
@@ -36,7 +39,8 @@ package struct FingerPlacement: Sendable {
     Scenario.exists(for: stack) { scenario in
       let others = Set(fingers.filter { $0 != index && scenario.flag(named: String($0)) })
       var withoutPassword = Scenario.Attempt(rightPassword: false, matchingAt: others.union([index]))
-      // A stack with no password module that Whorl knows may check the password with one that it does not.
+      // If the stack has no password module that Whorl knows, an unknown module may be checking the password. So let
+      // every unknown module fail in the attempt without the password.
       if !stack.rules.contains(where: \.checksPassword) { withoutPassword.hasOtherFactors = false }
       return scenario.admits(.init(rightPassword: true, matchingAt: others.union([index])), to: stack)
         && !scenario.admits(withoutPassword, to: stack)
@@ -46,7 +50,8 @@ package struct FingerPlacement: Sendable {
 
   // MARK: What the module does
 
-  /// If true, `modes` binds every rule but those with `mode=finger-only`, whatever mode the rule or a setting names.
+  /// True if the stack requires a finger as a second factor, or if it is not certain what the stack does. The result of
+  /// `modes` then overrides the mode that a rule or a setting names, except for rules with `mode=finger-only`.
   package var dictatesModes: Bool { !secondFactors.isEmpty || isUnclear }
 
   /// The module's mode before any module has asked for the password, and after one has. `usual` is the mode for the
@@ -63,23 +68,25 @@ package struct FingerPlacement: Sendable {
     }
 
     if let first = required.first {
-      // Users whom a jump spares the required rule must still get the password prompt.
+      // If a jump lets some users skip the rule that requires the finger, keep a mode that prompts them for the
+      // password.
       if dictatesModes, canSkip(first) { return (usual == .off ? .passwordOnly : usual, .fingerOnly) }
-      // An earlier rule of Whorl's has to leave room for the password.
+      // If another rule of Whorl's comes before the required one, it must ask for the password instead of scanning.
       return (first == scanningByPlan.first ? .fingerOnly : .passwordOnly, .fingerOnly)
     }
     if dictatesModes { return (.passwordOnly, .passwordOnly) }
-    // After a password module, Enter alone asks for the reader.
+    // If a rule of Whorl's follows a password module, use `ask-first` there, so that Enter alone starts the reader.
     return (usual, usual == .passwordOnly && scanningByPlan.contains(where: followsPassword) ? .askFirst : usual)
   }
 
-  /// The required rules of a stack that the password cannot open, such as gdm-fingerprint's.
+  /// The indices of Whorl's required rules, if the password alone cannot open the stack, as in gdm-fingerprint.
+  /// Otherwise empty.
   private var requiredRulesOfFingerOnlyStack: [Int] {
     let required = scanningByPlan.filter { stack.rules[$0].control[.unavailable] != .ignore }
     return required.isEmpty || stack.admitsPasswordAlone ? [] : required
   }
 
-  /// Whether some user reaches a later rule of Whorl's without passing this one.
+  /// True if the rule at `index` is Whorl's first, and some user can reach a later rule of Whorl's without running it.
   private func canSkip(_ index: Int) -> Bool {
     guard index == scanningByPlan.first, scanningByPlan.count > 1 else { return false }
     let skips = Scenario.exists(for: stack) { scenario in
@@ -101,7 +108,7 @@ package struct FingerPlacement: Sendable {
     return scanningByPlan.map { Set(alwaysScanning + [$0]) }
   }
 
-  /// Whether the owner of the finger gets in, by touching whenever the reader listens.
+  /// True if the stack admits a user who touches with an enrolled finger whenever the reader listens.
   package func admitsFinger(rightPassword: Bool, in scenario: Scenario) -> Bool {
     possibleMatches.contains { scenario.admits(.init(rightPassword: rightPassword, matchingAt: $0), to: stack) }
   }
@@ -112,7 +119,8 @@ package struct FingerPlacement: Sendable {
     guard !secondFactors.isEmpty, !isUnclear else { return false }
     let standsIn = Scenario.exists(for: stack) { scenario in
       guard admitsFinger(rightPassword: false, in: scenario) else { return false }
-      // A security key, or a password module that Whorl does not know, leaves the finger a second factor still.
+      // The finger is still a second factor if the other factor is a security key, or a password module that Whorl does
+      // not know.
       let hasOtherFactor =
         scenario.succeeded.contains { stack.rules[$0].mayBeFactor } || everyOtherFactorAbstained(in: scenario)
       let matches = scenario.succeeded.filter { stack.rules[$0].role == .finger }
@@ -121,21 +129,22 @@ package struct FingerPlacement: Sendable {
     return standsIn == false
   }
 
-  /// A directory's module may abstain for a user whom it does not know. The finger has then replaced nothing.
+  /// True if every module that checks another factor returned `PAM_IGNORE`, as a directory's module may for a user whom
+  /// it does not know. A match has then not stood in for any of them.
   private func everyOtherFactorAbstained(in scenario: Scenario) -> Bool {
     let factors = stack.rules.indices.filter { stack.rules[$0].mayBeFactor || stack.rules[$0].checksPassword }
     return !factors.isEmpty && factors.allSatisfy(scenario.abstained.contains)
   }
 
-  /// Whether there are circumstances in which a match opens the stack, with no password and no other factor.
+  /// True if there is any scenario in which a match opens the stack with no password and no other factor.
   package var mayOpenByFingerAlone: Bool {
     var attempt = Scenario.Attempt(rightPassword: false, matchingAt: Set(alwaysScanning + scanningByPlan))
     attempt.hasOtherFactors = false
     return Scenario.exists(for: stack) { isAdmittedByMatch(attempt, in: $0) } == true
   }
 
-  /// Whether a match opens the stack now, whatever the modules that Whorl does not know would answer. `ask` gives the
-  /// answer of a rule whose role is `.condition`, and is called at most once for each.
+  /// True if a match alone opens the stack now, whatever the modules that Whorl does not know would answer. `ask` gives
+  /// the real answer of a rule whose role is `.condition`, and is called at most once for each such rule.
   package func opensByFingerAlone(asking ask: @escaping (PAMRule) -> PAMStatus) -> Bool {
     var answers: [Int: PAMStatus] = [:]
     var attempt = Scenario.Attempt(rightPassword: false, matchingAt: Set(alwaysScanning + scanningByPlan))
@@ -154,7 +163,7 @@ package struct FingerPlacement: Sendable {
 }
 
 extension PAMStack {
-  /// Whether some user gets in with the right password and no finger.
+  /// True if some user gets in with the right password and no finger, or if that cannot be told.
   package var admitsPasswordAlone: Bool {
     Scenario.exists(for: self) { $0.admits(.init(rightPassword: true), to: self) } ?? true
   }

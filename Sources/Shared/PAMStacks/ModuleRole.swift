@@ -2,11 +2,12 @@
 package enum ModuleRole: Equatable, Sendable {
   case finger
   case password
-  /// It always returns this status.
+  /// A module that always returns this status, such as pam_permit.
   case constant(PAMStatus)
-  /// It judges the account or the circumstances. It asks the user nothing, and changes nothing.
+  /// A module that judges the account or the circumstances, such as pam_nologin. It asks the user nothing, and changes
+  /// nothing.
   case condition
-  /// It takes the password to open a keyring or a home folder, and refuses nobody.
+  /// A module that uses the password to open a keyring or a home folder, and refuses nobody.
   case passwordUser
   /// pam_faillock's `authfail`, which counts a failure and never succeeds.
   case failureCounter
@@ -39,6 +40,6 @@ package enum ModuleRole: Equatable, Sendable {
     self = countsFailure ? .failureCounter : Self.roles[module] ?? .unknown
   }
 
-  /// Whether it could ask for a password, and judge it.
+  /// True if a module with this role could ask for a password and check it.
   package var mayCheckPassword: Bool { self == .password || self == .unknown }
 }

@@ -8,7 +8,7 @@ package struct PAMControl: Equatable, Sendable {
     package var text: String { if case .jump(let count) = self { String(count) } else { "\(self)" } }
   }
 
-  /// libpam's reading of a control that it cannot parse.
+  /// The control that libpam uses in place of one that it cannot parse: every status is `bad`.
   static let alwaysBad = PAMControl(default: .bad)
 
   private static let keywords: [String: PAMControl] = [
@@ -31,7 +31,8 @@ package struct PAMControl: Equatable, Sendable {
     actions = PAMStatus.names.indices.map { named[PAMStatus(Int32($0))] ?? other }
   }
 
-  /// `word` comes without its brackets. Returns nil for a jump so large that libpam's versions read it differently.
+  /// Parses a control. `word` comes without its brackets. Returns nil for a jump so large that versions of libpam read
+  /// it differently.
   init?(_ word: Word) {
     if let keyword = Self.keywords[word.lowercased] {
       self = keyword
@@ -48,7 +49,7 @@ package struct PAMControl: Equatable, Sendable {
       if actions.indices.contains(status) {
         actions[status] = action
       } else {
-        // `default` covers the statuses that have no action yet, so a second one changes nothing.
+        // `default` covers only the statuses that have no action yet, so a second `default` changes nothing.
         actions = actions.map { $0 ?? action }
       }
       rest = rest.drop(while: Self.isSpace)

@@ -3,7 +3,7 @@ import WhorlWire
 
 /// One PAM file, read as libpam reads it. It keeps the bytes, so an edit changes only the words that it names.
 package struct PAMFile: Sendable {
-  /// libpam before 1.6 reads a longer rule, or a longer comment, as two.
+  /// The longest rule or comment, in bytes, that every libpam reads whole. libpam before 1.6 reads a longer one as two.
   private static let longestLine = 1020
 
   package let path: String
@@ -35,7 +35,8 @@ package struct PAMFile: Sendable {
       }
       let content = line.prefix { $0 != UInt8(ascii: "#") }
       guard let last = content.lastIndex(where: { !Word.isBlank($0) }) else {
-        // libpam 1.5 reads on past an empty line or a comment, and 1.6 ends the rule there.
+        // An empty line or a comment after a backslash is ambiguous, so report it: libpam 1.5 continues the rule past
+        // it, and 1.6 ends the rule there.
         if let draft { note(tr("no words follow its backslash"), at: draft.line) }
         continue
       }
@@ -66,7 +67,7 @@ package struct PAMFile: Sendable {
     problem = problem ?? PAMProblem(path: path, line: line, reason: reason)
   }
 
-  /// Whether these bytes are anywhere in the file, even in a comment.
+  /// True if `text` is anywhere in the file, even in a comment.
   package func mentions(_ text: String) -> Bool {
     bytes.indices.contains { bytes[$0...].starts(with: text.utf8) }
   }

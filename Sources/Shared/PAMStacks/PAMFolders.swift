@@ -8,17 +8,17 @@ package struct PAMFolders: Sendable {
   /// A machine with no PAM files.
   package static let none = PAMFolders(paths: [], isDebian: false)
 
-  /// Backups, and the files that openSUSE generates and links to.
+  /// The endings of names that are not services: backups, and the files that openSUSE generates and links to.
   private static let otherSuffixes = [
     "~", ".pam-old", ".dpkg-old", ".dpkg-dist", ".rpmnew", ".rpmsave", ".pacnew", ".pam-config-backup", "-pc",
   ]
 
-  /// In the order in which libpam searches them.
+  /// The folders, in the order in which libpam searches them.
   private var paths: [String]
   private let includePaths: [String]
-  /// Debian's libpam knows `@include`, and looks for an included file in the first folder only.
+  /// True for Debian's libpam, which knows `@include`, and looks for an included file in the first folder only.
   let isDebian: Bool
-  /// These take the place of what is on disk, under their real paths.
+  /// Edited files, keyed by their real paths. They are read in place of what is on disk.
   private var proposed: [String: [UInt8]] = [:]
 
   package init(paths: [String], isDebian: Bool) {
@@ -27,7 +27,8 @@ package struct PAMFolders: Sendable {
     includePaths = isDebian ? Array(paths.prefix(1)) : paths
   }
 
-  /// The system's folders, and before them one that a daemon on trial has been given.
+  /// The system's folders, with `folder` searched first. This serves a daemon that was started with a PAM folder of its
+  /// own, for a trial.
   package init(preferring folder: String) {
     self = .system
     paths.insert(folder, at: 0)
@@ -50,7 +51,7 @@ package struct PAMFolders: Sendable {
     Self.isServiceName(name) && paths.contains { Files.exists($0 + "/" + name) }
   }
 
-  /// Whether a file in /etc/pam.d would have this name. No such name leads out of the folder.
+  /// True if `name` is plausible as the name of a file in /etc/pam.d. No such name can lead out of the folder.
   package static func isServiceName(_ name: String) -> Bool {
     name.first.map { $0 != "." } == true && name.allSatisfy { $0.isLetter || $0.isNumber || "-_.+@".contains($0) }
   }

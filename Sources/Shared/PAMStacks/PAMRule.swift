@@ -12,27 +12,27 @@ package struct PAMRule: Sendable {
     case debianInclude(String)
     /// The other file's rules run as a stack of their own, which counts as one rule for a jump.
     case substack(String)
-    /// libpam runs no module for it, and treats it as one that refuses.
+    /// A rule for which libpam runs no module. libpam treats it as a module that refuses.
     case malformed
   }
 
-  /// Nil for `@include`, which serves every kind, and for a misspelt type.
+  /// The rule's type. Nil for `@include`, which serves every kind, and for a misspelt type.
   package let kind: Kind?
   package private(set) var control = PAMControl.alwaysBad
-  package private(set) var form = Form.malformed
-  /// As it is written, which may be with a folder. Empty unless the rule runs a module.
+  private(set) var form = Form.malformed
+  /// The module as the rule writes it, which may include a folder. Empty unless the rule runs a module.
   package private(set) var modulePath = ""
   /// The module's file name.
   package private(set) var module = ""
   package private(set) var arguments: [String] = []
   package private(set) var role = ModuleRole.unknown
 
-  /// The file that it is in, and the number of its first line.
+  /// The file that the rule is in, and the number of its first line.
   package let path: String
   package let line: Int
-  /// Its lines in that file, with the line break at the end.
-  package let range: Range<Int>
-  package let words: [Word]
+  /// The bytes of the rule's lines in that file, including the last line break.
+  let range: Range<Int>
+  let words: [Word]
 
   /// Returns nil for a rule that makes libpam crash or give up, or that its versions read differently.
   init?(words: [Word], range: Range<Int>, line: Int, path: String) {
@@ -41,7 +41,7 @@ package struct PAMRule: Sendable {
     self.line = line
     self.path = path
     let type = words.first?.lowercased ?? ""
-    // A dash only keeps a missing module out of the log.
+    // Drop a leading dash, which only tells libpam not to log a missing module.
     let typeName = type.hasPrefix("-") ? String(type.dropFirst()) : type
     kind = Kind(rawValue: typeName)
     let second = words.dropFirst().first
@@ -70,7 +70,8 @@ package struct PAMRule: Sendable {
     role = ModuleRole(of: module, arguments: arguments)
   }
 
-  /// Nil unless the word is UTF-8, and has a stem that libpam accepts for its audit records.
+  /// The word as the name of a module or an included file. Nil unless it is UTF-8, and has a stem that libpam accepts
+  /// for its audit records.
   private static func fileName(_ word: Word) -> String? {
     let name = word.bytes.split(separator: UInt8(ascii: "/"), omittingEmptySubsequences: false).last ?? []
     let stem = name[..<(name.lastIndex(of: UInt8(ascii: ".")) ?? name.endIndex)]
@@ -78,7 +79,7 @@ package struct PAMRule: Sendable {
     return word.text
   }
 
-  /// What libpam makes of an include whose file is missing.
+  /// This rule, marked as malformed. libpam treats an include in that way if its file is missing.
   var asMalformed: PAMRule {
     var rule = self
     rule.form = .malformed
@@ -89,12 +90,14 @@ package struct PAMRule: Sendable {
   package var isFprintd: Bool { module == "pam_fprintd.so" }
   package var checksPassword: Bool { role == .password }
 
-  /// An unknown module is taken for a further factor, unless it only runs a script. Most of those are guards.
+  /// True if the module may be a further factor, such as a security key. Every unknown module counts, except those that
+  /// only run a script, since most scripts are guards and not factors.
   var mayBeFactor: Bool {
     role == .unknown && !["pam_exec.so", "pam_script.so", "pam_python.so", "pam_debug.so"].contains(module)
   }
 
-  /// True for a rule of Whorl's that the stack requires, and that no match can satisfy: its control or mode is mistyped.
+  /// True for a rule of Whorl's that the stack requires, and that no match can satisfy because its control or mode is
+  /// mistyped.
   package var refusesEverybody: Bool {
     isWhorl && kind == .auth && [.bad, .die].contains(control[.unavailable])
       && (!mode.mayScan || control[.success] == .bad)
@@ -103,6 +106,6 @@ package struct PAMRule: Sendable {
   /// The mode that a rule of Whorl's asks for.
   package var mode: Mode { ModuleOptions(arguments).mode }
 
-  /// Its words without their spacing, for telling whether two files say the same.
+  /// The rule's words without their spacing, for telling whether two files say the same.
   package var spelling: [String] { words.map(\.text) }
 }

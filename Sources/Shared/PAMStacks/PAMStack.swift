@@ -9,15 +9,17 @@ package struct PAMStack: Sendable {
     case substack([Step])
   }
 
-  /// libpam 1.6 stops at this depth. Older versions follow a loop of includes until they crash.
+  /// The deepest nesting of includes that is followed. libpam 1.6 stops at this depth, and older versions follow a loop
+  /// of includes until they crash.
   private static let deepestInclude = 15
-  /// Counts includes too, so that files which include each other many times cannot keep the daemon busy.
+  /// The most rules that are read for one stack. Includes count as rules, so that files which include each other many
+  /// times cannot keep the daemon busy.
   private static let mostRules = 1000
 
   package let service: String
-  /// In the order in which they would run.
+  /// The rules, in the order in which they would run.
   package private(set) var rules: [PAMRule] = []
-  /// The service's own file comes first.
+  /// The files that the rules come from. The service's own file is first.
   package private(set) var files: [PAMFile] = []
   /// Set if the stack cannot be evaluated. The rules are then only a likely reading.
   package private(set) var problem: PAMProblem?
@@ -26,7 +28,7 @@ package struct PAMStack: Sendable {
   private let kind: PAMRule.Kind
   private var rulesRead = 0
 
-  /// As in libpam, a service with no rule of this kind gets those of `other`.
+  /// Reads a service's stack. As in libpam, a service with no rule of this kind gets those of the service `other`.
   package init(_ kind: PAMRule.Kind = .auth, of service: String, in folders: PAMFolders = .system) {
     self.kind = kind
     self.service = service
@@ -42,7 +44,8 @@ package struct PAMStack: Sendable {
 
   package func contains(_ module: String) -> Bool { rules.contains { $0.module == module } }
 
-  /// A rule whose type is misspelt counts as one of the kind that its file was included for.
+  /// Adds a file's rules to the stack, and returns their steps. A rule whose type is misspelt counts as being of
+  /// `misspeltKind`, the kind that its file was included for.
   private mutating func load(_ file: PAMFile, from folders: PAMFolders, depth: Int, misspeltKind: PAMRule.Kind)
     -> [Step]
   {

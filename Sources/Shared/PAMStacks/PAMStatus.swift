@@ -1,6 +1,6 @@
 /// What a PAM module or a whole stack returns. The raw values are libpam's.
 package struct PAMStatus: Hashable, Sendable {
-  /// As a control spells them, in the order of their values.
+  /// The names of the statuses as a control spells them, in the order of their values.
   package static let names = """
     success open_err symbol_err service_err system_err buf_err perm_denied auth_err cred_insufficient authinfo_unavail \
     user_unknown maxtries new_authtok_reqd acct_expired session_err cred_unavail cred_expired cred_err no_module_data \
@@ -26,7 +26,7 @@ package struct PAMStatus: Hashable, Sendable {
 
   private init(known rawValue: Int) { self.rawValue = rawValue }
 
-  /// Like libpam, this takes a number that is no status for a refusal.
+  /// A number that is not a PAM status becomes `permissionDenied`, as it does in libpam.
   package init(_ number: Int32) {
     self = Self.names.indices.contains(Int(number)) ? PAMStatus(known: Int(number)) : .permissionDenied
   }

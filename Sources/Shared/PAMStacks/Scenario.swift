@@ -7,13 +7,15 @@ package final class Scenario {
   /// What the person at the prompt offers.
   package struct Attempt {
     var hasRightPassword: Bool
-    /// The indices of the rules at which their finger matches.
+    /// The indices of the rules at which the person's finger matches.
     var matches: Set<Int>
-    /// These password modules accept the password, whatever the scenario and `hasRightPassword` say.
+    /// The names of password modules that accept the password, whatever the scenario and `hasRightPassword` say.
     package var acceptedBy: Set<String> = []
-    /// If set, every module that Whorl does not know succeeds, or every one fails.
+    /// True makes every module that Whorl does not know succeed, and false makes every one fail. Nil leaves each to the
+    /// scenario.
     package var hasOtherFactors: Bool?
-    /// If set, it gives the real answer of each rule whose role is `.condition`, by the rule's index.
+    /// Gives the real answer of a rule whose role is `.condition`, by the rule's index. Nil leaves the answer to the
+    /// scenario.
     var conditions: ((Int) -> PAMStatus)?
 
     package init(rightPassword: Bool, matchingAt matches: Set<Int> = []) {
@@ -22,9 +24,10 @@ package final class Scenario {
     }
   }
 
-  /// Real stacks have up to a few hundred.
+  /// The most scenarios that `exists` tries. Real stacks have up to a few hundred.
   private static let mostScenarios = 50_000
-  /// pam-auth-update adds and drops these as modules come and go, and they change no module's verdict.
+  /// Arguments that are ignored when rules are compared. pam-auth-update adds and drops them as modules come and go,
+  /// and they change no module's verdict.
   private static let promptArguments = ["try_first_pass", "use_first_pass", "forward_pass", "use_authtok"]
 
   /// The indices of the rules that the latest run called, and of those among them that succeeded or abstained.
@@ -33,14 +36,15 @@ package final class Scenario {
   private(set) var abstained: [Int] = []
 
   private let rules: [PAMRule]
-  /// The choices so far, in the order in which they came up. `advance` counts through them like an odometer.
+  /// The choices so far, in the order in which they came up. `advance` steps through every combination of them,
+  /// changing the last one first.
   private var choices: [(taken: Int, count: Int)] = []
   private var answers: [String: Int] = [:]
   private var possibleStatuses: [String: [PAMStatus]] = [:]
 
   private init(rules: [PAMRule]) { self.rules = rules }
 
-  /// Whether there is a scenario in which `condition` holds. Returns nil if there are too many to try.
+  /// True if there is a scenario in which `condition` holds. Returns nil if there are too many scenarios to try.
   package static func exists(for stacks: PAMStack..., where condition: (Scenario) -> Bool) -> Bool? {
     let scenario = Scenario(rules: stacks.flatMap(\.rules))
     for _ in 0..<mostScenarios {
@@ -50,7 +54,7 @@ package final class Scenario {
     return nil
   }
 
-  /// Whether the stack lets this attempt in.
+  /// Runs the stack in this scenario, and returns true if it lets the attempt in.
   package func admits(_ attempt: Attempt, to stack: PAMStack) -> Bool {
     called = []
     succeeded = []
@@ -68,7 +72,8 @@ package final class Scenario {
     return result == .success
   }
 
-  /// A further yes or no that belongs to the scenario.
+  /// A yes-or-no choice of the caller's own. `exists` tries both values, and one name keeps its value within a
+  /// scenario.
   package func flag(named name: String) -> Bool { choose(for: "flag " + name, among: 2) == 1 }
 
   private func status(of rule: PAMRule, at index: Int, in attempt: Attempt) -> PAMStatus {
@@ -86,13 +91,15 @@ package final class Scenario {
     }
   }
 
-  /// Rules that ask the same question get the same answer.
+  /// A key made of the rule's module and the arguments that affect its verdict. Rules with the same key get the same
+  /// answer within a scenario.
   private static func question(askedBy rule: PAMRule) -> String {
     let arguments = rule.checksPassword ? [] : rule.arguments.filter { !promptArguments.contains($0) }
     return ([rule.module] + arguments).joined(separator: " ")
   }
 
-  /// One status for each way in which the controls of the rules with this question treat a status.
+  /// The statuses that are worth trying for a question. Failures that every rule with this question treats alike are
+  /// represented by one of them, which keeps the number of scenarios small.
   private func distinctStatuses(of rule: PAMRule, for question: String) -> [PAMStatus] {
     let controls = rules.filter { $0.module == rule.module && Self.question(askedBy: $0) == question }.map(\.control)
     var statuses: [PAMStatus] = []
@@ -108,7 +115,8 @@ package final class Scenario {
     case .passwordUser: return [.success, .ignore]
     case .failureCounter: return [.authError, .ignore]
     default:
-      // Only an account stack asks for a new password. pam_unix never abstains, as a directory's module may.
+      // Leave out the statuses that cannot occur. Only an account stack asks for a new password, and pam_unix never
+      // abstains, though a directory's module may.
       let impossible: [PAMStatus] =
         rule.module == "pam_unix.so" ? [.newPasswordRequired, .ignore] : [.newPasswordRequired]
       return PAMStatus.all.filter { !impossible.contains($0) }

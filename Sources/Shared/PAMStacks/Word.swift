@@ -1,13 +1,13 @@
 /// One word of a rule, and where it stands in its file.
-package struct Word: Sendable {
-  /// Without the brackets, if it has any.
+struct Word: Sendable {
+  /// The word's bytes, without its brackets if it has any.
   let bytes: [UInt8]
-  /// With the brackets.
-  package let range: Range<Int>
+  /// The word's place in its file, including any brackets.
+  let range: Range<Int>
 
   var text: String { String(decoding: bytes, as: UTF8.self) }
 
-  /// Only ASCII letters change, as for C's `strcasecmp`.
+  /// The word in lower case. Only ASCII letters change, as for C's `strcasecmp`.
   var lowercased: String {
     String(decoding: bytes.map { (0x41...0x5A).contains($0) ? $0 + 0x20 : $0 }, as: UTF8.self)
   }
@@ -29,7 +29,7 @@ package struct Word: Sendable {
     return words
   }
 
-  /// A carriage return is no blank to libpam.
+  /// True for a space or a tab. libpam does not treat a carriage return as a blank.
   static func isBlank(_ byte: UInt8) -> Bool { byte == UInt8(ascii: " ") || byte == UInt8(ascii: "\t") }
 
   private static func takePlain(from rest: inout ArraySlice<UInt8>) -> [UInt8] {
@@ -38,7 +38,7 @@ package struct Word: Sendable {
     return Array(bytes)
   }
 
-  /// With no closing bracket, the word runs to the end of the rule.
+  /// Reads a word in brackets. With no closing bracket, the word runs to the end of the rule.
   private static func takeBracketed(from rest: inout ArraySlice<UInt8>) -> [UInt8] {
     var bytes: [UInt8] = []
     rest = rest.dropFirst()

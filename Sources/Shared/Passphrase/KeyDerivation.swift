@@ -16,7 +16,7 @@ package struct KeyDerivation: Sendable {
     self.mebibytes = mebibytes
   }
 
-  /// It blocks. Nil if there is not enough memory.
+  /// Derives the key, and blocks the calling thread meanwhile. Returns nil if there is not enough memory.
   package func key(from secret: SecretBytes) -> SecretBytes? {
     guard sodium_init() >= 0, salt.count == Self.saltSize else { return nil }
     let key = SecretBytes()

@@ -2,7 +2,8 @@ import WhorlCGLib
 import WhorlCSystem
 import WhorlWire
 
-/// “é” can be typed as one character or as two, depending on the keyboard. Bytes that are not UTF-8 stay as they are.
+/// Unicode normalisation for passwords, since “é” can be typed as one character or as two, depending on the keyboard.
+/// Bytes that are not UTF-8 stay as they are.
 extension SecretBytes {
   /// Unicode's form NFC.
   package var composed: SecretBytes { normalized(G_NORMALIZE_NFC) }
@@ -10,7 +11,8 @@ extension SecretBytes {
   package var decomposed: SecretBytes { normalized(G_NORMALIZE_NFD) }
 
   private func normalized(_ mode: GNormalizeMode) -> SecretBytes {
-    // GLib does not wipe its working memory, so it gets only the text that could change.
+    // Give GLib only valid UTF-8 that is not plain ASCII. Nothing else could change, and GLib does not wipe its working
+    // memory.
     guard contains(where: { $0 >= 0x80 }), withCString({ g_utf8_validate($0, gssize(count), nil) }) != 0,
       let text = withCString({ g_utf8_normalize($0, gssize(count), mode) })
     else { return self }

@@ -3,8 +3,8 @@ import WhorlWire
 
 /// The form of Whorl's small files: `whorl KIND VERSION`, then `key value` lines, then `end` and a checksum.
 ///
-/// The checksum (FNV-1a) tells a cut or corrupted file from a whole one. It is no defence against a writer, who is
-/// root.
+/// The checksum (FNV-1a) tells a truncated or corrupted file from a whole one. It is no defence against deliberate
+/// changes: whoever can write the daemon's files is root.
 package struct StateRecord {
   package static let version = 1
   private let kind: String
@@ -15,7 +15,7 @@ package struct StateRecord {
     self.fields = fields
   }
 
-  /// Nil unless the bytes are a whole record of this kind.
+  /// Parses a record. Returns nil unless the bytes are a whole record of this kind.
   package init?(kind: String, bytes: [UInt8]) {
     self.init(kind: kind)
     let lastLine = bytes.dropLast().lastIndex(of: 0x0A).map { $0 + 1 } ?? 0
@@ -29,7 +29,7 @@ package struct StateRecord {
     }
   }
 
-  /// For files whose absence, unreadability and damage all mean the same.
+  /// Reads a record from a file. Returns nil alike for a file that is absent, unreadable or damaged.
   package init?(kind: String, at path: String, limit: Int = 1 << 20) {
     guard let bytes = try? Files.read(path, limit: limit) else { return nil }
     self.init(kind: kind, bytes: bytes)

@@ -16,7 +16,7 @@ package struct Arguments {
 
   package init() {}
 
-  /// `known` holds the options' names; one that ends in `=` takes a value.
+  /// Parses `words`. `known` holds the options' names; a name that ends in `=` takes a value.
   package init(_ words: [String], known: [String]) throws(UsageError) {
     let names = known.map { $0.hasSuffix("=") ? String($0.dropLast()) : $0 }
     let cNames = names.map { strdup($0) }
@@ -59,7 +59,8 @@ package func useLocale() {
   whorl_bind_text_domain(executablePath.parentFolder.parentFolder + "/share/locale")
 }
 
-/// Why standard output has lost something, if it has. A program checks this before it exits with success.
+/// The error from a failed write to standard output, if there was one. A program checks this before it exits with
+/// success.
 package let outputError = Mutex<Errno?>(nil)
 
 package func printOutput(_ line: String, terminator: String = "\n") {

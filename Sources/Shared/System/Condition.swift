@@ -18,7 +18,8 @@ import WhorlWire
     waiters = stillWaiting
   }
 
-  /// Returns whether `condition` holds, which can be false only after `limit`. The condition must change nothing.
+  /// Waits until `condition` holds, and returns true. Returns false if `limit` passes first. The condition must have no
+  /// side effects.
   @discardableResult package func wait(atMost limit: Duration? = nil, until condition: @Daemon () -> Bool) async -> Bool
   {
     if condition() { return true }
@@ -31,7 +32,8 @@ import WhorlWire
     }
     defer { withExtendedLifetime(timer) {} }
     return await withoutActuallyEscaping(condition) { condition in
-      // Other jobs can run between the signal and this task, and make the condition false again.
+      // Check again after each wake-up: other jobs can run between the signal and this task, and make the condition
+      // false.
       while !condition(), !hasTimedOut { await suspend { condition() || hasTimedOut } }
       return condition()
     }
@@ -39,7 +41,8 @@ import WhorlWire
 
   private func suspend(until isOver: @escaping @Daemon () -> Bool) async {
     await withCheckedContinuation { continuation in
-      // Other jobs can run on the way into the continuation, and their signal must not be lost.
+      // Check once more before waiting. Other jobs can run on the way into the continuation, and their signal would be
+      // lost.
       if isOver() { continuation.resume() } else { waiters.append(Waiter(isOver: isOver, continuation: continuation)) }
     }
   }

@@ -27,7 +27,7 @@ package enum Files {
     }
   }
 
-  /// For files whose absence and unreadability mean the same, such as those of /proc.
+  /// A file's text, or nil if it is absent or unreadable. Use it where the two mean the same, as in /proc.
   package static func text(_ path: String) -> String? { (try? read(path)).map { String(decoding: $0, as: UTF8.self) } }
 
   /// The names in a folder, sorted, without hidden ones. Empty if there is no such folder.
@@ -40,7 +40,8 @@ package enum Files {
     defer { closedir(folder) }
     var names: [String] = []
     while let entry = readdir(folder) {
-      // An entry is only as long as its name, so the name is read in place and never copied whole.
+      // Read the name in place. readdir's entry is only as long as its name, so copying all of `d_name` would read past
+      // it.
       guard let start = entry.pointer(to: \.d_name) else { continue }
       let name = String(cString: UnsafeRawPointer(start).assumingMemoryBound(to: CChar.self))
       if name.utf8.first != UInt8(ascii: ".") { names.append(name) }
@@ -48,8 +49,8 @@ package enum Files {
     return names.sorted()
   }
 
-  /// Whether a folder holds anything that `list` would name. It stops at the first. A folder that cannot be read may
-  /// hold something, and so does not count as empty.
+  /// True if a folder holds anything that `list` would name. It stops at the first entry. Also true for a folder that
+  /// cannot be read, which may hold something.
   package static func hasEntries(_ path: String) -> Bool {
     guard let folder = opendir(path) else { return ![ENOENT, ENOTDIR].contains(Errno.last.code) }
     defer { closedir(folder) }
@@ -62,7 +63,8 @@ package enum Files {
     return lstat(path, &status) == 0 && Int32(status.st_mode) & S_IFMT == S_IFDIR
   }
 
-  /// False for a link, which a write would replace.
+  /// True only for a regular file. False for a symbolic link, because `write` would replace the link and not its
+  /// target.
   package static func isRegularFile(_ path: String) -> Bool {
     var status = stat()
     return lstat(path, &status) == 0 && Int32(status.st_mode) & S_IFMT == S_IFREG
@@ -90,8 +92,8 @@ package enum Files {
     return stat(path, &status) == 0 ? status.st_mode & 0o7777 : nil
   }
 
-  /// Replaces a file as a whole: after a crash or a power cut it has the old bytes or the new ones. Only one thread at a
-  /// time may write in a folder.
+  /// Replaces a file as a whole: after a crash or a power cut it has the old bytes or the new ones. Only one thread at
+  /// a time may write in a folder, because all writes there share one temporary file.
   package static func write(_ bytes: [UInt8], to path: String, mode: mode_t = 0o600, synced: Bool = true)
     throws(FileError)
   {
@@ -133,7 +135,7 @@ package enum Files {
     }
   }
 
-  /// Removing what is not there succeeds.
+  /// Removes a file. A file that is already absent is not an error.
   package static func remove(_ path: String) throws(FileError) {
     guard unlink(path) != 0 else { return try syncFolder(of: path) }
     let error = Errno.last
@@ -199,7 +201,7 @@ package enum Files {
     if exists(path) { return }
     if path.parentFolder != path { try makeFolder(path.parentFolder, mode: mode, synced: synced) }
     try attempt(path) { () throws(Errno) in
-      // Another thread may have made it meanwhile.
+      // Accept EEXIST, because another thread may have made the folder meanwhile.
       if mkdir(path, mode) != 0, Errno.last.code != EEXIST { throw Errno.last }
       try Errno.check { chmod(path, mode) }
     }
@@ -231,7 +233,8 @@ extension String {
 
 package let executablePath = withoutDeletedMark(linkTarget("/proc/self/exe") ?? "")
 
-/// The kernel marks a program that an upgrade has replaced while it runs. It is still the same program.
+/// Removes the " (deleted)" that the kernel adds to the path of a running program once an upgrade has replaced its
+/// file. The process still counts as that program.
 package func withoutDeletedMark(_ path: String) -> String {
   let mark = " (deleted)"
   return path.hasSuffix(mark) && !Files.exists(path) ? String(path.dropLast(mark.count)) : path

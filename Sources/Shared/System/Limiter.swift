@@ -14,7 +14,8 @@
     self.patience = patience
   }
 
-  /// Returns false if too many are waiting, or the wait was too long. After true, call `leave`.
+  /// Waits for a turn, and returns true; the caller must then call `leave`. Returns false if too many tasks are
+  /// waiting, or the wait was too long.
   @discardableResult package func enter(_ key: String = "") async -> Bool {
     if !hasRoom(for: key), await !waitForRoom(for: key) { return false }
     running[key, default: 0] += 1
@@ -26,7 +27,7 @@
     changed.signal()
   }
 
-  /// Runs `body` in its turn. It is for a limiter that turns nobody away.
+  /// Waits for a turn, and runs `body`. Use it only on a limiter that turns nobody away, because it ignores a refusal.
   package func inTurn<Value, Failure>(_ key: String = "", _ body: @Daemon () async throws(Failure) -> Value)
     async throws(Failure) -> Value
   {

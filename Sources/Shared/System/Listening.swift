@@ -2,8 +2,8 @@ import WhorlCSystem
 import WhorlWire
 
 extension Descriptor {
-  /// A Unix socket that accepts connections. It takes the place of one that an ended process has left behind, and never
-  /// of one that answers. `prepare` is called before anybody can connect.
+  /// Makes a Unix socket that accepts connections. It replaces a stale socket file that an ended process has left at
+  /// `path`, but never a socket that still answers. `prepare` is called before anybody can connect.
   package convenience init(listeningAt path: String, mode: mode_t, prepare: (Descriptor) -> Void = { _ in })
     throws(Errno)
   {

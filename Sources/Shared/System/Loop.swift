@@ -2,24 +2,24 @@ import Synchronization
 import WhorlCSystem
 import WhorlWire
 
-/// Isolates the core, its adapters and the doors, and in whorl-agent what uses the bus. All of them run on `Loop`'s one
-/// thread.
+/// The actor for the daemon's core, its adapters and the doors, and for the code in whorl-agent that uses the bus. All
+/// of that runs on `Loop`'s one thread.
 @globalActor package actor Daemon {
   package static let shared = Daemon()
   package nonisolated var unownedExecutor: UnownedSerialExecutor { Loop.shared.asUnownedSerialExecutor() }
 }
 
-/// The thread behind `@Daemon`: jobs, descriptors and timers, over epoll.
+/// The thread behind `@Daemon`: an epoll loop that runs jobs, watches descriptors and fires timers.
 ///
-/// Dispatch would do the same, but its pool wakes once a second for ever, and GLib's loop would make WhorlTesting need
-/// a development package. Code on this loop therefore uses `spawn`, `Timer`, `Condition` and `awaitReply`, never
-/// `Task`.
+/// Whorl has its own loop because Dispatch's thread pool wakes once a second for ever, and GLib's loop would make
+/// WhorlTesting need a development package. Code on this loop therefore uses `spawn`, `Timer`, `Condition` and
+/// `awaitReply`, never `Task`.
 package final class Loop: SerialExecutor, TaskExecutor {
   package static let shared = Loop()
 
   private let poller = epoll_create1(Int32(EPOLL_CLOEXEC))
   private let bell = Doorbell()
-  /// From other threads, and from this one.
+  /// `postedJobs` come from other threads, and `ownJobs` from the loop's own thread.
   private let postedJobs = Mutex<[@Sendable () -> Void]>([])
   private let ownJobs = Mutex<[@Sendable () -> Void]>([])
   private let thread = Atomic<pthread_t>(0)
@@ -48,22 +48,22 @@ package final class Loop: SerialExecutor, TaskExecutor {
     Task(executorPreference: shared, operation: body)
   }
 
-  /// Runs `body` on the loop and waits for it. Not for use on the loop itself.
+  /// Runs `body` on the loop, and blocks until it returns. Calling this on the loop itself would deadlock.
   package static func sync<Result: Sendable>(_ body: @escaping @Daemon () -> Result) -> Result {
     let mailbox = Mailbox<Result>()
     post { mailbox.post(body()) }
     return mailbox.wait()
   }
 
-  /// The same for work that awaits.
+  /// Like `sync`, for a `body` that is async.
   package static func wait<Result: Sendable>(for body: @escaping @Daemon () async -> Result) -> Result {
     let mailbox = Mailbox<Result>()
     spawn { mailbox.post(await body()) }
     return mailbox.wait()
   }
 
-  /// Returns the value that another thread passes to `reply`, after every job that it has queued with `Loop.post`.
-  /// Call `reply` exactly once.
+  /// Returns the value that another thread passes to `reply`. Every job that the thread has queued earlier with
+  /// `Loop.post` runs first. Call `reply` exactly once.
   @Daemon package static func awaitReply<Value: Sendable>(
     _ start: (_ reply: @escaping @Sendable (Value) -> Void) -> Void
   ) async -> Value {
@@ -99,7 +99,8 @@ package final class Loop: SerialExecutor, TaskExecutor {
     if wasIdle { bell.ring() }
   }
 
-  /// A request is a short chain of jobs. A long chain must not keep everything else waiting.
+  /// Runs the jobs that the loop has queued for itself, and those that they queue, for eight rounds at most. A request
+  /// is a short chain of such jobs, and the limit keeps a long chain from holding up everything else.
   @Daemon private func runOwnJobs() {
     for _ in 0..<8 {
       let batch = ownJobs.withLock { exchange(&$0, with: []) }
@@ -113,7 +114,8 @@ package final class Loop: SerialExecutor, TaskExecutor {
     let batch = postedJobs.withLock { exchange(&$0, with: []) }
     for job in batch {
       job()
-      // What one event has set going comes before the next, so a match is answered before its reader is closed.
+      // Finish the work that one event has started before taking the next event, so that a match is answered before its
+      // reader is closed.
       runOwnJobs()
     }
   }
@@ -139,7 +141,8 @@ package final class Loop: SerialExecutor, TaskExecutor {
   @Daemon private func fireDueTimers() {
     let due = timers.filter { $0.value?.due.hasPassed == true }
     guard !due.isEmpty else { return }
-    // A timer may take silence as proof that no finger is down, so the events that are still queued go first.
+    // Run the queued events before the timers, because a timer may take the absence of events as proof that no finger
+    // is on the reader.
     runJobs()
     for entry in due {
       guard let action = entry.value?.action.take() else { continue }
@@ -152,7 +155,7 @@ package final class Loop: SerialExecutor, TaskExecutor {
     epoll_ctl(poller, operation, number, &event)
   }
 
-  /// Calls its action whenever a descriptor is ready, for as long as somebody holds it.
+  /// Calls its action whenever a descriptor is ready, until the `Watch` is released.
   @Daemon package final class Watch {
     private let descriptor: Descriptor
     fileprivate let action: @Daemon () -> Void
@@ -167,7 +170,7 @@ package final class Loop: SerialExecutor, TaskExecutor {
 
     deinit { shared.control(EPOLL_CTL_DEL, descriptor.number, 0) }
 
-    /// Whether to call the action when the descriptor can be written to, as well.
+    /// Pass true to have the action called also when the descriptor can be written to.
     package func setWatchingOutput(_ isWatching: Bool) {
       guard isWatching != watchesOutput else { return }
       watchesOutput = isWatching
@@ -175,7 +178,7 @@ package final class Loop: SerialExecutor, TaskExecutor {
     }
   }
 
-  /// Calls its action once, unless it has been released by then.
+  /// Calls its action once after a delay, unless the `Timer` has been released by then.
   @Daemon package final class Timer {
     fileprivate let due: Deadline
     fileprivate var action: (@Daemon () -> Void)?

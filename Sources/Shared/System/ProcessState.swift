@@ -8,19 +8,19 @@ package enum TerminalKind: Equatable, Sendable {
 
 package struct ProcessState: Sendable {
   package let pid: Int32
-  /// The process chooses this itself.
+  /// The process's name. The process can set it to anything, so it proves nothing.
   package var name = ""
   package var parent: Int32 = 0
   package var group: Int32 = 0
-  /// In clock ticks since the boot.
+  /// When the process started, in clock ticks since the boot.
   package var startTime = 0
   package var isStopped = false
-  /// It has exited, and its parent has not collected it yet.
+  /// True if the process has exited, and its parent has not collected it yet.
   package var isZombie = false
-  /// It has a terminal, and another process group is in that terminal's foreground.
+  /// True if the process has a terminal, and another process group is in that terminal's foreground.
   package var isInBackground = false
   package var terminal: TerminalKind?
-  /// Nil unless the terminal is a virtual console or a pseudo-terminal.
+  /// The terminal's path in /dev. Nil unless it is a virtual console or a pseudo-terminal.
   package var terminalPath: String?
 
   package init(pid: Int32) { self.pid = pid }
@@ -55,7 +55,7 @@ extension ProcessState {
     startTime = Int(String(decoding: field(), as: UTF8.self)) ?? 0
   }
 
-  /// The numbers are those of the kernel's list of devices.
+  /// Sets the terminal from its device number. The major and minor numbers are those in the kernel's devices.txt.
   private mutating func setTerminal(device: Int32) {
     let major = device >> 8 & 0xFFF
     let minor = Int(device & 0xFF | device >> 12 & 0xFFF00)

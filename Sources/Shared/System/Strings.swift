@@ -9,7 +9,8 @@ extension StringProtocol {
     String(self).split(omittingEmptySubsequences: false, whereSeparator: \.isNewline).map { String($0) }
   }
 
-  /// For "did you mean": the one candidate that this is a slip of the fingers away from. Nil if a guess could mislead.
+  /// For "did you mean": the one candidate of which this text is probably a mistyping. Nil if no candidate is close, or
+  /// if several are equally close.
   package func likelyMeaning(among candidates: [String]) -> String? {
     let typed = Array(lowercased().utf8.prefix(64))
     let distances = candidates.map { (text: $0, edits: editDistance(typed, Array($0.utf8))) }
@@ -21,7 +22,7 @@ extension StringProtocol {
   }
 }
 
-/// An edit adds, drops or changes a byte, or swaps two neighbours.
+/// The number of edits between two texts. An edit adds, drops or changes a byte, or swaps two neighbours.
 private func editDistance(_ typed: [UInt8], _ wanted: [UInt8]) -> Int {
   var rows = [Array(0...typed.count)]
   for (row, wantedByte) in wanted.enumerated() {

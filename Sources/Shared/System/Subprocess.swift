@@ -5,10 +5,11 @@ import WhorlWire
 package struct Subprocess: Sendable {
   package let pid: pid_t
 
-  /// A child that was started some other way.
+  /// Wraps a child process that was started some other way.
   package init(pid: pid_t) { self.pid = pid }
 
-  /// `descriptors` maps the child's numbers to this process's; the standard three are inherited unless named.
+  /// Starts `command`. `descriptors` maps the child's descriptor numbers to this process's. Standard input, output and
+  /// error are inherited unless it names them.
   package init(_ command: [String], environment: [String]? = nil, descriptors: [Int32: Int32] = [:]) throws(Errno) {
     guard let program = command.first else { throw Errno(ENOENT) }
     var actions = posix_spawn_file_actions_t()
@@ -35,7 +36,7 @@ package struct Subprocess: Sendable {
     self.pid = pid
   }
 
-  /// Call before `wait`: until then the id cannot belong to another process.
+  /// Sends the child a signal. Call it only before `wait`, after which the pid may belong to another process.
   package func signal(_ number: Int32) { kill(pid, number) }
 
   /// Returns the exit status as a shell reports it.
@@ -70,7 +71,7 @@ package struct Subprocess: Sendable {
       .compactMap { $0.pointee.map { String(cString: $0) } }
   }
 
-  /// Where `PATH` has this program.
+  /// The path of the program's executable, found by searching `PATH`.
   package static func find(_ program: String) -> String? {
     (environmentValue("PATH") ?? "/usr/bin:/bin").split(separator: ":").map { "\($0)/\(program)" }
       .first { access($0, X_OK) == 0 }
@@ -85,6 +86,6 @@ extension [String] {
     return String(decoding: entry.utf8.dropFirst(start.count), as: UTF8.self)
   }
 
-  /// Whether this environment is a desktop's.
+  /// True if this environment names an X11 or a Wayland display.
   package var namesDisplay: Bool { value(of: "DISPLAY") ?? value(of: "WAYLAND_DISPLAY") != nil }
 }

@@ -2,11 +2,11 @@ import WhorlWire
 
 /// Which of the TPM's storage keys to work under.
 package enum TPMParent: Sendable, Hashable, WireValue {
-  /// The best that this TPM offers.
+  /// The best storage key that this TPM offers.
   case forNewObjects
-  /// The one that Whorl 0.1 and 0.2 used.
+  /// The owner hierarchy's primary key, which Whorl 0.1 and 0.2 used.
   case ownersPrimary
-  /// The one for which an earlier `open` gave this anchor.
+  /// The key with this anchor. An anchor is the bytes by which an earlier `open` identified its storage key.
   case named([UInt8])
 
   package init(from reader: inout WireReader) throws(WireError) {
@@ -29,17 +29,18 @@ package enum TPMParent: Sendable, Hashable, WireValue {
 
 /// What whorld asks of whorl-tpm, one request after another. The first is `open`.
 package enum TPMRequest: Sendable, Message {
-  /// Gets a storage key, from its saved form if that is still good. The results are its anchor, and the form to save.
-  /// It is refused with `tpmCleared` if there is no such key.
+  /// Opens a storage key, from its saved form if that is still good. The results are the key's anchor, and the form to
+  /// save. The request is refused with `tpmCleared` if there is no such key.
   case open(TPMParent, saved: [UInt8])
-  /// The one result is the sealed form.
+  /// Seals a secret to the TPM. The one result is the sealed form.
   case seal(SecretBytes)
   case unseal([UInt8])
-  /// The results are a new key's private part, which the TPM has encrypted if there is one, and its public key.
+  /// Makes a key. The results are its private part and its public key. If a TPM made the key, it has encrypted the
+  /// private part.
   case createKey
-  /// Takes a key's private part. There is no result.
+  /// Loads a key from its private part, for `useKey`. There is no result.
   case loadKey(SecretBytes)
-  /// Uses the key that has been loaded. There is one result.
+  /// Uses the key that has been loaded. The one result is the signature or the shared secret.
   case useKey(KeyUse)
 
   package init(from reader: inout WireReader) throws(WireError) {

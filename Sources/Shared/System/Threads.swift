@@ -34,7 +34,7 @@ package func onOwnThread<Value: Sendable, Failure: Error>(
   return try result.get()
 }
 
-/// Runs blocking work off the caller's thread, one piece at a time. Those that wait hold no thread.
+/// Runs blocking work off the caller's thread, one piece at a time. Work that is waiting for its turn holds no thread.
 @Daemon package final class BackgroundQueue {
   private let limiter = Limiter()
 

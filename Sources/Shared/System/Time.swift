@@ -1,6 +1,7 @@
 import WhorlCSystem
 
-/// It cannot be set. `CLOCK_BOOTTIME` includes time asleep, and `CLOCK_MONOTONIC` does not.
+/// The time since the boot, which setting the date does not change. `CLOCK_BOOTTIME` includes time asleep, and
+/// `CLOCK_MONOTONIC` does not.
 package func timeSinceBoot(on clock: clockid_t = CLOCK_BOOTTIME) -> Duration {
   var time = timespec()
   clock_gettime(clock, &time)

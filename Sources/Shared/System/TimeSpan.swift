@@ -1,12 +1,12 @@
 /// A length of time as people write it: `48h`, `48 hours`, `1.5 days` or `1d 12h`.
 package enum TimeSpan {
-  /// The last name of each is the one to suggest.
+  /// The units and their spellings. The last spelling of each is the one that `likelyMeaning` suggests.
   private static let units: [(names: [String], seconds: Double)] = [
     (["s", "sec", "secs", "second", "seconds"], 1), (["m", "min", "mins", "minute", "minutes"], 60),
     (["h", "hr", "hrs", "hour", "hours"], 3600), (["d", "day", "days"], 86400), (["w", "week", "weeks"], 604_800),
   ]
 
-  /// `text` is in lower case.
+  /// Parses a length of time, or returns nil. `text` must be in lower case.
   package static func seconds(in text: String) -> Double? {
     var rest = text[...]
     var total = 0.0
@@ -18,7 +18,8 @@ package enum TimeSpan {
     return total
   }
 
-  /// The right spelling of a number with a mistyped unit. Short units are too alike to guess at: “mo” is no minute.
+  /// Suggests the right spelling of a number with a mistyped unit. Only full names are suggested, because the short
+  /// ones are too alike: “mo” does not mean minutes.
   package static func likelyMeaning(of text: String) -> String? {
     var rest = text[...]
     let (digits, word) = takeTerm(from: &rest)

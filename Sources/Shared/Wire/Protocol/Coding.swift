@@ -25,7 +25,8 @@ extension WireRecord {
   package func write(to writer: WireWriter) { writer.withLength { writeFields(to: writer) } }
 }
 
-/// Reads values from untrusted bytes. Every read is checked against the end, and no length is believed beyond it.
+/// Reads values from untrusted bytes. Every read is checked against the end, and a length that reaches past the end is
+/// an error.
 package struct WireReader {
   private let bytes: SecretBytes
   private var remaining: Range<Int>
@@ -44,7 +45,8 @@ package struct WireReader {
     return bytes[index]
   }
 
-  /// The number of elements that follow, each of which takes a byte at least.
+  /// Reads the number of elements that follow. Each takes a byte at least, so a number larger than the bytes that
+  /// remain is an error.
   mutating func length() throws(WireError) -> Int {
     let count: UInt32 = try next()
     guard count <= remaining.count else { throw .truncated }
@@ -74,7 +76,7 @@ package struct WireWriter {
     return self
   }
 
-  /// Puts the length of what `body` writes in front of it.
+  /// Writes the length of what `body` writes, followed by those bytes.
   func withLength(_ body: () -> Void) {
     let start = bytes.count
     put(UInt32(0))
@@ -102,7 +104,8 @@ extension UInt32: WireValue {}
 extension Int32: WireValue {}
 extension Int64: WireValue {}
 
-/// Counts and durations: 31 bits, never negative, so that no sum or product of two of them overflows.
+/// An `Int` on the wire is a count or a duration: 31 bits and never negative, so that no sum or product of two of them
+/// overflows.
 extension Int: WireValue {
   package init(from reader: inout WireReader) throws(WireError) {
     let value: Int32 = try reader.next()
@@ -132,7 +135,7 @@ extension Bool: WireValue {
   package func write(to writer: WireWriter) { writer.tag(self ? 1 : 0) }
 }
 
-/// Valid UTF-8 with no NUL, so that a name means the same to Swift and to C.
+/// A `String` on the wire is valid UTF-8 with no NUL, so that a name means the same to Swift and to C.
 extension String: WireValue {
   package init(from reader: inout WireReader) throws(WireError) {
     let bytes = Array(try reader.run())

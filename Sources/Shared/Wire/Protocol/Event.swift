@@ -1,23 +1,25 @@
 /// What the daemon tells a client between its request and the result.
 package enum Event: Sendable, WireRecord {
   case plan(Plan)
-  /// The dialog has to be shown now, and the client answers `dialogShown`. Any one factor of a step completes that step.
+  /// Tells the client to show its dialog, and to answer `dialogShown`. `steps` is what the user has to prove: any one
+  /// factor of a step completes that step.
   case openDialog(user: String, steps: [Factors], Purpose)
   case progress(Progress)
-  /// The reader is off for this dialog, which goes on with the password.
+  /// The reader has stopped for this dialog. The dialog stays open for the password.
   case fingerStopped(Refusal)
   case question(Question)
   /// A new key for one-time codes.
   case codeKey(SecretBytes)
   /// The user's kept password, just before the reply to a login's match.
   case loginPassword(SecretBytes)
-  /// For `watchScans`.
+  /// A scan has started or ended. Sent only for `watchScans`.
   case scan(ScanNotice)
-  /// For `watchScans`: a prompt has met a lockout, and its password may never reach the daemon.
+  /// The fingerprint is locked, and a password typed at the current prompt may never reach the daemon to lift the lock.
+  /// Sent only for `watchScans`.
   case passwordWanted
-  /// Comes before a change of fingers that would void something.
+  /// The secrets and keys that a change of fingers would void. Sent before the change, if there are any.
   case losses(Losses)
-  /// Sent by a newer daemon. Clients pass over it.
+  /// An event from a newer daemon that this client does not know. Clients ignore it.
   case unknown
 
   package init(fields: inout WireReader) throws(WireError) {
@@ -53,38 +55,41 @@ package enum Event: Sendable, WireRecord {
   }
 }
 
-/// All that the PAM module needs to know before it says anything.
+/// All that the PAM module needs to know before it shows the user anything.
 package struct Plan: Sendable, WireRecord {
-  /// What `auto` means for this service.
+  /// The mode that `auto` stands for in this PAM service.
   package var mode = Mode.off
-  /// What it means once an earlier module has asked for the password.
+  /// The mode that `auto` stands for once an earlier module has asked for the password.
   package var modeAfterPassword = Mode.off
-  /// These two modes also replace the one in the module's options, unless that is `finger-only`, `password-only` or `off`.
+  /// True if `mode` and `modeAfterPassword` also replace a mode that the module's options name, unless that is
+  /// `finger-only`, `password-only` or `off`.
   package var overridesOptions = false
-  /// The stack goes on after `PAM_CONV_ERR`, as it does with `sufficient`.
+  /// True if the stack goes on after `PAM_CONV_ERR`, as it does with `sufficient`.
   package var stackIgnoresCancel = false
-  /// The module may end an attempt with `PAM_INCOMPLETE`, after which libpam resumes at its line.
+  /// True if the module may end an attempt with `PAM_INCOMPLETE`, after which libpam resumes at the module's line.
   package var stackCanResume = false
-  /// After a match, pam_kwallet5 would ask for the password, and no other module would.
+  /// True if pam_kwallet5 would ask for the password after a match, and no other module would.
   package var onlyWalletWouldAsk = false
   /// Why a scan could not start now.
   package var obstacle: Refusal?
-  /// The user has prints and a password. For anyone else the module at most asks for the password.
+  /// True if the user has prints and a password. For anyone else, the module at most asks for the password.
   package var concernsUser = false
-  /// The daemon may have a use for the password: to lift a lock, to clear misses, to renew a kept one, or to open the
-  /// vault.
+  /// True if the daemon may have a use for the password: to lift a lock, to clear misses, to renew a kept password, or
+  /// to open the vault.
   package var wantsPassword = false
-  /// The daemon would check a password that the module hands over.
+  /// True if the daemon would check a password that the module relays.
   package var acceptsRelay = false
 
   package init() {}
 
-  /// The mode of a line whose options name `option`. The flags tell what has happened earlier in this run of the stack.
+  /// The mode to use for a PAM rule whose options name `option`. `hasPassword` and `hasRequiredFinger` tell whether a
+  /// password was given, and a required finger matched, earlier in this run of the stack.
   package func mode(forOption option: Mode, hasPassword: Bool, hasRequiredFinger: Bool) -> Mode {
     if option == .fingerOnly || !option.mayScan { return option }
     let planned = hasPassword ? modeAfterPassword : mode
     let chosen = option == .auto || overridesOptions ? planned : option
-    // Where one line has required a finger, the shared stack after it is there for the password.
+    // Once one rule has matched a required finger, a later rule, such as the shared stack's, takes only the password.
+    // Otherwise two touches would satisfy both factors.
     return hasRequiredFinger && chosen != .off ? .passwordOnly : chosen
   }
 

@@ -8,14 +8,15 @@ package enum Limits {
   /// A batch of items ends once it is this large. The largest item then still fits in the message.
   package static let batchBytes = 32 * 1024
   package static let itemsPerUser = 10_000
-  /// Deleted and replaced secrets are kept for so long, and may take so much of the disk for each user.
+  /// For how many days deleted and replaced secrets are kept, and how many bytes of disk they may take for each user.
   package static let deletedItemDays = 30
   package static let deletedBytesPerUser = 256 << 20
   package static let keysPerUser = 1000
   package static let passkeysPerUser = 10_000
   package static let keyNameBytes = 100
   package static let keyReuseSeconds = 600
-  /// How long a client waits for a sign of life, in milliseconds. It keeps the password prompt within half a second.
+  /// How long a client waits for any answer from the daemon, in milliseconds. With a frozen daemon, the password prompt
+  /// still appears within half a second.
   package static let answerTime = 400
 }
 
@@ -43,8 +44,8 @@ extension Message {
   }
 }
 
-/// The daemon's last word on a connection that it will not serve. It can come before the client has shown which version
-/// it speaks, so its bytes are the same in every version.
+/// The message with which the daemon turns a connection away. It can be sent before the client has shown which version
+/// of the protocol it speaks, so its bytes are the same in every version.
 package struct ConnectionRefusal: IncomingMessage, OutgoingMessage {
   private static let tag: UInt8 = 7
 

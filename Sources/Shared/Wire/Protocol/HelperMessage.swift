@@ -1,11 +1,11 @@
 /// What passes between a process and a helper that it has started: whorl-passcode, or the PAM module's prompt.
 package enum HelperMessage: Sendable, Message {
-  /// Whose password to check.
+  /// Asks the helper to check this user's password.
   case user(String)
-  /// Whose account to ask the system about, with no password.
+  /// Asks the helper whether this user's account may be used. No password is checked.
   case account(String)
   case question(Question)
-  /// An answer.
+  /// The user's answer to a question or a prompt.
   case secret(SecretBytes)
   case done
   case refused(Refusal)

@@ -14,7 +14,7 @@ public struct AccessRule: Sendable, Equatable {
 
   package var fingers: Fingers
   package var passcode: Bool
-  /// With fingers and the passcode both named: whether it takes both, or either.
+  /// If the rule names both fingers and the passcode: true means that it takes both, and false that either will do.
   package var needsBoth: Bool
 
   package init(fingers: Fingers, passcode: Bool, needsBoth: Bool = false) {
@@ -36,7 +36,7 @@ public struct AccessRule: Sendable, Equatable {
   /// A finger and the user's password.
   public static let biometryAndPasscode = AccessRule(fingers: .any, passcode: true, needsBoth: true)
 
-  /// Whether the password alone is not enough.
+  /// True if the password alone cannot satisfy the rule.
   package var needsFinger: Bool { alternatives(fingersChanged: false).allSatisfy { $0.contains(.finger) } }
 
   /// The sets of factors that satisfy the rule; any one of them will do.
@@ -59,8 +59,9 @@ extension AccessRule: WireRecord {
 package struct ItemName: Sendable, WireRecord {
   package var service: String
   package var account: String
-  /// Tells apart items that share the other two, in words such as `group=team synchronizable`. Most items have an empty
-  /// one. In a request, nil means the item with an empty one, or else the only item with that service and account.
+  /// Tells apart items that share a service and an account, in words such as `group=team synchronizable`. Most items
+  /// have an empty variant. In a request, nil means the item with an empty variant, or else the only item with that
+  /// service and account.
   package var variant: String?
 
   package init(service: String, account: String, variant: String? = nil) {
@@ -81,7 +82,8 @@ package struct ItemName: Sendable, WireRecord {
     return name + " (" + variant + ")"
   }
 
-  /// Equal for two names of one item. Strings would also count as equal if only their accents were encoded differently.
+  /// Bytes that are equal only for two names of the same item. Compare these and not the strings, because Swift counts
+  /// strings as equal even if their accents are encoded differently.
   package var identity: [UInt8] {
     Array(WireWriter(SecretBytes(locked: false)).put(service).put(account).put(variant ?? "").bytes)
   }
@@ -93,15 +95,16 @@ package struct ItemInfo: Sendable, WireRecord {
 
   package var name: ItemName
   package var rule: AccessRule
-  /// The client's own; the daemon looks inside only for `isBoundToDevice`.
+  /// Bytes that the client stores with the item. The daemon looks inside them only for `isBoundToDevice`.
   package var attributes: [UInt8] = []
-  /// Seconds since 1970. These and `state` are set by the daemon.
+  /// In seconds since 1970. The daemon sets `created`, `modified` and `state`.
   package var created: Int64 = 0
   package var modified: Int64 = 0
-  /// Puts the items that were created in one second in order.
+  /// Orders the items that were created within the same second.
   package var sequence: Int64 = 0
   package var state = State.intact
-  /// It is bound to a TPM that has been cleared, or that is not in this computer. Its state is then `damaged`.
+  /// True if the item is bound to a TPM that has been cleared, or that is not in this computer. Its state is then
+  /// `damaged`.
   package var isLost = false
 
   package init(name: ItemName, rule: AccessRule) {
@@ -133,7 +136,8 @@ package struct ItemInfo: Sendable, WireRecord {
     if let (_, limit) = sizes.first(where: { $0 > $1 }) { throw Refusal(.itemTooLarge, String(limit)) }
   }
 
-  /// Whether it has one of Apple's `…ThisDeviceOnly` accessibilities, in the JSON that the `SecItem` calls write.
+  /// True if the item has one of Apple's `…ThisDeviceOnly` accessibilities, in the JSON that the `SecItem` calls write
+  /// to `attributes`.
   package var isBoundToDevice: Bool {
     ["aku", "cku", "dku", "akpu"].contains { code in
       let entry = Array((#""pdmn":{"text":{"_0":""# + code + "\"").utf8)
@@ -143,7 +147,7 @@ package struct ItemInfo: Sendable, WireRecord {
 
   package var mayBeExported: Bool { state == .intact && rule.fingers != .currentSet && !isBoundToDevice }
 
-  /// The sets of factors that release it. With none, it can never be read again.
+  /// The sets of factors that release the item; any one will do. Empty if the item can never be read again.
   package var alternatives: [Factors] { isLost ? [] : rule.alternatives(fingersChanged: state == .fingersChanged) }
   package var isUsable: Bool { state != .damaged && !alternatives.isEmpty }
 }
@@ -161,6 +165,6 @@ package struct WholeItem: Sendable, WireRecord {
   package init(fields: inout WireReader) throws(WireError) { self.init(try fields.next(), value: try fields.next()) }
   package func writeFields(to writer: WireWriter) { writer.put(info).put(value) }
 
-  /// At least as many bytes as it takes in a message.
+  /// An upper bound on the bytes that the item takes in a message.
   package var size: Int { value.count + info.attributes.count + info.name.text.utf8.count + 100 }
 }

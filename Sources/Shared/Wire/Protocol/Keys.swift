@@ -1,36 +1,36 @@
 /// Where a private key is.
 package enum KeyPlace: UInt8, Sendable, WireValue {
-  /// The TPM made it, and only that TPM can use it.
+  /// The TPM made the key, and only that TPM can use it.
   case tpm
-  /// It is encrypted with the secrets, on a machine with no TPM.
+  /// The key is encrypted in the vault, like a secret. This is for a machine with no TPM.
   case vault
 }
 
 /// All of a P-256 key but its private half. The user's programs may read this much without a prompt.
 package struct KeyInfo: Sendable, WireRecord {
   package enum Scope: UInt8, Sendable, WireValue {
-    /// Any of the user's programs may ask for a signature. The SSH agent offers it.
+    /// Any of the user's programs may ask for a signature. The SSH agent offers the key.
     case user
-    /// Only the program that made it may use it.
+    /// Only the program that made the key may use it.
     case program
-    /// Like `program`, but it is never written to disk, and ends with the process that made it.
+    /// Like `program`, but the key is never written to disk, and ends with the process that made it.
     case process
   }
 
   package var name: String
   package var rule: AccessRule
   package var scope = Scope.user
-  /// For how many seconds after a proof the key signs with no other.
+  /// For how many seconds after a proof the key signs without asking for another.
   package var reuseSeconds = 0
-  /// The client's own. The daemon does not look inside.
+  /// Bytes that the client stores with the key. The daemon does not look inside them.
   package var attributes: [UInt8] = []
 
-  // The daemon sets these.
+  // The daemon sets the fields below.
 
   /// The uncompressed point: the byte 4, then 32 bytes for each coordinate.
   package var publicKey: [UInt8] = []
   package var place = KeyPlace.vault
-  /// The executable that made it; empty for a key of the user's.
+  /// The executable that made the key. Empty if the key's scope is `user`.
   package var program = ""
   /// Seconds since 1970.
   package var created: Int64 = 0
@@ -114,12 +114,14 @@ package enum KeyUse: Sendable, WireRecord {
 
 package struct KeyRequest: Sendable, WireRecord {
   package let name: String
-  /// The name may have gone to another key since the caller looked it up.
+  /// The public key that the caller expects. The name alone is not enough, since it may have gone to another key after
+  /// the caller looked it up.
   package let publicKey: [UInt8]
   package let use: KeyUse
   /// When false, this request neither benefits from the key's reuse time nor starts it.
   package var allowsReuse = true
-  /// What the caller says that this is for. The daemon cannot check it, and passes it on as the caller's word.
+  /// What the caller says that the request is for. The daemon cannot check this text, so it is shown as the caller's
+  /// claim.
   package var claim = ""
 
   package var isSignature: Bool { if case .sign = use { true } else { false } }

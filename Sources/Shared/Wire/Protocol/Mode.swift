@@ -22,11 +22,12 @@ package enum Mode: UInt8, Sendable, CaseIterable, WireValue {
   }
 }
 
-/// The PAM service, and the program, through which the daemon checks passwords. It never gets the reader.
+/// The name of the PAM service, and of the helper program, through which the daemon checks passwords. That service is
+/// never given the reader.
 package let passcodeService = "whorl-passcode"
 
 /// The service under which `whorl lock-screen` asks for a finger.
 package let lockScreenService = "whorl-lock-screen"
 
-/// Set in a locker's environment while `whorl lock-screen` listens beside it.
+/// The environment variable that is set for a locker while `whorl lock-screen` listens for a finger beside it.
 package let lockScreenVariable = "WHORL_LOCK_SCREEN"

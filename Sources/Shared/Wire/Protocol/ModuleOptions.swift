@@ -1,8 +1,8 @@
-/// The words after pam_whorl.so in a PAM service. A wrong one is reported, and can only make the module do less.
+/// The options after pam_whorl.so in a PAM rule. A wrong option is reported, and can only make the module do less.
 package struct ModuleOptions {
   package var mode = Mode.auto
   package var tries = 3
-  /// In seconds; zero is no limit, and nil is the mode's own.
+  /// The scan's time limit, in seconds. Zero means no limit, and nil means the mode's default.
   package var timeout: Int?
   package var reason = ""
   package var socket = Channel.defaultPath
@@ -21,7 +21,7 @@ package struct ModuleOptions {
     if isSwitchedOff { mode = .off }
   }
 
-  /// Returns what was expected, if this was not it.
+  /// Applies one option. Returns nil if it is valid, and otherwise a message that says what was expected.
   private mutating func apply(_ key: String, _ value: String) -> String? {
     if key.hasSameBytes(as: "mode") {
       mode = Mode(name: value) ?? .off
@@ -29,7 +29,7 @@ package struct ModuleOptions {
         return "the module is off; the modes are " + Mode.allCases.map { $0.name }.joined(separator: ", ")
       }
     } else if key.hasSameBytes(as: "max-tries") || key.hasSameBytes(as: "max_tries") {
-      // pam_fprintd reads a negative number as no limit. Here the lockout is still one.
+      // pam_fprintd reads a negative number as no limit. Use 100 tries for that; the lockout still limits them.
       guard let number = Self.isNegative(value) ? 100 : Self.number(value.utf8[...]), number > 0 else {
         return "max-tries takes a number from 1 up, or -1 for as many as the lockout allows"
       }
@@ -53,7 +53,8 @@ package struct ModuleOptions {
       }
       debug = isOn
     } else if let meant = Mode(name: value.isEmpty ? key : value), meant == .off || meant == .passwordOnly {
-      // A mistyped restriction still restricts.
+      // The option looks like a mistyped `mode=off` or `mode=password-only`. Switch the module off, so that the mistake
+      // does not allow a finger.
       isSwitchedOff = true
       return "the module is off; write mode=" + meant.name
     } else {

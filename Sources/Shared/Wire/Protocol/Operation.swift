@@ -4,7 +4,7 @@ package enum Operation: Sendable, WireRecord {
   case authenticate(Challenge)
   /// Hands over a password that a host's PAM stack has accepted, so that it can lift the lockout.
   case relayPassword(SecretBytes)
-  /// Tells of a change that a host's PAM stack has made, so that the vault goes on opening with the password.
+  /// Reports that a host's PAM stack has changed the password, so that the vault opens with the new one.
   case passwordChanged(old: SecretBytes, new: SecretBytes)
   case lock
   case unlock
@@ -22,36 +22,38 @@ package enum Operation: Sendable, WireRecord {
   /// Replies `fingers`.
   case listFingers
   case enroll(Finger)
-  /// Nil deletes every finger. Replies `deleted`.
+  /// Deletes one finger, or every finger for nil. Replies `deleted`.
   case deleteFingers(Finger?)
 
-  /// Replies `readers`. Looking inside a sensor opens it, and is done only for root.
+  /// Replies `readers`. `lookingInside` also lists the prints that each sensor stores. That opens the sensor, and is
+  /// done only for root.
   case listReaders(lookingInside: Bool)
   /// fprintd's `Claim`, which opens a reader if a scan could start on it.
   case claimReader
   case tidySensor(reader: String, SensorTidying)
   case simulate(SimulatorAction, Finger?)
 
-  /// Replies `items`. A name limits it to the variants of that service and account.
+  /// Replies `items`. `named` limits the list to the variants of that service and account.
   case listSecrets(after: String, named: ItemName? = nil)
   /// Replies `item`, with no value.
   case describeSecret(ItemName)
   /// Replies `item`.
   case readSecret(ItemName)
-  /// Replacing a guarded secret with one of another rule takes the old rule.
+  /// Stores a secret. To replace a guarded secret with one that has another rule, the user must satisfy the old rule.
   case storeSecret(ItemInfo, value: SecretBytes, replacing: Bool)
-  /// A nil value keeps the old one.
+  /// Changes a secret's description, and its value unless `value` is nil.
   case updateSecret(ItemName, to: ItemInfo, value: SecretBytes?)
   case deleteSecret(ItemName)
-  /// Deletes it only if it has this value, apart from line breaks at its end.
+  /// Deletes the secret only if it has this value, apart from line breaks at its end.
   case deleteSecretIfEqual(ItemName, value: SecretBytes)
   /// Replies `deletedItems`.
   case listDeletedSecrets(after: String)
   /// Brings back a deleted or replaced version, under its rule. A nil version means the newest.
   case restoreSecret(ItemName, version: Int?)
-  /// Erases the kept versions of one secret, or of all. Replies `count`.
+  /// Erases the kept versions of one secret, or of all secrets for nil. Replies `count`.
   case purgeDeletedSecrets(ItemName?)
-  /// Replies `wholeItems`: those that may leave the machine, and that the password releases, with a finger if asked.
+  /// Replies `wholeItems`: the secrets that may leave the machine and that the password releases. `withFinger` adds
+  /// those that take a finger.
   case exportSecrets(after: String, withFinger: Bool)
   /// Stores items with their dates. Unless `replacing`, it passes over those whose names are taken. Replies
   /// `imported`.
@@ -59,17 +61,18 @@ package enum Operation: Sendable, WireRecord {
 
   /// Replies `vault`.
   case describeVault
-  /// Asks for what opens the vault, unless it is open.
+  /// Opens the vault, asking for its password or passphrase. Does nothing if the vault is open.
   case openVault
   /// Sets a closed vault aside, and starts a new one.
   case resetVault
-  /// Asks for the password of a vault that was set aside, and moves what it holds into the present one. Replies `count`.
+  /// Asks for the password of a vault that was set aside, and moves what it holds into the vault in use. Replies
+  /// `count`.
   case recoverVault
   case setVaultPassphrase
 
   /// Replies `keys`, in order of name.
   case listKeys(after: String, onlyThisProgram: Bool)
-  /// Replies `keys`, with the new one. It never replaces a key.
+  /// Replies `keys`, with the new key. An existing key is never replaced.
   case createKey(KeyInfo)
   /// Replies `keyResult`.
   case useKey(KeyRequest)
@@ -77,7 +80,7 @@ package enum Operation: Sendable, WireRecord {
 
   /// Replies `passkeys`.
   case listPasskeys(after: String)
-  /// Takes a `PasskeyInfo.name`; nil deletes them all.
+  /// Deletes the passkey with this `PasskeyInfo.name`, or every passkey for nil.
   case deletePasskey(String?)
   /// Replies `passkeyResponse`.
   case registerPasskey(PasskeyRegistration)
@@ -223,11 +226,12 @@ package enum Operation: Sendable, WireRecord {
 package struct Challenge: Sendable, WireRecord {
   /// Any one of these sets of factors will do.
   package let alternatives: [Factors]
-  /// Whether what was proven earlier on this connection counts. This is Apple's context.
+  /// True if what was proven earlier on this connection counts. This implements Apple's `LAContext`.
   package let acceptsEarlierProofs: Bool
-  /// For how many milliseconds a finger that unlocked the screen counts. This is Apple's reuse duration.
+  /// For how many milliseconds a finger that unlocked the screen counts as a proof. This implements Apple's
+  /// `touchIDAuthenticationAllowableReuseDuration`.
   package let screenUnlockReuse: Int
-  /// The host would hand the user's kept password on to a keyring.
+  /// True if the host asks for the user's kept password after a match, to hand it on to a keyring.
   package var wantsLoginPassword = false
 
   package init(_ alternatives: [Factors], acceptsEarlierProofs: Bool = false, screenUnlockReuse: Int = 0) {

@@ -1,4 +1,4 @@
-/// How an authentication ended. One type serves from the reader to every door.
+/// How an authentication ended. The same type is used all the way from the reader to both of the daemon's interfaces.
 public enum Outcome: UInt8, Sendable, CaseIterable {
   /// A finger matched, or PAM accepted the password.
   case success
@@ -54,7 +54,7 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
   case keyNotFound, keyExists, keyDamaged, keyVoided, tooManyKeys, tpmFailure, cryptoFailure
   case passkeysOff, passkeyNotFound, passkeyExcluded, tpmCleared, tooManyDeleted
 
-  /// The row of the outcome table; nil for errors that are not the end of an authentication.
+  /// The outcome that this cause is reported as. Nil for errors that are not the end of an authentication.
   package var outcome: Outcome? {
     switch self {
     case .triesUsed, .wrongPassword, .passwordNotAsked, .wrongCode, .throttled: .failed
@@ -82,28 +82,29 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
     }
   }
 
-  /// Nobody is looking at the laptop just now. A scan that can wait pauses until somebody is.
+  /// True if the user is away just now: the lid is shut, the machine is asleep, or another session is on the screen. A
+  /// scan that can wait pauses until that ends.
   package var isTemporary: Bool { self == .lidShut || self == .asleep || self == .inactiveSession }
 
-  /// The finger works again once the daemon has seen the password.
+  /// True if the finger works again once the daemon has seen the password.
   package var isLiftedByPassword: Bool {
     [.tooManyMisses, .lockedOnRequest, .damagedRecord, .dueAfterBoot, .dueByAge, .dueAfterChange].contains(self)
   }
 
-  /// The user has prints, and they will not work until somebody acts. A prompt says so.
+  /// True if the user has prints, and they will not work until somebody acts. Prompts show such a cause's message.
   package var needsAttention: Bool {
     outcome == .lockout || self == .storageFailure || self == .damagedPrints || self == .printLost
       || self == .printsFromFork
   }
 
-  /// The reader is missing or failing, and may recover.
+  /// True if the reader is missing or failing, and may recover.
   package var isReaderTrouble: Bool {
     self == .noReader || self == .readerError || self == .readerProtocol || self == .readerBusy || self == .readerHot
       || self == .printsForOtherReader
   }
 }
 
-/// The one error of Whorl: a cause, and the particulars (a path, a name, the system's own words).
+/// Whorl's one error type: a cause, and a detail such as a path, a name or the system's own error text.
 package struct Refusal: Error, Sendable, WireRecord {
   package let cause: Cause
   package let detail: String
@@ -113,11 +114,11 @@ package struct Refusal: Error, Sendable, WireRecord {
     self.detail = detail
   }
 
-  /// Whatever is not a known outcome means that the fingerprint is not available; nothing here is a success.
+  /// The cause's outcome, or `notAvailable` for a cause that has none. A refusal is never a `success`.
   package var outcome: Outcome { cause.outcome ?? .notAvailable }
 
   package init(fields: inout WireReader) throws(WireError) {
-    // A newer daemon may know more causes. They are still refusals.
+    // Read a cause that only a newer daemon knows as `unsupported`, so that it is still a refusal.
     cause = Cause(rawValue: try fields.next()) ?? .unsupported
     detail = try fields.next()
   }

@@ -1,7 +1,9 @@
-/// The relay's socket, in the folder of the daemon's. Passkeys are on for as long as it exists.
+/// The name of whorl-relay's socket, in the same folder as the daemon's socket. Passkeys are on for as long as it
+/// exists.
 package let passkeySocketName = "passkeys"
 
-/// What the relay sends the agent when no client has the device open any more. It means nothing in CTAPHID.
+/// The report that whorl-relay sends the agent when the last client has closed the device. It means nothing in CTAPHID,
+/// so it cannot be mistaken for a client's request.
 package let lastClientClosedReport = [UInt8](repeating: 0, count: 64)
 
 /// WebAuthn's AAGUID, which tells a site the model of an authenticator. This one is random, and in no registry.
@@ -9,9 +11,9 @@ package let passkeyModelID: [UInt8] = [
   0x6B, 0x1F, 0xC4, 0x52, 0x9E, 0x37, 0x4A, 0xD0, 0x8C, 0x65, 0x13, 0xF2, 0x7A, 0xB9, 0x40, 0xE8,
 ]
 
-/// Whose a passkey is, in the site's own terms.
+/// The account that a passkey belongs to, as the site describes it.
 package struct PasskeyAccount: Sendable, WireRecord {
-  /// The site's number for the account.
+  /// The site's id for the account: WebAuthn's user handle.
   package var id: [UInt8] = []
   package var name = ""
   package var displayName = ""
@@ -26,11 +28,11 @@ package struct PasskeyAccount: Sendable, WireRecord {
 
   package func writeFields(to writer: WireWriter) { writer.put(id).put(name).put(displayName) }
 
-  /// What to call it in front of the user.
+  /// The name to show the user for this account.
   package var label: String { name.isEmpty ? displayName : name }
 }
 
-/// CTAP's `credProtect`: whether a request must have verified the user, to learn that a passkey exists.
+/// CTAP's `credProtect`, which says whether a request must verify the user before it may learn that a passkey exists.
 package enum PasskeyProtection: UInt8, Sendable, WireValue {
   case optional = 1
   case optionalWithCredentialID
@@ -39,7 +41,7 @@ package enum PasskeyProtection: UInt8, Sendable, WireValue {
 
 /// One line of `whorl passkey list`.
 package struct PasskeyInfo: Sendable, WireRecord {
-  /// Its name in the store.
+  /// The passkey's name in the daemon's store.
   package var name = ""
   /// WebAuthn's relying party identifier, such as `example.org`.
   package var site = ""
@@ -72,14 +74,15 @@ package struct PasskeyRegistration: Sendable, WireRecord {
   package var site = ""
   package var clientDataHash: [UInt8] = []
   package var account = PasskeyAccount()
-  /// A sign-in can find it without naming it.
+  /// True if a sign-in can find the passkey without naming its id.
   package var isDiscoverable = false
   package var protection: PasskeyProtection?
   package var wantsHMACSecret = false
-  /// It fails if the user has a passkey with one of these ids.
+  /// The registration fails if the user has a passkey with one of these ids.
   package var excluded: [[UInt8]] = []
 
-  /// Chromium, Firefox and libfido2 register these only to learn which authenticator the user touches. Nothing is stored.
+  /// True for a dummy registration, which Chromium, Firefox and libfido2 make only to learn which authenticator the
+  /// user touches. Nothing is stored for it.
   package var isThrowAway: Bool {
     [".dummy", "make.me.blink"].contains(site) || (site == "localhost" && account.name == "dummy" && account.id == [1])
   }
@@ -106,11 +109,11 @@ package struct PasskeyRegistration: Sendable, WireRecord {
 package struct PasskeySignIn: Sendable, WireRecord {
   package var site = ""
   package var clientDataHash: [UInt8] = []
-  /// The ids of the passkeys that will do. With none, any discoverable one will.
+  /// The ids of the passkeys that the site accepts. If this is empty, it accepts any discoverable passkey.
   package var allowed: [[UInt8]] = []
   /// How many discoverable passkeys to pass over, the newest first.
   package var position = 0
-  /// It only asks whether a passkey exists, and the user is not asked.
+  /// True if the request only asks whether a passkey exists. The user is not prompted.
   package var isSilent = false
   package var salts: EncryptedSalts?
 
@@ -132,7 +135,7 @@ package struct PasskeySignIn: Sendable, WireRecord {
 
 /// The input of the `hmac-secret` extension.
 package struct EncryptedSalts: Sendable, WireRecord {
-  /// An uncompressed point.
+  /// The client's public key for the key agreement, as an uncompressed point.
   package let clientKey: [UInt8]
   package let ciphertext: [UInt8]
   package let tag: [UInt8]

@@ -4,17 +4,18 @@ package struct Purpose: Sendable, WireRecord {
     case authenticate, enroll, readSecret, changeSecret, exportSecrets, sign, agree, deleteKey
     case registerPasskey, signInWithPasskey, chooseAuthenticator, deletePasskeys
     case openVault, restoreSecret
-    /// One that a newer daemon knows.
+    /// An action that only a newer daemon knows.
     case other = 255
   }
 
-  /// The executable of the program that asks. For `whorl`, it is that of the program which ran it.
+  /// The executable of the program that asks. If that is `whorl`, this is the executable of the program that ran
+  /// `whorl`.
   package let program: String
   package let pid: Int32
   package let action: Action
-  /// The name of the secret, for example.
+  /// What the action applies to, such as the name of a secret or a key.
   package let object: String
-  /// What the program says that this is for, which the daemon cannot check. It may be empty.
+  /// What the program says that the touch is for, which the daemon cannot check. It may be empty.
   package var claim = ""
   /// For how long the key will then sign with no further proof.
   package var reuseSeconds = 0
@@ -41,7 +42,7 @@ package struct Purpose: Sendable, WireRecord {
     writer.put(program).put(pid).put(action.rawValue).put(object).put(claim).put(reuseSeconds).put(account)
   }
 
-  /// Completes "… asks you to".
+  /// The action in words, to complete the sentence "… asks you to".
   package var text: String {
     let object = object.printable(limit: 255)
     return switch action {
@@ -67,6 +68,6 @@ package struct Purpose: Sendable, WireRecord {
     }
   }
 
-  /// The claim, as a sentence that marks it as the program's word.
+  /// The claim, in a sentence that shows it to come from the program and not from the daemon. Nil if there is none.
   package var claimText: String? { claim.isEmpty ? nil : tr("It says: “%1”", claim) }
 }

@@ -5,11 +5,12 @@ package struct Question: Sendable, WireRecord {
     case hidden, visible
     /// Text to show, which takes no answer.
     case notice
-    /// These have no text. The client words them, in its user's language.
+    /// A prompt for the password or a one-time code. It has no text: the client supplies one in its user's language.
     case password, code
   }
 
-  /// One of the daemon's own texts. A client that knows it words it in its user's language.
+  /// Identifies one of the daemon's own texts, so that a client which knows the topic can show it in its user's
+  /// language.
   package enum Topic: UInt8, Sendable {
     case vaultIsClosed = 1
     case vaultIsNew, passwordHasChanged, passphraseIsNeeded, passphrasesDiffer
@@ -20,7 +21,7 @@ package struct Question: Sendable, WireRecord {
   package let style: Style
   package let text: String
   package private(set) var topic: Topic?
-  /// A finger would do instead of an answer.
+  /// True if the user may touch the reader instead of answering.
   package var fingerWillDo = false
   /// What was wrong with the previous answer.
   package var problem: Refusal?

@@ -5,11 +5,11 @@ package enum Reply: Sendable, WireRecord {
   case authenticated(Finger?)
   case status(Status)
   case fingers([Finger])
-  /// The fingers no longer work. The refusal says why a print is still on the sensor.
+  /// The deleted fingers have stopped working. If a print is still on the sensor, `leftOnSensor` says why.
   case deleted(leftOnSensor: Refusal?)
   case readers([ReaderReport])
   case item(ItemInfo, value: SecretBytes?)
-  /// `next` continues the listing; nil after the last page.
+  /// One page of a listing. `next` is the cursor for the following page, and nil on the last page.
   case items([ItemInfo], next: String?)
   case wholeItems([WholeItem], next: String?)
   case accounts([AccountReport], next: String?)
@@ -22,7 +22,8 @@ package enum Reply: Sendable, WireRecord {
   case problems([String])
   case vault(VaultReport)
   case deletedItems([DeletedItem], next: String?)
-  /// The places in the batch of the items that were passed over, because a secret of that name was kept.
+  /// `passedOver` holds the indices, in the batch, of the items that were not imported because a secret of that name
+  /// exists.
   case imported(passedOver: [Int])
   /// How many things were recovered or erased.
   case count(Int)
@@ -84,7 +85,7 @@ package enum KeyringState: UInt8, Sendable, WireValue {
   case off, ready
   /// The password has changed, so the kept one has been dropped.
   case passwordChanged
-  /// A finger has been added without the user's password. The others still open it.
+  /// A finger has been added without the user's password, and does not open the keyring. The other fingers still do.
   case fingerAdded
 }
 
@@ -98,7 +99,7 @@ package struct Status: Sendable, WireRecord {
   package var biometrics: Refusal?
   /// Why the biometrics-or-passcode policy could not succeed now.
   package var biometricsOrPasscode: Refusal?
-  /// Changes whenever a finger is added or removed. Empty with no prints.
+  /// A token that changes whenever a finger is added or removed. Empty if the user has no prints.
   package var domainState: [UInt8] = []
   /// Why fprintd's interface is not offered.
   package var busProblem: String?
@@ -135,12 +136,12 @@ package struct ReaderReport: Sendable, WireRecord {
   package var hasStorage = false
   /// `USER/FINGER` for each print that the caller may know of.
   package var prints: [String] = []
-  /// Those of `prints` that the sensor no longer holds.
+  /// The entries of `prints` that the sensor has lost.
   package var lost: [String] = []
   /// How many prints only the sensor has; nil if it cannot list them.
   package var strays: Int?
   package var problem: Refusal?
-  /// The setting `reader` names it.
+  /// True if the setting `reader` names this reader.
   package var isPreferred = false
   package var isUnderShutLid = false
 
@@ -165,7 +166,7 @@ package struct ReaderReport: Sendable, WireRecord {
   }
 }
 
-/// What is stored under one name, and whether that name still means the account that stored it.
+/// What the daemon stores under one user name, and whether that name still belongs to the account that stored it.
 package struct AccountReport: Sendable, WireRecord {
   package enum State: UInt8, Sendable, WireValue {
     case inUse
@@ -173,7 +174,7 @@ package struct AccountReport: Sendable, WireRecord {
     case noAccount
     /// The account of that name has another uid, or the record of its uid is damaged.
     case otherAccount
-    /// userdel has set it aside.
+    /// The account was deleted, and userdel has had its data set aside.
     case deleted
     /// A move to or from this name was interrupted.
     case unfinished

@@ -75,24 +75,27 @@ package enum DaemonMessage: Sendable, Message {
   }
 }
 
-/// What a client says of itself. Who it is comes from the kernel, and only a root client is believed on `seat` and
-/// `agent`.
+/// What a client says about itself in its `hello`. The client's identity comes from the kernel instead, and the daemon
+/// believes `seat` and `agent` only from a root client.
 package struct Origin: Sendable, WireRecord {
-  /// Empty for the caller's own user.
+  /// The user whom the connection is about. Empty for the caller's own user.
   package var user = ""
   /// The PAM service; empty for the CLI and the library.
   package var service = ""
-  /// The client saw a sign of a remote login, which the daemon cannot see.
+  /// True if the client saw a sign of a remote login that the daemon cannot see, such as `SSH_CONNECTION`.
   package var looksRemote = false
-  /// The prompt is in a window, so the state of the caller's terminal means nothing.
+  /// True if the prompt is in a window. The daemon then ignores the state of the caller's terminal.
   package var isGraphical = false
   /// The seat at which a greeter is logging someone in.
   package var seat = ""
-  /// Whom polkit's helper works for when it runs as a service: the peer of its standard input.
+  /// The polkit agent that polkit's helper works for, when the helper runs as a service. It is the peer of the helper's
+  /// standard input.
   package var agent: Peer?
-  /// The process that whorl-agent is asking for. Its user has to be present as well, so naming one gains nothing.
+  /// The process on whose behalf whorl-agent is asking. That process has to pass the presence check as well as the
+  /// caller, so a client gains nothing by naming one.
   package var servedProcess: Int32?
-  /// The PAM services of the locker that `whorl lock-screen` would open. Naming one only adds its restrictions.
+  /// The PAM services of the locker that `whorl lock-screen` would open. Naming a service only adds that service's
+  /// restrictions, so a false name gains nothing.
   package var lockerServices: [String] = []
 
   package init(user: String = "") { self.user = user }
@@ -117,13 +120,14 @@ package struct Origin: Sendable, WireRecord {
 package struct Request: Sendable, WireRecord {
   /// How the client talks to the user, if the operation needs a proof.
   package enum Prompt: UInt8, Sendable, WireValue {
-    /// It cannot. A missing proof is refused with `proofMissing`.
+    /// The client cannot prompt. A request that lacks a proof is refused with `proofMissing`.
     case none
-    /// It shows progress and passes on the password stack's questions. Each factor gets one attempt.
+    /// The client shows progress and passes on the password stack's questions. Each factor gets one attempt.
     case plain
-    /// It shows a prompt that takes a finger and text at once, and asks again after a wrong answer.
+    /// The client shows a prompt that takes a finger and text at once, and asks again after a wrong answer.
     case dialog
-    /// Like `plain`, but the daemon first sends `Event.plan`, and waits for `startScan`. `whorl lock-screen` uses it too.
+    /// Like `plain`, but the daemon first sends `Event.plan`, and waits for `startScan`. The PAM module and
+    /// `whorl lock-screen` use this.
     case pamModule
   }
 
@@ -146,17 +150,17 @@ package struct Request: Sendable, WireRecord {
 
 package struct ScanOptions: Sendable, WireRecord {
   package var tries = 3
-  /// In milliseconds; nil leaves it to the daemon's own limits.
+  /// The scan's time limit, in milliseconds. Nil leaves it to the daemon's own limits.
   package var timeout: Int?
-  /// Pause, rather than end, while the lid is shut or the reader is away.
+  /// True makes the scan pause, instead of ending, while the lid is shut or the reader is unavailable.
   package var waits = false
   /// The only finger to accept; nil for any of the user's.
   package var finger: Finger?
   /// The id of the only reader to use; nil leaves the choice to the daemon.
   package var reader: String?
-  /// A finger that is on the reader already gives no result until it has lifted.
+  /// If true, a finger that is already on the reader gives no result until it has lifted.
   package var waitsForLift = false
-  /// After `Event.losses`, the daemon asks whether to go on.
+  /// If true, the daemon asks whether to go on after it has sent `Event.losses`.
   package var confirmsLosses = false
 
   package init() {}

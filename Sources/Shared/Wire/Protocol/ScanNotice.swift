@@ -4,10 +4,10 @@ package struct ScanNotice: Sendable, WireRecord {
   package let purpose: Purpose
   /// The PAM service; empty for the CLI and the library.
   package var service = ""
-  /// The daemon knows of no prompt that is in front of the user. Such a scan can be cancelled by its id.
+  /// True if the daemon knows of no prompt that shows this scan to the user. Such a scan can be cancelled by its id.
   package var isUnprompted = false
   package var hasEnded = false
-  /// Why it ended; nil after a success.
+  /// Why the scan ended. Nil while it runs, and after a success.
   package var refusal: Refusal?
 
   package init(id: Int64, purpose: Purpose) {

@@ -1,11 +1,12 @@
 /// Whether a user's vault can be used. The same words are in `whorl vault --json`.
 package enum VaultCondition: UInt8, Sendable, WireValue {
-  /// Nothing is stored. The first secret or key takes the password, unless that has been typed since the boot.
+  /// Nothing is stored yet. Storing the first secret or key asks for the password, unless that has been typed since the
+  /// boot.
   case notCreated
-  /// It needs its password or passphrase.
+  /// The vault needs its password or passphrase.
   case closed
   case open
-  /// The file with its key is missing or damaged.
+  /// The file that holds the vault's key is missing or damaged.
   case damaged
 }
 
@@ -13,18 +14,19 @@ package enum VaultCondition: UInt8, Sendable, WireValue {
 package enum VaultCredential: UInt8, Sendable, WireValue {
   /// The login password.
   case password
-  /// One that the user has chosen, because the login password is absent or does not stay the same.
+  /// A passphrase that the user has chosen, because the login password is absent or does not stay the same.
   case passphrase
 }
 
 package struct VaultReport: Sendable, WireRecord {
   package var condition = VaultCondition.notCreated
   package var credential = VaultCredential.password
-  /// The login password has changed since the vault last saw it, so the previous one opens it.
+  /// True if the login password has changed since the vault last saw it, so that the previous password opens the vault.
   package var needsPreviousPassword = false
   /// How many earlier vaults `whorl vault reset` has set aside.
   package var setAside = 0
-  /// What the TPM has lost: the first few by name, and how many there are in all.
+  /// The entries that were bound to a TPM which has been cleared or replaced. `lost` names the first few, and
+  /// `lostCount` counts them all.
   package var lost: [VaultEntry] = []
   package var lostCount = 0
   /// Why a part of the vault cannot be used, or could not be checked.
@@ -51,11 +53,11 @@ package struct VaultReport: Sendable, WireRecord {
 package struct VaultEntry: Sendable, WireRecord {
   package enum Kind: UInt8, Sendable, WireValue { case secret, key, passkey }
 
-  /// So many fit in one message.
+  /// The most entries that a report names, so that it fits in one message.
   package static let mostNamed = 50
 
   package let kind: Kind
-  /// For a passkey, its site.
+  /// The name of the secret or the key. For a passkey, its site.
   package let name: String
 
   package init(_ kind: Kind, _ name: String) {
@@ -77,10 +79,10 @@ package struct VaultEntry: Sendable, WireRecord {
 
 /// What a change of fingers would void for good.
 package struct Losses: Sendable, WireRecord {
-  /// The first few, and how many there are in all.
+  /// `named` lists the first few entries that would be voided, and `count` counts them all.
   package var named: [VaultEntry] = []
   package var count = 0
-  /// The vault is closed, so its secrets could not be looked at.
+  /// True if the vault is closed, so that its secrets could not be checked and some may be voided too.
   package var mayIncludeSecrets = false
 
   package init() {}
@@ -117,7 +119,8 @@ package struct DeletedItem: Sendable, WireRecord {
   package func writeFields(to writer: WireWriter) { writer.put(info).put(deleted).put(version) }
 }
 
-/// These two use causes that every client of protocol 2 knows, so that programs built earlier get the right error code.
+/// Refusals about the vault. They reuse causes that every client of protocol 2 knows, instead of having their own, so
+/// that programs built with an earlier library get the right error code.
 extension Refusal {
   /// The vault needs its password, and this request cannot ask for it.
   package static var vaultClosed: Refusal { Refusal(.notInteractive, "vault") }

@@ -5,12 +5,13 @@ package final class Channel {
   package let socket: Descriptor
   private let inbox: SecretBytes
   private let outbox: SecretBytes
-  /// When set, bytes written by any other process end the connection. The socket must have SO_PASSCRED.
+  /// The pid of the only process that may write to this connection. If it is set, bytes from any other process end the
+  /// connection. The socket must have SO_PASSCRED.
   package var onlySender: Int32?
   /// The real uid of `onlySender` when it last wrote, as the kernel reports it.
   package private(set) var senderUID: UInt32?
 
-  /// `locksMemory` can be off where no secret passes.
+  /// `locksMemory` keeps the buffers out of swap. Pass false only for a channel that carries no secret.
   package init(_ socket: Descriptor, locksMemory: Bool = true) {
     self.socket = socket
     inbox = SecretBytes(locked: locksMemory)
@@ -29,7 +30,7 @@ package final class Channel {
     fileprivate let outbox: SecretBytes
   }
 
-  /// Wipes what is left. The channel must not be used again.
+  /// Wipes the buffers, and returns their pages for another channel to reuse. This channel must not be used again.
   package func vacate() -> Pages {
     for box in [inbox, outbox] { box.truncate(to: 0) }
     return Pages(inbox: inbox, outbox: outbox)
@@ -118,7 +119,8 @@ package final class Channel {
   }
 }
 
-/// Tells a daemon that is waiting for a finger from one that is frozen, by pinging it during silences.
+/// Pings the daemon whenever it has been silent for a while, to tell a daemon that is waiting for a finger from one
+/// that is frozen.
 package struct Heartbeat {
   private let interval: Int
   private let patience: Int

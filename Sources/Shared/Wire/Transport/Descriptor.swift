@@ -42,7 +42,7 @@ package struct Peer: Equatable, Sendable, WireRecord {
   package func writeFields(to writer: WireWriter) { writer.put(pid).put(uid) }
 }
 
-/// An open file descriptor, closed when the last reference goes. All of them close on exec.
+/// An open file descriptor, closed when the last reference goes. Whorl opens every descriptor with close-on-exec.
 package final class Descriptor: Sendable {
   package let number: Int32
 
@@ -52,7 +52,7 @@ package final class Descriptor: Sendable {
     self.init(owning: try Errno.check { whorl_open(path, flags, mode) })
   }
 
-  /// Never blocks: a listener whose queue is full refuses at once.
+  /// Connects to a Unix socket. It never blocks: if the listener's queue is full, it throws at once.
   package convenience init(connectingTo path: String) throws(Errno) {
     self.init(owning: try Errno.check { whorl_socket() })
     try Errno.check { whorl_connect(number, path) }

@@ -2,8 +2,8 @@ import WhorlCSystem
 
 /// A growable run of bytes that is wiped when it shrinks, moves or is released, and is kept out of swap and core dumps.
 ///
-/// Passwords and secrets live only in these, and so does every frame, since a frame may hold one. It has no lock: one
-/// owner uses it at a time.
+/// Passwords and secrets are held only in this type, and so is every frame, since a frame may hold one. It is not
+/// thread-safe: one owner uses it at a time.
 package final class SecretBytes: RandomAccessCollection, @unchecked Sendable {
   private var storage = UnsafeMutableRawBufferPointer(start: nil, count: 0)
   package private(set) var endIndex = 0
@@ -11,7 +11,8 @@ package final class SecretBytes: RandomAccessCollection, @unchecked Sendable {
 
   private let isLocked: Bool
 
-  /// Pages of their own cost a few system calls, which bytes that are known to hold no secret can do without.
+  /// Pass `locked: false` for bytes that are known to hold no secret. That saves the system calls which map and lock
+  /// pages for them.
   package init(locked: Bool = true) { isLocked = locked }
 
   package convenience init(_ bytes: some Collection<UInt8>) {
@@ -41,7 +42,8 @@ package final class SecretBytes: RandomAccessCollection, @unchecked Sendable {
     if let copied { endIndex += copied } else { for byte in bytes { append(byte) } }
   }
 
-  // Embedded Swift has no `rethrows`, and the PAM module copies little.
+  // This fast path for copying is left out of the PAM module: Embedded Swift has no `rethrows`, and the module copies
+  // little.
   #if !hasFeature(Embedded)
     package func withContiguousStorageIfAvailable<Result>(_ body: (UnsafeBufferPointer<UInt8>) throws -> Result)
       rethrows
@@ -76,7 +78,7 @@ package final class SecretBytes: RandomAccessCollection, @unchecked Sendable {
     endIndex = length
   }
 
-  /// The bytes are followed by a NUL, so they also serve as a C string.
+  /// Calls `body` with a pointer to the bytes. They are followed by a NUL, so they also serve as a C string.
   package func withPointer<Result>(_ body: (UnsafeRawPointer) -> Result) -> Result {
     reserve(1)
     guard let base = storage.baseAddress else { abort() }
@@ -91,7 +93,7 @@ package final class SecretBytes: RandomAccessCollection, @unchecked Sendable {
     withPointer { body($0.assumingMemoryBound(to: CChar.self)) }
   }
 
-  /// Bytes past `endIndex` are always zero.
+  /// Makes room for `extra` more bytes. Bytes past `endIndex` are always zero.
   private func reserve(_ extra: Int) {
     guard endIndex + extra > storage.count else { return }
     let size = (Swift.max(endIndex + extra, storage.count * 2) + 4095) & ~4095

@@ -13,8 +13,8 @@ package struct StatusLine {
     let up = "\u{1B}[A"
     let down = "\u{1B}[B"
     let line = "\r\u{1B}[K" + terminal.fitting(text)
-    // The first time: step down and up, which scrolls if the prompt is on the last row, then push the prompt down a
-    // row.
+    // The first call has to insert the line. It moves the cursor down and up again, which scrolls if the prompt is on
+    // the last row, and then pushes the prompt down a row.
     terminal.write(exists ? save + up + line + restore : "\u{1B}D" + up + save + "\u{1B}[L" + line + restore + down)
     exists = true
   }

@@ -5,13 +5,14 @@ package final class Terminal: Sendable {
   package let descriptor: Descriptor
   private let original: termios
 
-  /// The controlling terminal. Fails without one, and in a background job, which may neither read it nor change it.
+  /// Opens the controlling terminal. Returns nil if there is none, and in a background job, which may neither read the
+  /// terminal nor change it.
   package convenience init?() {
     self.init(path: "/dev/tty")
     guard tcgetpgrp(descriptor.number) == getpgrp() else { return nil }
   }
 
-  /// Another process's terminal.
+  /// Opens the terminal at `path`, which may be another process's.
   package init?(path: String) {
     var settings = termios()
     guard let descriptor = try? Descriptor(open: path, O_RDWR), tcgetattr(descriptor.number, &settings) == 0 else {
@@ -43,7 +44,8 @@ package final class Terminal: Sendable {
 
   package func write(_ text: String) { try? Descriptor.write(Array(text.utf8), to: descriptor.number) }
 
-  /// Delivers each key at once, unseen. With `keepingSignals` off, Ctrl-C, Ctrl-Z and Ctrl-\ are keys like any other.
+  /// Turns off the echo and line editing, so that each key can be read at once and does not show. With `keepingSignals`
+  /// off, Ctrl-C, Ctrl-Z and Ctrl-\ are keys like any other.
   package func hideInput(keepingSignals: Bool) {
     var settings = original
     settings.c_lflag &= ~tcflag_t(ECHO | ECHONL | ICANON | (keepingSignals ? 0 : ISIG))
@@ -54,17 +56,17 @@ package final class Terminal: Sendable {
     tcsetattr(descriptor.number, TCSANOW, &settings)
   }
 
-  /// Nil when the terminal has hung up.
+  /// Waits for one byte of input. Returns nil when the terminal has hung up.
   package func readKey() -> UInt8? {
     var key: UInt8 = 0
     return (try? Errno.check { read(descriptor.number, &key, 1) }) == 1 ? key : nil
   }
 
-  /// Call after `hideInput`, which makes half a line count too.
+  /// True if typed keys are waiting to be read. Call `hideInput` first, or a line without its Enter does not count.
   package var hasInput: Bool { whorl_pending_input(descriptor.number) > 0 }
 
-  /// Someone who is in the middle of a password goes on typing after a finger has matched. This takes those keys, up to
-  /// Enter or a pause, so that they reach neither the command nor the shell.
+  /// Reads and discards keys, up to Enter or a pause. Someone who is in the middle of a password goes on typing after a
+  /// finger has matched, and those keys must reach neither the command nor the shell.
   package func swallowRestOfLine() {
     let endings: [UInt8] = [0x03, 0x04, 0x0A, 0x0D]
     while !waitForInput(on: [descriptor.number], until: Deadline(in: 1500)).isEmpty {
@@ -84,10 +86,11 @@ package func environmentValue(_ name: String) -> String? {
   return String(cString: value)
 }
 
-/// Whether this process was started inside an SSH login. sudo scrubs its environment, but /proc keeps the original.
+/// True if this process was started inside an SSH login. sudo scrubs its environment, so this also reads the original
+/// one from /proc.
 package func startedOverSSH() -> Bool {
   if environmentValue("SSH_CONNECTION")?.isEmpty == false { return true }
-  // Only a setuid program has a reason to scrub.
+  // Read /proc only in a setuid program, since no other has a reason to scrub its environment.
   guard getauxval(UInt(AT_SECURE)) != 0,
     let bytes = try? Descriptor(open: "/proc/self/environ", O_RDONLY).readAll(limit: 1 << 20)
   else { return false }

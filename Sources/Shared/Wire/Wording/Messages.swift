@@ -121,12 +121,12 @@ extension Refusal {
     }
   }
 
-  /// For a refusal that came with `Reply.deleted`.
+  /// The message for a refusal that came with `Reply.deleted`.
   package var leftOnSensorMessage: String {
     tr("The finger no longer works, but its print is still on the sensor. %1", message)
   }
 
-  /// The detail is `STORED-NAME/PRESENT-NAME`. No name holds a slash.
+  /// The message for `accountChanged`, whose detail is `STORED-NAME/PRESENT-NAME`. No user name holds a slash.
   private var accountChangedMessage: String {
     let names = detail.utf8.split(separator: UInt8(ascii: "/")).map { String(decoding: $0, as: UTF8.self).shellWord }
     return tr(
@@ -180,7 +180,7 @@ extension Progress {
     }
   }
 
-  /// For a prompt that takes the password as well.
+  /// The message for a prompt that takes the password as well as a finger.
   package var messageBesidePassword: String {
     switch self {
     case .ready(nil, swipe: false): tr("Touch the fingerprint reader, or type your password.")

@@ -21,7 +21,8 @@ package func tr(_ message: String, _ arguments: String...) -> String {
 }
 
 extension String {
-  /// One line that a terminal, a dialog or a log shows as it is: no control codes and no changes of direction.
+  /// The text as one line that is safe to show in a terminal, a dialog or a log. Control codes and Unicode's changes of
+  /// direction are replaced, and text beyond `limit` is cut off.
   package func printable(limit: Int = 500) -> String {
     if utf8.count <= limit, utf8.allSatisfy({ $0 >= 0x20 && $0 < 0x7F }) { return self }
     var text = ""
@@ -44,6 +45,7 @@ extension String {
     return "'" + String(decoding: escaped, as: UTF8.self) + "'"
   }
 
-  /// Names are bytes to the system. Comparing them so also spares the PAM module Unicode's tables.
+  /// Compares byte for byte, as the system compares names. Unlike `==`, this needs no Unicode tables, which keeps them
+  /// out of the PAM module.
   package func hasSameBytes(as other: String) -> Bool { utf8.elementsEqual(other.utf8) }
 }
