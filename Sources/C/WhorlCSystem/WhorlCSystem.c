@@ -56,7 +56,7 @@ ssize_t whorl_send(int fd, const void *bytes, size_t count) {
 ssize_t whorl_receive(int fd, void *bytes, size_t count) { return recv(fd, bytes, count, MSG_DONTWAIT); }
 
 ssize_t whorl_receive_from(int fd, void *bytes, size_t count, pid_t *pid, uid_t *uid) {
-  // There is room for credentials alone, so the kernel discards any descriptors sent along.
+  // The control buffer has room only for credentials, so the kernel discards any descriptors that the peer sends.
   union {
     char space[CMSG_SPACE(sizeof(struct ucred))];
     struct cmsghdr alignment;

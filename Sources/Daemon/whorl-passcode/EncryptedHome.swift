@@ -3,7 +3,8 @@ import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
-/// A home folder that a PAM module opens with the password. whorld cannot see /home, so its helper looks.
+/// An encrypted home folder, which a PAM module opens with the password. This helper checks it because whorld cannot
+/// see /home.
 struct EncryptedHome {
   private let user: String
   private let path: String?
@@ -20,7 +21,8 @@ struct EncryptedHome {
     return isClosedByEcryptfs(path) || (usesFscrypt && isClosedByFscrypt(path))
   }
 
-  /// ecryptfs-setup-private keeps an encrypted home's settings outside it, in this fixed place.
+  /// True if the user has an eCryptfs home that is not mounted. ecryptfs-setup-private keeps such a home's settings
+  /// outside it, under /home/.ecryptfs.
   private func isClosedByEcryptfs(_ home: String) -> Bool {
     let settings = "/home/.ecryptfs/\(user)/.ecryptfs/"
     guard Files.exists(settings + "auto-mount"), Files.exists(settings + "wrapped-passphrase") else { return false }
@@ -28,7 +30,8 @@ struct EncryptedHome {
     return whorl_is_ecryptfs(mountPoint) == 0
   }
 
-  /// Without its key, an encrypted folder refuses a new file. This one has no name, and goes as it is closed.
+  /// True if fscrypt lacks the key of the home folder. The test is to create a file there, which fails without the key.
+  /// The file has no name (O_TMPFILE), and disappears when it is closed.
   private func isClosedByFscrypt(_ home: String) -> Bool {
     do {
       _ = try Descriptor(open: home, whorl_unnamed_file | O_WRONLY, mode: 0o600)

@@ -4,7 +4,8 @@ import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
-// Checks one user's password or account through the PAM service whorl-passcode, for whorld at the other end of standard input.
+// whorl-passcode: checks one user's password or account through the PAM service of the same name. whorld starts it, and
+// talks to it over a socket on standard input.
 
 /// Carries the stack's messages to the daemon, and the answers back.
 private func converse(
@@ -22,7 +23,7 @@ private func converse(
     let text = message.msg.map { String(cString: $0) } ?? ""
     daemon.send(HelperMessage.question(Question(style, text.printable())), until: Deadline(in: 5000))
     guard style != .notice else { continue }
-    // An error returned to the stack would count as a wrong password, so a cancelled check just ends.
+    // If the check is cancelled, exit at once. An error returned to the stack would count as a wrong password.
     guard case .secret(let answer)? = try? daemon.receive(until: nil) as HelperMessage? else { _exit(1) }
     answers[index].resp = answer.withPointer { strdup($0.assumingMemoryBound(to: CChar.self)) }
   }
@@ -39,7 +40,8 @@ private func check(_ user: String, folder: String?, daemon: Channel) -> HelperMe
   }
   defer { pam_end(handle, status) }
 
-  // The daemon spaces the attempts out itself, so a wrong password can be reported at once.
+  // Switch off PAM's fail delay, so that a wrong password is reported at once. The daemon spaces the attempts out
+  // itself.
   let noDelay: @convention(c) (Int32, UInt32, UnsafeMutableRawPointer?) -> Void = { _, _, _ in }
   pam_set_item(handle, PAM_FAIL_DELAY, unsafeBitCast(noDelay, to: UnsafeRawPointer.self))
   status = pam_authenticate(handle, Int32(PAM_DISALLOW_NULL_AUTHTOK))
@@ -47,9 +49,10 @@ private func check(_ user: String, folder: String?, daemon: Channel) -> HelperMe
 
   let reason = String(cString: pam_strerror(handle, status))
   switch status {
-  // A password that is due for a change is still the right one.
+  // Accept a password that is due for a change, since it is still the right one.
   case PAM_SUCCESS, PAM_NEW_AUTHTOK_REQD: return .done
-  // The first of these is a server that cannot be reached, which says nothing about the password.
+  // These statuses say nothing about the password, so they do not count as a wrong one. `PAM_AUTHINFO_UNAVAIL` means a
+  // server that cannot be reached.
   case PAM_AUTHINFO_UNAVAIL, PAM_SYSTEM_ERR, PAM_ABORT, PAM_MODULE_UNKNOWN, PAM_BUF_ERR:
     return .refused(Refusal(.passwordCheckBroken, reason))
   default: return .refused(Refusal(.wrongPassword, reason))

@@ -2,7 +2,8 @@ import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
-/// A FIDO device, made through /dev/uhid. The kernel removes it when this is released. See linux/uhid.h.
+/// A virtual FIDO security key, made through /dev/uhid. The kernel removes the device when this value is released. See
+/// linux/uhid.h.
 struct HIDDevice {
   private enum Event: UInt32 {
     case lastClientClosed = 5
@@ -14,7 +15,7 @@ struct HIDDevice {
   static let reportSize = 64
 
   private static let path = "/dev/uhid"
-  /// The room that an event has for a report.
+  /// The size of the field that holds a report in a uhid event.
   private static let dataSize = 4096
   /// The report descriptor of section 11.2.8 of CTAP.
   private static let reportDescriptor: [[UInt8]] = [
@@ -29,7 +30,7 @@ struct HIDDevice {
   init() throws(FileError) {
     let reportDescriptor = Array(Self.reportDescriptor.joined())
     let name = Array("Whorl passkeys".utf8)
-    // libfido2 lists only devices that say they are on USB.
+    // Claim to be on the USB bus, because libfido2 lists no other devices.
     let usb: UInt16 = 3
     var event = Self.bytes(of: Event.create.rawValue)
     // The name, the physical address and the serial number.
@@ -47,8 +48,8 @@ struct HIDDevice {
 
   var descriptor: Int32 { file.number }
 
-  /// What a client has written, if that is the next event. When the last client has closed the device, it is
-  /// `lastClientClosedReport`.
+  /// Reads the next uhid event. Returns the report that a client has written, or `lastClientClosedReport` if the last
+  /// client has closed the device. Returns nil for any other event.
   func receive() -> [UInt8]? {
     var event = [UInt8](repeating: 0, count: 4 + Self.dataSize + 2)
     guard read(file.number, &event, event.count) >= 4 else { return nil }
@@ -56,7 +57,7 @@ struct HIDDevice {
     case .lastClientClosed: return lastClientClosedReport
     case .output:
       let size = Int(event.withUnsafeBytes { $0.loadUnaligned(fromByteOffset: 4 + Self.dataSize, as: UInt16.self) })
-      // hidraw puts the report's number, which is 0, in front.
+      // Allow one extra byte, and drop it: hidraw puts the report's number, which is 0, in front.
       guard size == Self.reportSize || size == Self.reportSize + 1 else { return nil }
       return Array(event.dropFirst(4).prefix(size).suffix(Self.reportSize))
     case .create, .input, nil: return nil

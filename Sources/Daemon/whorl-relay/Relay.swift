@@ -2,7 +2,8 @@ import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
-/// Joins the device to one agent at a time. Both directions carry reports of 64 bytes, and nothing else.
+/// Connects the virtual security key to one user's whorl-agent at a time. Both directions carry reports of 64 bytes,
+/// and nothing else.
 struct Relay {
   private struct Agent {
     let uid: UInt32
@@ -13,9 +14,11 @@ struct Relay {
 
   private let listener: Descriptor
   private let seat: Seat
-  /// One for each user who is not at the seat, the oldest first. Nothing is read from them.
+  /// The connected agents of users who are not at the seat: one for each user, the oldest first. Nothing is read from
+  /// them.
   private var agentsOfAbsentUsers: [Agent] = []
-  /// The device exists only while an agent is served. So it goes when its user leaves the seat, with all handles to it.
+  /// The agent of the user at the seat, and its device. The device exists only while that agent is served, so it
+  /// disappears when the user leaves the seat, and every open handle to it stops working.
   private var served: (agent: Agent, device: HIDDevice)?
   private var partialReport: [UInt8] = []
 
@@ -28,11 +31,11 @@ struct Relay {
   mutating func serveNextEvent() throws(FileError) {
     let others = served.map { [$0.agent.socket.number, $0.device.descriptor] } ?? []
     let ready = waitForInput(on: [seat.descriptor, listener.number] + others, until: nil)
-    // The seat comes first, so that no report crosses to a user who has just left it.
+    // Handle a change of the seat first, so that no report is passed to a user who has just left it.
     if ready.contains(seat.descriptor), served?.agent.uid != seat.readActiveUser() { served = nil }
     if let (agent, device) = served {
       if ready.contains(device.descriptor), let report = device.receive() {
-        // An agent that does not read loses the report, as a busy device would.
+        // Send without blocking. If the agent is not reading, the report is lost, as it would be with a busy device.
         whorl_send(agent.socket.number, report, report.count)
       }
       if ready.contains(agent.socket.number) { passReport(from: agent, to: device) }
@@ -54,7 +57,8 @@ struct Relay {
     partialReport = []
   }
 
-  /// A user's first agent stays, for as long as it is connected.
+  /// Accepts an agent's connection. If that user has an agent connected already, the first one stays and the new one is
+  /// turned away.
   private mutating func accept() {
     guard let number = try? Errno.check({ whorl_accept(listener.number) }) else { return }
     let socket = Descriptor(owning: number)

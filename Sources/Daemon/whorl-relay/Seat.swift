@@ -3,7 +3,7 @@ import WhorlCSystemd
 import WhorlSystem
 import WhorlWire
 
-/// Who is at the first seat, by logind's files.
+/// Tells which user is active at seat0, from logind's files.
 struct Seat {
   private let monitor: OpaquePointer?
 
@@ -14,7 +14,7 @@ struct Seat {
     self.monitor = monitor
   }
 
-  /// Readable from a change until `readActiveUser` is called.
+  /// Becomes readable when a seat changes, and stays so until `readActiveUser` is called.
   var descriptor: Int32 { sd_login_monitor_get_fd(monitor) }
 
   func readActiveUser() -> UInt32? {

@@ -4,7 +4,7 @@ import WhorlSystem
 import WhorlWire
 
 // whorl-relay: makes the security key's device, and passes its reports to and from the agent of the user at the seat.
-// Whoever holds /dev/uhid can make a keyboard, so that stays in this small program.
+// Whoever holds /dev/uhid can also make a virtual keyboard, so only this small program is given it.
 
 useLocale()
 guard CommandLine.arguments.count == 1, sd_listen_fds(1) == 1 else {

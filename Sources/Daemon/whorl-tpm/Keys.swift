@@ -11,7 +11,8 @@ extension TPM {
     return (blob, [4] + area.unique.ecc.x.bytes + area.unique.ecc.y.bytes)
   }
 
-  /// Returns r and s. It takes one command, since the user has touched the reader and is waiting.
+  /// Signs with the loaded key, and returns r and s. This sends the TPM only one command, because the user has touched
+  /// the reader and is waiting.
   func sign(_ digest: [UInt8]) throws(Refusal) -> SecretBytes {
     var input = TPM2B_DIGEST()
     input.size = UInt16(digest.count)
@@ -28,7 +29,7 @@ extension TPM {
     return result
   }
 
-  /// Returns the x of the shared point.
+  /// Runs ECDH with the loaded key, and returns the x coordinate of the shared point.
   func agree(with publicKey: [UInt8]) throws(Refusal) -> SecretBytes {
     var peer = TPM2B_ECC_POINT()
     peer.point.x = TPM2B_ECC_PARAMETER(publicKey.dropFirst().prefix(32))
@@ -53,7 +54,7 @@ extension TPM2B_ECC_PARAMETER {
     withUnsafeMutableBytes(of: &buffer) { $0.copyBytes(from: number) }
   }
 
-  /// 32 bytes. Some TPMs leave out a number's leading zeros.
+  /// The number, padded to 32 bytes, because some TPMs leave out its leading zeros.
   fileprivate var bytes: SecretBytes {
     let number = SecretBytes(repeatElement(0, count: max(32 - Int(size), 0)))
     withUnsafeBytes(of: buffer) { number.append(contentsOf: $0.prefix(Int(size)).suffix(32)) }

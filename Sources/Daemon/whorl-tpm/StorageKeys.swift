@@ -14,8 +14,9 @@ import WhorlWire
 extension TPM {
   private static let standardHandle: TPM2_HANDLE = 0x8100_0001
 
-  /// Returns the key's anchor, and a saved form of it: a real chip can take seconds to derive one. Only this TPM can
-  /// load that form, and only until it is restarted or cleared.
+  /// Opens a storage key. Returns its anchor, which identifies the key in later requests, and a saved form of the key.
+  /// The saved form avoids deriving the key again, which can take a real chip seconds. Only this TPM can load that
+  /// form, and only until it is restarted or cleared.
   func openStorageKey(_ parent: TPMParent, saved: [UInt8]) throws(Refusal) -> (anchor: [UInt8], saved: [UInt8]) {
     if let anchor = restore(saved) { return (anchor, saved) }
     let anchor: [UInt8]? =
@@ -32,12 +33,13 @@ extension TPM {
     if try openPersistent() { return try storageKeyName() }
     if try openOwnersPrimary() { return try storageKeyName() }
     guard try derive(in: ESYS_TR(ESYS_TR_RH_ENDORSEMENT)) else { return nil }
-    // This key has the same name after the TPM has been cleared, though it then opens nothing. So its anchor also holds
-    // an object that it must be able to load.
+    // The endorsement hierarchy's key keeps its name after the TPM has been cleared, though it then loads none of its
+    // old objects. So add a sealed object to the anchor: a failure to load it shows that the TPM was cleared.
     return try storageKeyName() + seal(SecretBytes([0]))
   }
 
-  /// Where an owner password has been set since, the stored key may be the same one.
+  /// Opens the owner hierarchy's key, which Whorl 0.1 and 0.2 used. If an owner password has been set since, that key
+  /// cannot be derived, so try the key at the standard handle, which may be the same one.
   private func openEarlierReleasesKey() throws(Refusal) -> [UInt8]? {
     if try openOwnersPrimary() { return try storageKeyName() }
     return try openPersistent() ? try storageKeyName() : nil
@@ -59,7 +61,8 @@ extension TPM {
 
   // MARK: The candidates
 
-  /// False if the handle is vacant, or holds a key that Whorl must not try.
+  /// Opens the key that is stored at the standard handle. Returns false if the handle is vacant, or holds a key that
+  /// lacks an attribute that Whorl needs, such as `noDA`.
   private func openPersistent() throws(Refusal) -> Bool {
     let code = Esys_TR_FromTPMPublic(context, Self.standardHandle, none, none, none, &storageKey)
     guard code == 0 else {
@@ -83,7 +86,8 @@ extension TPM {
   private func openOwnersPrimary() throws(Refusal) -> Bool {
     let owner = ESYS_TR(ESYS_TR_RH_OWNER)
     guard try derive(in: owner) else { return false }
-    // A stored key goes on working if an owner password is set later. This fails if the handle is taken.
+    // Store the key at the standard handle, so that it goes on working if an owner password is set later. This fails
+    // harmlessly if the handle is taken.
     var stored = none
     if Esys_EvictControl(context, owner, storageKey, emptyPassword, none, none, Self.standardHandle, &stored) == 0 {
       Esys_TR_Close(context, &stored)
@@ -91,7 +95,8 @@ extension TPM {
     return true
   }
 
-  /// False if the hierarchy has a password, or is switched off.
+  /// Derives the standard storage key in a hierarchy. Returns false if the hierarchy has a password, or is switched
+  /// off.
   private func derive(in hierarchy: ESYS_TR) throws(Refusal) -> Bool {
     var template = Self.keyTemplate(TPMA_OBJECT_RESTRICTED | TPMA_OBJECT_DECRYPT)
     template.publicArea.parameters.eccDetail.symmetric = .init(
@@ -106,7 +111,7 @@ extension TPM {
     return true
   }
 
-  /// The hash of its public part.
+  /// The storage key's TPM name, which is the hash of its public part.
   private func storageKeyName() throws(Refusal) -> [UInt8] {
     var name: UnsafeMutablePointer<TPM2B_NAME>?
     defer { Esys_Free(name) }
@@ -123,7 +128,8 @@ extension TPM {
     return Array(WireWriter().put(anchor).put(try marshal { Tss2_MU_TPMS_CONTEXT_Marshal(state, $0, $1, $2) }).bytes)
   }
 
-  /// Returns the anchor, if the saved form is still good.
+  /// Loads the storage key from its saved form, and returns its anchor. Returns nil if the TPM does not accept that
+  /// form.
   private func restore(_ saved: [UInt8]) -> [UInt8]? {
     var reader = WireReader(SecretBytes(saved))
     var state = TPMS_CONTEXT()

@@ -4,18 +4,18 @@ import WhorlWire
 
 /// A connection to the TPM, and objects under one of its storage keys. Its calls block.
 ///
-/// No boot measurement is bound, so a new kernel or boot loader changes nothing. A secret
-/// crosses the TPM's bus encrypted, in a session salted with the storage key.
+/// No object is bound to boot measurements (PCRs), so a new kernel or boot loader changes nothing. A secret crosses the
+/// TPM's bus encrypted, in a session salted with the storage key.
 final class TPM {
   let none = ESYS_TR(ESYS_TR_NONE)
-  /// Authorises the use of an object whose password is empty, as all of these are.
+  /// Authorises the use of an object whose password is empty, as it is for all of Whorl's objects.
   let emptyPassword = ESYS_TR(ESYS_TR_PASSWORD)
   private(set) var context: OpaquePointer?
   /// The object that `load` has loaded.
   private(set) var object = ESYS_TR(ESYS_TR_NONE)
   private var transport: OpaquePointer?
   var storageKey = ESYS_TR(ESYS_TR_NONE)
-  /// The storage key is the one that the TPM keeps, which is not flushed after use.
+  /// True if the storage key is the one that the TPM stores at the standard handle. That key is not flushed after use.
   var storageKeyIsPersistent = false
   private var session = ESYS_TR(ESYS_TR_NONE)
 
@@ -57,7 +57,7 @@ final class TPM {
     return template
   }
 
-  /// A P-256 key that the TPM makes itself, and never lets out.
+  /// The template of a P-256 key that the TPM generates itself, and never reveals.
   static func keyTemplate(_ attributes: TPMA_OBJECT) -> TPM2B_PUBLIC {
     var template = template(TPM2_ALG_ECC, attributes | TPMA_OBJECT_SENSITIVEDATAORIGIN)
     template.publicArea.parameters.eccDetail.symmetric.algorithm = TPM2_ALG_NULL
@@ -106,7 +106,8 @@ final class TPM {
     object = none
   }
 
-  /// A TPM has room for only three objects, so one that waits for a finger should not take two.
+  /// Releases the storage key. A TPM has room for only three loaded objects, so a request that waits for a finger
+  /// should hold only its own key, and not the storage key as well.
   func closeStorageKey() {
     guard storageKey != none else { return }
     if storageKeyIsPersistent { Esys_TR_Close(context, &storageKey) } else { Esys_FlushContext(context, storageKey) }
@@ -122,7 +123,8 @@ final class TPM {
   static let noSuchHandle: TSS2_RC = 0x8B
   private static let badIntegrity: TSS2_RC = 0x9F
 
-  /// An error without the number of the parameter or session that it is about.
+  /// A response code without the bits that number the parameter or session at fault, for comparing with the codes
+  /// above.
   static func kind(of code: TSS2_RC) -> TSS2_RC { code & 0x80 == 0 ? code : code & ~0xF40 }
 
   func check(_ code: TSS2_RC, _ problem: String) throws(Refusal) {

@@ -29,14 +29,15 @@ struct TPMWorker: Worker {
       return []
     case .useKey(.sign(let digest)): return [try tpm.sign(digest)]
     case .useKey(.agree(let publicKey)):
-      // The session that protects the result is salted with the storage key.
+      // Open the storage key again, since `loadKey` closed it. The session that encrypts the result is salted with that
+      // key.
       _ = try tpm.openStorageKey(.named(storageKey.anchor), saved: storageKey.saved)
       return [try tpm.agree(with: publicKey)]
     }
   }
 }
 
-/// For keys that were made where there is no TPM.
+/// Makes and uses keys in software, for a machine that has no TPM.
 struct SoftwareWorker: Worker {
   private var loaded: P256Key?
 

@@ -2,10 +2,11 @@ import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
-// whorl-tpm TCTI|none: works with the TPM, or with a key from the vault, for whorld at the other end of standard input.
-// As a program of its own, it keeps a slow TPM and the libraries for it out of the daemon.
+// whorl-tpm TCTI|none: works with the TPM, or with a key from the vault. whorld starts it, and talks to it over a
+// socket on standard input. It is a separate program so that a slow TPM, and the libraries for it, stay out of the
+// daemon.
 
-/// Returns when whorld hangs up, with every handle given back to the TPM.
+/// Answers whorld's requests until it hangs up. Every TPM handle has been released when this returns.
 func serve(_ daemon: Channel, tpm address: String) throws(Refusal) {
   var worker: any Worker = address == "none" ? SoftwareWorker() : try TPMWorker(at: address)
   while let request: TPMRequest = try? daemon.receive(until: nil) {

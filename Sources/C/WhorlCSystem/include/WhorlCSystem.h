@@ -52,9 +52,10 @@ int whorl_connect(int fd, const char *_Nonnull path);
 int whorl_bind(int fd, const char *_Nonnull path);
 int whorl_accept(int fd);
 ssize_t whorl_send(int fd, const void *_Nonnull bytes, size_t count);
-/// Never blocks.
+/// Like recv(2), but never blocks.
 ssize_t whorl_receive(int fd, void *_Nonnull bytes, size_t count);
-/// The same on a socket with SO_PASSCRED. If the kernel names the sender, this sets its pid and its real uid.
+/// Like `whorl_receive`, for a socket with SO_PASSCRED. If the kernel names the sender, this sets `pid` and `uid` to
+/// the sender's pid and real uid.
 ssize_t whorl_receive_from(int fd, void *_Nonnull bytes, size_t count, pid_t *_Nonnull pid, uid_t *_Nonnull uid);
 int whorl_peer(int fd, pid_t *_Nonnull pid, uid_t *_Nonnull uid);
 
@@ -65,7 +66,7 @@ int whorl_signal_is_ignored(int number);
 void whorl_ignore_signal(int number);
 void whorl_default_signal(int number);
 
-/// Like fork(2), but runs no atfork handler, and the child's end raises no SIGCHLD. Reap with `whorl_reap`.
+/// Like fork(2), but runs no atfork handler, and the child's exit raises no SIGCHLD. Reap with `whorl_reap`.
 pid_t whorl_fork_unseen(void);
 pid_t whorl_fork(void);
 /// Makes this process the parent of its descendants whose own parent has ended.
@@ -76,7 +77,7 @@ int whorl_die_with_parent(void);
 pid_t whorl_reap(pid_t pid);
 int whorl_forbid_dumps(void);
 int whorl_lock_memory(void);
-/// A symbol of any library that the process has loaded.
+/// Looks a symbol up in all the libraries that the process has loaded. Returns NULL if none has it.
 void *_Nullable whorl_loaded_symbol(const char *_Nonnull name);
 void *_Nullable whorl_load_library(const char *_Nonnull name);
 void *_Nullable whorl_library_symbol(void *_Nonnull library, const char *_Nonnull name);
