@@ -2,7 +2,8 @@ import Foundation
 import Whorl
 import WhorlWire
 
-/// The attributes of an item that only this layer understands. They are kept, as JSON, in the item's opaque bytes.
+/// The attributes of an item that only the `SecItem` calls understand. They are kept, as JSON, in
+/// `ItemInfo.attributes`.
 struct Attributes: Codable {
   /// `ItemInfo.isBoundToDevice` looks for this JSON in stored items, so the names of the cases must not change.
   enum Value: Codable, Equatable {
@@ -30,7 +31,8 @@ struct Attributes: Codable {
       }
     }
 
-    /// How it stands in an item's name. Data is the same name as its text, as wrappers use both for one item.
+    /// The value as text for an item's name. Data that is UTF-8 gives the same name as the equal string, because
+    /// keychain wrapper libraries use both forms for one item.
     var nameText: String {
       switch self {
       case .text(let text): text
@@ -44,11 +46,11 @@ struct Attributes: Codable {
       }
     }
 
-    /// Apple's keychain does not tell these from an attribute that was left out.
+    /// True for an empty string and for zero, which Apple's keychain does not tell from an attribute that was left out.
     var isBlank: Bool { self == .text("") || self == .number(0) }
   }
 
-  /// Those that are stored, matched and returned as they are.
+  /// The keys of the attributes that are stored, matched and returned as they are.
   static let keys = [
     "pdmn", "agrp", "gena", "labl", "desc", "icmt", "crtr", "type", "invi", "nega", "sync", "srvr", "port", "path",
     "ptcl", "sdmn", "atyp", "vwht",
@@ -69,8 +71,8 @@ struct Attributes: Codable {
   var itemClass: ItemClass { values["class"] == .text(ItemClass.internet.rawValue) ? .internet : .generic }
   var isSynchronizable: Bool { values["sync"]?.isBlank == false }
 
-  /// All that identifies the item, besides its service or server and its account. Stored names hold this text, so it
-  /// must not change.
+  /// The item's `ItemName.variant`: all that identifies it, besides its service or server and its account. Stored names
+  /// hold this text, so its format must not change.
   var variant: String {
     var labels = [("agrp", "group")]
     if itemClass == .internet {
@@ -86,7 +88,7 @@ struct Attributes: Codable {
   }
 }
 
-/// The classes that are stored.
+/// The classes of item that Whorl stores: generic passwords and internet passwords.
 enum ItemClass: String {
   case generic = "genp"
   case internet = "inet"
@@ -94,20 +96,22 @@ enum ItemClass: String {
   /// The attribute that an item's service is made from.
   var serviceKey: String { self == .generic ? "svce" : "srvr" }
 
-  /// On iOS each app has a keychain of its own, and wrappers rely on that: they store items with no service, and delete
-  /// by class alone. Here such an item gets a service of its program's.
+  /// The service under which an item is stored. An item with an empty service gets one that is named for this program.
+  /// On iOS each app has a keychain of its own, and wrapper libraries rely on that: they store items with no service,
+  /// and delete by class alone.
   func service(for given: String) -> String {
     (self == .internet ? "internet:" : "") + (given.isEmpty ? "program:" + programName : given)
   }
 }
 
 extension ItemInfo {
-  /// Whorl 0.1 kept the group and the synchronisation out of an item's name, and found it whatever its synchronisation.
+  /// True for an item that Whorl 0.1 stored with a group or as synchronisable. That version kept both attributes out of
+  /// the item's name, and found the item whether or not a query asked for synchronisable ones.
   var isFromBeforeVariants: Bool { name.variant == "" && Attributes(of: self).variant != "" }
 }
 
-/// Programs store these references, so their bytes must not change: the service, the account, and a variant if there is
-/// one, each after its length.
+/// The format of `kSecValuePersistentRef`: the service, the account, and a variant if there is one, each after its
+/// length. Programs store these references, so the format must not change.
 extension ItemName {
   init(persistentReference: Data) throws(WireError) {
     var reader = WireReader(SecretBytes(persistentReference))

@@ -28,17 +28,17 @@ public func CFErrorCopyUserInfo(_ error: CFError) -> CFDictionary! { NSDictionar
 /// A sentence for the user.
 public func CFErrorCopyDescription(_ error: CFError) -> CFString! { NSString(string: error.localizedDescription) }
 
-/// Why it failed, if the error says.
+/// Why the operation failed, if the error says.
 public func CFErrorCopyFailureReason(_ error: CFError) -> CFString! {
   error.localizedFailureReason.map(NSString.init(string:))
 }
 
-/// What to do about it, if the error says.
+/// What the user can do about the error, if it says.
 public func CFErrorCopyRecoverySuggestion(_ error: CFError) -> CFString! {
   error.localizedRecoverySuggestion.map(NSString.init(string:))
 }
 
-/// Whether two objects have the same value.
+/// True if two objects have the same value.
 public func CFEqual(_ first: CFTypeRef?, _ second: CFTypeRef?) -> Bool { first as? NSObject == second as? NSObject }
 
 /// Identifies the object's type, for comparing with ``SecKeyGetTypeID()``.

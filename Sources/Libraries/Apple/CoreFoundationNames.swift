@@ -42,7 +42,8 @@ public final class CFAllocator: Sendable {}
 /// The only allocator.
 public let kCFAllocatorDefault: CFAllocator? = nil
 
-// Implicitly unwrapped, as on Apple's systems, where code uses them both with and without `!`.
+// The two constants below are implicitly unwrapped, as on Apple's systems, where code uses them both with and without
+// `!`.
 
 // swift-format-ignore: NeverUseImplicitlyUnwrappedOptionals
 /// True, in a query.

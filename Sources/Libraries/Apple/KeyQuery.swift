@@ -2,12 +2,12 @@ import Foundation
 import Whorl
 import WhorlWire
 
-/// What the `SecItem` calls do for keys. They see only those that this program has made.
+/// What the `SecItem` calls do for keys. A program sees only the keys that it has made.
 extension Query {
-  /// Those that a key keeps as they were given.
+  /// The attributes that are stored with a key as they were given: its label, application tag and access group.
   static let storedKeyAttributes = ["labl", "atag", "agrp"]
 
-  /// In the order in which they were made.
+  /// The keys that match this query, in the order in which they were made.
   func findKeys(_ request: PendingRequest) throws(Refusal) -> [SecKey] {
     var wanted: [String: Attributes.Value] = [:]
     for name in Self.storedKeyAttributes + ["kcls", "klbl", "type", "bsiz", "tkid", "perm"] {
@@ -27,7 +27,7 @@ extension Query {
     for name in names { try request.deleteKey(named: name, reason: reason) }
   }
 
-  /// No result holds the key's data.
+  /// The query's result for one key: the `SecKey`, its attributes, or both. No result holds the private key's data.
   func present(_ key: SecKey) -> CFTypeRef? {
     guard isSet(kSecReturnAttributes) else { return isSet(kSecReturnRef) ? key : nil }
     var entries = key.attributeObjects

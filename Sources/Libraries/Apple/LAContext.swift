@@ -28,8 +28,8 @@ open class LAContext: NSObject {
   /// Makes a context in which nothing has been proven.
   public override init() {}
 
-  /// Releasing a context cancels its evaluation. The exception is a context that is let go as soon as the evaluation
-  /// has been started, which is what a local variable does in most code for iOS.
+  /// Releasing a context cancels its evaluation, unless that started within the last 100 ms. Most code for iOS keeps
+  /// the context in a local variable, which is released as soon as the evaluation has started.
   deinit {
     findings.state.withLock { if $0.graceEnds.hasPassed { $0.request?.abort(.appCancel) } }
   }
@@ -47,7 +47,7 @@ open class LAContext: NSObject {
       biometry: .init(biometryType: status?.reader == nil ? .none : .touchID, stateHash: status?.stateHash))
   }
 
-  /// Whether the policy could succeed now. It shows no prompt.
+  /// True if the policy could succeed now. Otherwise `error` says why not. It shows no prompt.
   @discardableResult open func canEvaluatePolicy(_ policy: LAPolicy, error: NSErrorPointer) -> Bool {
     var failure: LAError?
     do {
@@ -73,7 +73,7 @@ open class LAContext: NSObject {
     evaluate(level.alternatives, reason: localizedReason, reuse: .seconds(reuse), reply: reply)
   }
 
-  /// The same, for async code. It returns true or throws. Cancelling the task cancels the request.
+  /// Prompts for what the policy asks, and returns true or throws. Cancelling the task cancels the request.
   @discardableResult open func evaluatePolicy(_ policy: LAPolicy, localizedReason: String) async throws -> Bool {
     try await awaitEvaluation { evaluatePolicy(policy, localizedReason: localizedReason, reply: $0) }
   }
@@ -87,7 +87,8 @@ open class LAContext: NSObject {
       accessControl.rule.alternatives(fingersChanged: false), reason: localizedReason, reuse: .zero, reply: reply)
   }
 
-  /// The same, for async code.
+  /// Prompts for what an access control asks, and returns true or throws. Keychain calls with this context then need no
+  /// prompt.
   @discardableResult open func evaluateAccessControl(
     _ accessControl: SecAccessControl, operation: LAAccessControlOperation, localizedReason: String
   ) async throws -> Bool {
@@ -144,7 +145,8 @@ open class LAContext: NSObject {
     }
   }
 
-  /// Goes through the method with a reply, so that a mock which overrides only that one serves async callers too.
+  /// Awaits an evaluation that `start` begins with a reply callback. The async methods go through the callback methods,
+  /// so that a mock which overrides only those serves async callers too.
   private func awaitEvaluation(_ start: (@escaping @Sendable (Bool, (any Error)?) -> Void) -> Void) async throws -> Bool
   {
     let cancel: @Sendable () -> Void = { [findings] in findings.state.withLock { $0.request?.abort(.appCancel) } }
@@ -160,7 +162,8 @@ open class LAContext: NSObject {
   }
 }
 
-/// What a context shares with the thread of its evaluation, which must not keep the context itself alive.
+/// The state that a context shares with the thread of its evaluation. It is a separate object because that thread must
+/// not keep the context alive.
 private final class Findings: Sendable {
   struct State {
     var biometryType = LABiometryType.none

@@ -71,7 +71,7 @@ public struct LAError: _BridgedStoredNSError {
   /// What happened and what to do next, in the user's language.
   public var localizedDescription: String { errorUserInfo[NSLocalizedDescriptionKey] as? String ?? "" }
 
-  /// The `NSError`'s, with a sentence for the user even if that was made without one.
+  /// The `NSError`'s `userInfo`. If that has no description for the user, a general one for the code is added.
   public var errorUserInfo: [String: Any] {
     _nsError.userInfo.merging([NSLocalizedDescriptionKey: code.generalMessage]) { own, _ in own }
   }
@@ -121,7 +121,7 @@ extension LAError.Code {
   }
 }
 
-/// Without this, `as? LAError` on an `NSError` gives nil.
+/// Lets `as? LAError` convert an `NSError`. Without this conformance, the cast gives nil.
 extension LAError: _ObjectiveCBridgeable {
   /// For the runtime's casts.
   public func _bridgeToObjectiveC() -> NSError { _nsError }

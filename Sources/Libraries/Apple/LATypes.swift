@@ -41,7 +41,7 @@ public enum LACredentialType: Int, Sendable {
   case smartCardPIN = -3
 }
 
-/// What an access control is evaluated for. All take the same proof.
+/// What an access control is evaluated for. Every operation takes the same proof.
 public enum LAAccessControlOperation: Int, Sendable {
   /// Adding an item.
   case createItem
@@ -65,7 +65,7 @@ public let LATouchIDAuthenticationMaximumAllowableReuseDuration: TimeInterval = 
 public final class LADomainState: NSObject, Sendable {
   /// The state of the fingers.
   public let biometry: LADomainStateBiometry
-  /// The same as the fingers' hash, since there is nothing else.
+  /// The same as `biometry.stateHash`, since fingers are the only state that Whorl reports.
   public var stateHash: Data? { biometry.stateHash }
 
   init(biometry: LADomainStateBiometry) { self.biometry = biometry }

@@ -6,13 +6,13 @@ import WhorlWire
 struct Query {
   private var entries: [String: Any] = [:]
   private(set) var reference: ItemName?
-  /// Those of `Attributes.keys`, and the service and the account.
+  /// The query's values for the attributes in `Attributes.keys`, and for the service and the account.
   private var values: [String: Attributes.Value] = [:]
   private var created: Date?
   private var modified: Date?
   private(set) var value: SecretBytes?
   private var accessControl: SecAccessControl?
-  /// Nil for one result that is not in an array.
+  /// The most results to return in an array. Nil means one result, not in an array.
   private(set) var limit: Int?
 
   init(_ dictionary: CFDictionary) throws(Refusal) {
@@ -20,7 +20,8 @@ struct Query {
     if let data = self[kSecValuePersistentRef] {
       reference = try Self.require((data as? Data).flatMap { try? ItemName(persistentReference: $0) })
     }
-    // Passwords have no such references, and a query that ignored them would match too much.
+    // Refuse item lists, and a `kSecValueRef` that is not a key. Passwords have no such references, and a query that
+    // ignored them would match too much.
     guard self[kSecValueRef] == nil || key != nil, self[kSecMatchItemList] ?? self[kSecUseItemList] == nil else {
       throw Refusal(.badRequest)
     }
@@ -55,7 +56,7 @@ struct Query {
   var key: SecKey? { self[kSecValueRef] as? SecKey }
   var isAboutKeys: Bool { key != nil || self[kSecClass] as? String == "keys" }
 
-  /// Throws if the query names no class. Nil for any but the two classes of password.
+  /// The class of password that the query names, or nil for any other class. Throws if the query names no class.
   func itemClass() throws(Refusal) -> ItemClass? {
     let name = try Self.require(self[kSecClass] as? String)
     return ItemClass(rawValue: name)
@@ -73,7 +74,8 @@ struct Query {
     values[itemClass.serviceKey].map { itemClass.service(for: $0.nameText) }
   }
 
-  /// One result comes as it is, and several in an array. An entry is nil if the query asks for nothing back.
+  /// Builds the call's result from the matches: the first alone, or an array if the query sets a limit above one. The
+  /// entries of `found` are nil if the query asks for nothing back.
   func result(from found: [CFTypeRef?]) throws(Refusal) -> CFTypeRef? {
     guard let first = found.first else { throw Refusal(.itemNotFound) }
     guard let limit, first != nil else { return first }
@@ -102,7 +104,8 @@ struct Query {
 
   var hasOnlyNames: Bool { values.keys.allSatisfy(["svce", "acct"].contains) && created == nil && modified == nil }
 
-  /// With no service, only the items that this program added match. A reference names its item whatever the class.
+  /// True if the item matches this query. A query with no service matches only the items that this program added. A
+  /// persistent reference matches its item whatever class the query names.
   func matches(_ info: ItemInfo) -> Bool {
     for (wanted, stored) in [(created, info.created), (modified, info.modified)] {
       if let wanted, wanted.timeIntervalSince1970.rounded(.down) != Double(stored) { return false }
@@ -132,7 +135,8 @@ struct Query {
     var attributes = Attributes(of: info)
     let oldVariant = attributes.variant
     attributes.values.merge(values) { $1 }
-    // The name holds these two. They are kept here only to come back as data if they came as data.
+    // The item's name holds the service and the account, so drop them here if they are text. If they were given as
+    // data, keep them, so that they are returned as data.
     for key in ["svce", "acct"] { if case .text = attributes.values[key] { attributes.values[key] = nil } }
     attributes.owner = attributes.owner ?? programName
     if let accessControl {

@@ -1,7 +1,7 @@
 import Foundation
 import WhorlWire
 
-/// The constraints of an access control. Several of them mean all, unless ``or`` is among them.
+/// The constraints of an access control. If there are several, all must be satisfied, unless ``or`` is among them.
 public struct SecAccessControlCreateFlags: OptionSet, Sendable {
   /// Apple's bits.
   public let rawValue: CFOptionFlags
@@ -17,13 +17,13 @@ public struct SecAccessControlCreateFlags: OptionSet, Sendable {
   public static let biometryCurrentSet = Self(rawValue: 1 << 3)
   /// The password.
   public static let devicePasscode = Self(rawValue: 1 << 4)
-  /// Can never be satisfied, so it is accepted only as an alternative.
+  /// A companion device, such as a watch. Linux has none, so this is accepted only with ``or`` and another constraint.
   public static let companion = Self(rawValue: 1 << 5)
   /// Any one of the constraints will do.
   public static let or = Self(rawValue: 1 << 14)
   /// All of the constraints must be satisfied.
   public static let and = Self(rawValue: 1 << 15)
-  /// Accepted for any access control. It asks nothing of the user, so a key needs a constraint as well.
+  /// Accepted in any access control. This flag asks nothing of the user, so a key needs a constraint as well.
   public static let privateKeyUsage = Self(rawValue: 1 << 30)
   /// Not supported, and refused.
   public static let applicationPassword = Self(rawValue: 1 << 31)
@@ -34,7 +34,7 @@ public struct SecAccessControlCreateFlags: OptionSet, Sendable {
   /// The old name of ``companion``.
   public static let watch = companion
 
-  /// Nil for flags that no rule honours. They are never read as a weaker one.
+  /// The access rule for these flags. Nil if no rule enforces them exactly: they are never read as a weaker rule.
   fileprivate var rule: AccessRule? {
     let constraints: Self = [.userPresence, .biometryAny, .biometryCurrentSet, .devicePasscode]
     guard isSubset(of: constraints.union([.companion, .or, .and, .privateKeyUsage])), !contains([.or, .and]),

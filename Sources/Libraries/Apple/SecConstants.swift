@@ -25,9 +25,9 @@ nonisolated(unsafe) public let kSecAttrService: CFString = "svce"
 nonisolated(unsafe) public let kSecAttrAccount: CFString = "acct"
 /// A ``SecAccessControl``: the rule that the daemon enforces.
 nonisolated(unsafe) public let kSecAttrAccessControl: CFString = "accc"
-/// Set by the daemon.
+/// When the item was added. The daemon sets it.
 nonisolated(unsafe) public let kSecAttrCreationDate: CFString = "cdat"
-/// Set by the daemon.
+/// When the item was last changed. The daemon sets it.
 nonisolated(unsafe) public let kSecAttrModificationDate: CFString = "mdat"
 /// An attribute that is stored, matched and returned.
 nonisolated(unsafe) public let kSecAttrAccessible: CFString = "pdmn"
@@ -49,7 +49,8 @@ nonisolated(unsafe) public let kSecAttrType: CFString = "type"
 nonisolated(unsafe) public let kSecAttrIsInvisible: CFString = "invi"
 /// An attribute that is stored, matched and returned.
 nonisolated(unsafe) public let kSecAttrIsNegative: CFString = "nega"
-/// Part of an item's identity. A query without it finds only items that lack it. Nothing is ever synchronised.
+/// Part of an item's identity. A query without this attribute finds only items that are not synchronisable. Whorl never
+/// synchronises anything.
 nonisolated(unsafe) public let kSecAttrSynchronizable: CFString = "sync"
 /// Matches items whatever their ``kSecAttrSynchronizable``.
 nonisolated(unsafe) public let kSecAttrSynchronizableAny: CFString = "syna"
@@ -68,19 +69,21 @@ nonisolated(unsafe) public let kSecAttrAuthenticationType: CFString = "atyp"
 
 // MARK: Accessibility
 
-/// Stored and matched; it restricts nothing.
+/// Stored and matched, but treated as ``kSecAttrAccessibleAfterFirstUnlock``.
 nonisolated(unsafe) public let kSecAttrAccessibleWhenUnlocked: CFString = "ak"
-/// Stored and matched; it restricts nothing.
+/// The item can be read once the user's vault has been opened after a restart.
 nonisolated(unsafe) public let kSecAttrAccessibleAfterFirstUnlock: CFString = "ck"
-/// Stored and matched; it restricts nothing.
+/// Stored and matched, but treated as ``kSecAttrAccessibleAfterFirstUnlock``.
 nonisolated(unsafe) public let kSecAttrAccessibleAlways: CFString = "dk"
-/// Stored and matched; it restricts nothing.
+/// Stored and matched, but treated as ``kSecAttrAccessibleAfterFirstUnlockThisDeviceOnly``.
 nonisolated(unsafe) public let kSecAttrAccessibleWhenUnlockedThisDeviceOnly: CFString = "aku"
-/// Stored and matched; it restricts nothing.
+/// Like ``kSecAttrAccessibleAfterFirstUnlock``, but the item is bound to the TPM if there is one, and is left out of
+/// exports.
 nonisolated(unsafe) public let kSecAttrAccessibleAfterFirstUnlockThisDeviceOnly: CFString = "cku"
-/// Stored and matched; it restricts nothing.
+/// Stored and matched, but treated as ``kSecAttrAccessibleAfterFirstUnlockThisDeviceOnly``.
 nonisolated(unsafe) public let kSecAttrAccessibleAlwaysThisDeviceOnly: CFString = "dku"
-/// Such an item can be added only if the account has a password.
+/// Like ``kSecAttrAccessibleAfterFirstUnlockThisDeviceOnly``, but the item can be added only if the account has a
+/// password.
 nonisolated(unsafe) public let kSecAttrAccessibleWhenPasscodeSetThisDeviceOnly: CFString = "akpu"
 
 // MARK: Values and results
@@ -116,7 +119,7 @@ nonisolated(unsafe) public let kSecUseOperationPrompt: CFString = "u_OpPrompt"
 nonisolated(unsafe) public let kSecUseAuthenticationUI: CFString = "u_AuthUI"
 /// The default: prompt if the rule asks.
 nonisolated(unsafe) public let kSecUseAuthenticationUIAllow: CFString = "u_AuthUIA"
-/// Fail with ``errSecInteractionNotAllowed`` instead.
+/// Fail with ``errSecInteractionNotAllowed`` instead of prompting.
 nonisolated(unsafe) public let kSecUseAuthenticationUIFail: CFString = "u_AuthUIF"
 /// Leave out the items that would prompt.
 nonisolated(unsafe) public let kSecUseAuthenticationUISkip: CFString = "u_AuthUIS"

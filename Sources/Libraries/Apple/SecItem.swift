@@ -17,7 +17,7 @@ import WhorlWire
     {
       throw obstacle
     }
-    // A void item is one that is not found, so it cannot be in the way either.
+    // A voided item with this name is not a duplicate, since queries do not find it. The new item replaces it.
     let namesakes = try request.items(named: info.name)
     if namesakes.contains(where: { !$0.alternatives.isEmpty && Attributes(of: $0).variant == info.name.variant }) {
       throw Refusal(.itemExists)
@@ -29,8 +29,8 @@ import WhorlWire
   }
 }
 
-/// Finds items, in the order in which they were added. Returning their data prompts for what their rules ask, and blocks
-/// until the user has answered.
+/// Finds items, in the order in which they were added. Returning their data prompts for what their rules ask, and
+/// blocks until the user has answered.
 @discardableResult public func SecItemCopyMatching(_ query: CFDictionary, _ result: UnsafeMutablePointer<CFTypeRef?>?)
   -> OSStatus
 {
@@ -42,7 +42,8 @@ import WhorlWire
         let value = query.isSet(kSecReturnData) ? try request.read(info.name, reason: query.reason).value : nil
         found.append(present(info, value, for: query))
       } catch {
-        // Among several items, one that is damaged must not hide the others.
+        // Skip an item that would prompt, if the query says so. Also skip a damaged item when several are asked for, so
+        // that it does not hide the others.
         let isSkipped =
           (error.cause == .notInteractive && query.skipsPrompts) || (error.cause == .itemDamaged && query.limit != nil)
         if !isSkipped { throw error }
@@ -79,7 +80,8 @@ import WhorlWire
     do throws(Refusal) {
       names = try find(query, request).map(\.name)
     } catch {
-      // The name alone also reaches an item that is too damaged to describe.
+      // If the item is too damaged to describe, delete it by its name, provided that the query asks for nothing but the
+      // name.
       guard error.cause == .itemDamaged, query.hasOnlyNames, let name = query.reference ?? query.name(in: .generic)
       else {
         throw error
@@ -88,7 +90,7 @@ import WhorlWire
     }
     guard !names.isEmpty else { throw Refusal(.itemNotFound) }
     for name in names {
-      // Another thread may have deleted it since.
+      // Ignore an item that is not found, because another thread may have deleted it since the search.
       do throws(Refusal) { try request.remove(name) } catch { if error.cause != .itemNotFound { throw error } }
     }
     return nil
@@ -117,12 +119,14 @@ private func find(_ query: Query, _ request: PendingRequest) throws(Refusal) -> 
   let name = query.name(in: itemClass)
   let candidates = try request.items(named: name)
   let found = candidates.filter(query.matches).sorted { ($0.created, $0.sequence) < ($1.created, $1.sequence) }
-  // This throws for an item whose very name is unreadable, which is not the same as one that is absent.
+  // A damaged item may be the one that was asked for, with its stored name unreadable. `describe` throws for such an
+  // item, so that the caller is told of the damage instead of "not found".
   if found.isEmpty, let name, candidates.contains(where: { $0.state == .damaged }) { _ = try request.describe(name) }
   return found
 }
 
-/// One kind of result comes as it is; several, or the attributes, come in a dictionary.
+/// The query's result for one item. The data or the persistent reference alone is returned as it is. Both together, or
+/// the attributes, come in a dictionary.
 private func present(_ info: ItemInfo, _ value: SecretBytes?, for query: Query) -> CFTypeRef? {
   var entries: [String: Any] = [:]
   if query.isSet(kSecReturnData), let value { entries[kSecValueData as String] = Data(value) }

@@ -18,7 +18,7 @@ public final class SecKey: NSObject, Sendable {
 
   init(_ holder: Holder) { self.holder = holder }
 
-  /// A key that is not permanent ends with its reference.
+  /// Deletes the daemon's key when this object is released, unless the key is permanent.
   deinit {
     guard case .daemon(let info, var authenticator, _) = holder, info.scope == .process else { return }
     authenticator.context = nil
@@ -32,13 +32,13 @@ public final class SecKey: NSObject, Sendable {
     return other.publicKey == publicKey && other.isPrivate == isPrivate
   }
 
-  /// The same for equal keys.
+  /// A hash of the public key, so that equal keys have equal hashes.
   public override var hash: Int { publicKey.hashValue }
 
   var info: KeyInfo? { if case .daemon(let info, _, _) = holder { info } else { nil } }
   var isPrivate: Bool { if case .publicOnly = holder { false } else { true } }
 
-  /// The uncompressed point.
+  /// The public key, as an uncompressed point.
   var publicKey: [UInt8] {
     switch holder {
     case .daemon(let info, _, _): info.publicKey
@@ -46,7 +46,7 @@ public final class SecKey: NSObject, Sendable {
     }
   }
 
-  /// Blocks until the user has answered.
+  /// Signs, or agrees on a secret. For a key that the daemon holds, this blocks until the user has answered the prompt.
   func perform(_ use: KeyUse) throws(Refusal) -> SecretBytes {
     switch holder {
     case .daemon(let info, let authenticator, let reason):
@@ -59,7 +59,7 @@ public final class SecKey: NSObject, Sendable {
     }
   }
 
-  /// By Apple's names: see `kSecAttrKeyClass` and the constants beside it.
+  /// The key's attributes, under Apple's names: see `kSecAttrKeyClass` and the constants beside it.
   var attributes: [String: Attributes.Value] {
     var values = info.map { Attributes(stored: $0.attributes).values } ?? [:]
     values["class"] = .text("keys")

@@ -3,13 +3,13 @@ import WhorlCrypto
 
 /// How a key is to be used.
 public struct SecKeyAlgorithm: RawRepresentable, Hashable, Sendable {
-  /// Its parts, such as `algid`, `sign`, `ECDSA`, `message-X962` and `SHA256`.
+  /// The parts of the algorithm's name, such as `algid`, `sign`, `ECDSA`, `message-X962` and `SHA256`.
   private let parts: [String]
 
-  /// Apple's name for it.
+  /// Apple's name for the algorithm.
   public var rawValue: CFString { NSString(string: parts.joined(separator: ":")) }
 
-  /// Makes one from Apple's name for it.
+  /// Makes an algorithm from Apple's name for it.
   public init(rawValue: CFString) { parts = (rawValue as String).components(separatedBy: ":") }
 
   private init(_ name: String) { self.init(rawValue: NSString(string: "algid:" + name)) }
@@ -104,10 +104,10 @@ public enum SecKeyOperationType: CFIndex, Sendable {
 public struct SecKeyKeyExchangeParameter: RawRepresentable, Hashable, Sendable {
   private let name: String
 
-  /// Apple's name for it.
+  /// Apple's name for the parameter.
   public var rawValue: CFString { NSString(string: name) }
 
-  /// Makes one from Apple's name for it.
+  /// Makes a parameter from Apple's name for it.
   public init(rawValue: CFString) { name = rawValue as String }
 
   /// How many bytes to derive.

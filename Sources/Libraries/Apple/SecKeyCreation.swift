@@ -6,11 +6,11 @@ import WhorlCrypto
 import WhorlSystem
 import WhorlWire
 
-/// Makes a private P-256 key. It shows no prompt.
+/// Makes a private P-256 key. It prompts only if the key is permanent and the user's vault has to be opened.
 ///
-/// A key that is permanent, has an access control or names the Secure Enclave is made by the daemon, in the TPM if there is
-/// one. Only this program can use it, and its access control must ask for a finger or the password. Any other key is in
-/// this process's memory.
+/// A key that is permanent, has an access control or names the Secure Enclave is made by the daemon, in the TPM if
+/// there is one. Only this program can use it, and its access control must ask for a finger or the password. Any other
+/// key is in this process's memory.
 public func SecKeyCreateRandomKey(_ parameters: CFDictionary, _ error: UnsafeMutablePointer<Unmanaged<CFError>?>?)
   -> SecKey?
 {
@@ -73,7 +73,8 @@ private func makeKeyInDaemon(for query: Query) throws(Refusal) -> SecKey {
   }
   attributes.values["pdmn"] = control.map { .text($0.accessibility) }
 
-  // Prompts show the name. Apple lets keys share a label and a tag, so it needs an ending of its own.
+  // Name the key for its label or tag, because prompts show the name. Add a random ending, because names must be unique
+  // and Apple lets keys share a label and a tag.
   let label = (attributes.values["labl"] ?? attributes.values["atag"])?.nameText ?? programName
   let start = String(decoding: label.printable().utf8.prefix(80), as: UTF8.self)
   var info = KeyInfo(name: start + "-" + randomBytes(4).hexadecimal, rule: control?.rule ?? .unrestricted)
@@ -84,14 +85,14 @@ private func makeKeyInDaemon(for query: Query) throws(Refusal) -> SecKey {
   return SecKey(.daemon(made, query.authenticator, reason: query.reason))
 }
 
-/// Returns nil after a refusal, which becomes the caller's error.
+/// Runs `work`. If it throws, this stores the error in the caller's `slot` and returns nil.
 func reporting<Value>(to slot: UnsafeMutablePointer<Unmanaged<CFError>?>?, _ work: () throws(Refusal) -> Value)
   -> Value?
 {
   do {
     return try work()
   } catch {
-    // Apple's calls on keys report the end of a prompt as LocalAuthentication does.
+    // Report a failed or cancelled prompt as an `LAError`, as Apple's calls on keys do.
     let endedPrompt = error.cause.outcome != nil || error.cause == .notInteractive
     slot?.pointee = .passRetained(
       endedPrompt ? LAError(AuthenticationError(error))._nsError : NSError(status: error.status, message: error.message)
@@ -101,7 +102,7 @@ func reporting<Value>(to slot: UnsafeMutablePointer<Unmanaged<CFError>?>?, _ wor
 }
 
 extension Query {
-  /// Apple takes numbers and their digits alike.
+  /// An attribute's value as text. Apple accepts both a number and a string of its digits, so both give the same text.
   fileprivate func text(_ name: CFString) -> String? { self[name].flatMap(Attributes.Value.init)?.nameText }
 
   fileprivate func requireP256() throws(Refusal) {

@@ -4,7 +4,7 @@ import Foundation
 import WhorlCrypto
 import WhorlWire
 
-/// Whether the key can do that with this algorithm.
+/// True if the key can perform the operation with this algorithm.
 public func SecKeyIsAlgorithmSupported(_ key: SecKey, _ operation: SecKeyOperationType, _ algorithm: SecKeyAlgorithm)
   -> Bool
 {
@@ -27,7 +27,7 @@ public func SecKeyCreateSignature(
   }
 }
 
-/// Whether the signature is that public key's, for this data.
+/// True if the signature is valid for this data under the public key.
 public func SecKeyVerifySignature(
   _ key: SecKey, _ algorithm: SecKeyAlgorithm, _ signedData: CFData, _ signature: CFData,
   _ error: UnsafeMutablePointer<Unmanaged<CFError>?>?
@@ -87,7 +87,8 @@ private func unsupported(_ algorithm: SecKeyAlgorithm) -> Refusal {
   Refusal(.badRequest, tr("this key cannot do that with %1", algorithm.rawValue as String))
 }
 
-/// The 32 bytes that ECDSA on this curve signs: the start of a longer digest, or a shorter one after zeros.
+/// The 32 bytes that ECDSA on P-256 signs. A longer digest is cut to its first 32 bytes, and a shorter one is padded
+/// with leading zeros.
 private func digest(of data: CFData, for algorithm: SecKeyAlgorithm) throws(Refusal) -> [UInt8] {
   var digest = Array(data)
   if let hash = algorithm.digest {

@@ -1,7 +1,7 @@
 import Foundation
 
-// Apple's names for keys, certificates and the keychain files of macOS, with the strings that they have there. Libraries
-// mention them beside those for passwords.
+// Apple's constants for keys, certificates and the keychain files of macOS, with the strings that they have there.
+// Keychain wrapper libraries name these beside the constants for passwords, and would not compile without them.
 
 // MARK: Keys
 

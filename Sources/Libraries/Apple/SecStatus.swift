@@ -31,7 +31,7 @@ public let errSecInteractionNotAllowed: OSStatus = -25308
 public let errSecInteractionRequired: OSStatus = -25315
 /// The item is damaged.
 public let errSecDecode: OSStatus = -26275
-/// Only an app that Apple has signed could do that.
+/// The call needs an entitlement, which only an app that Apple has signed can have.
 public let errSecMissingEntitlement: OSStatus = -34018
 /// The same as ``errSecSuccess``.
 public let noErr: OSStatus = 0

@@ -4,7 +4,7 @@ import Foundation
 import WhorlSystem
 import WhorlWire
 
-// Safari's passwords. No program on Linux has the entitlement that these take.
+// Shared web credentials are Safari's passwords. Using them takes an entitlement that no program on Linux has.
 
 /// Fails with ``errSecMissingEntitlement``.
 @preconcurrency public func SecAddSharedWebCredential(

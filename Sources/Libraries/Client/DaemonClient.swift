@@ -15,7 +15,8 @@ package final class DaemonClient: @unchecked Sendable {
     self.init(try Channel(toDaemonAt: Self.socketPath, as: origin))
   }
 
-  /// `WHORL_SOCKET`, or the system's. A setuid program does not take that from its environment.
+  /// The path of the daemon's socket: `WHORL_SOCKET` if that is set, and otherwise the default. A setuid program
+  /// ignores the variable.
   package static var socketPath: String {
     let path = whorl_secure_getenv("WHORL_SOCKET").map { String(cString: $0) } ?? ""
     return path.isEmpty ? Channel.defaultPath : path
@@ -23,13 +24,14 @@ package final class DaemonClient: @unchecked Sendable {
 
   package static var passkeyRelayPath: String { socketPath.parentFolder + "/" + passkeySocketName }
 
-  /// For a wait that may last all night, and that holds nobody up if the daemon freezes.
+  /// Connects with a slow heartbeat, for a wait that may last all night and that delays nobody if the daemon freezes.
   package convenience init(forLongWaitAs origin: Origin) throws(Refusal) {
     try self.init(as: origin)
     heartbeat = Heartbeat(interval: 10_000, patience: 5000)
   }
 
-  /// An idle connection has nothing to read, unless the daemon has gone.
+  /// False if the daemon has closed the connection. Use it only between exchanges, because it discards any messages
+  /// that are waiting.
   package var isAlive: Bool {
     do { while try channel.receive() as DaemonMessage? != nil {} } catch { return false }
     return true
@@ -53,7 +55,8 @@ package final class DaemonClient: @unchecked Sendable {
     }
   }
 
-  /// Runs one exchange to its end, and throws its refusal. `ask` gets each question; its nil gives the request up.
+  /// Runs one exchange to its end. Returns the reply, or throws the refusal. `ask` answers each question, and cancels
+  /// the request by returning nil.
   @discardableResult package func run(
     _ request: Request, hear: (Event) -> Void = { _ in },
     ask: (Question) throws(Refusal) -> SecretBytes? = { _ throws(Refusal) in nil }
@@ -80,7 +83,8 @@ package final class DaemonClient: @unchecked Sendable {
       if case .reply(let reply) = message { return reply }
       if case .refused = message { return nil }
     }
-    // The result may still come, and must not be taken for a later request's.
+    // The daemon has not confirmed the cancel. Shut the connection down, so that a late result cannot be taken for a
+    // later request's.
     shutdown(channel.socket.number, Int32(SHUT_RDWR))
     return nil
   }
@@ -132,7 +136,8 @@ package final class DaemonClient: @unchecked Sendable {
     return all
   }
 
-  /// `fetch` returns the entries after a cursor, and the cursor for the next page; nil for a reply of another kind.
+  /// Calls `body` with each page of a listing. `fetch` returns the entries after a cursor, and the cursor for the next
+  /// page. It returns nil if the daemon's reply is of the wrong kind.
   package static func forEachPage<Entry>(
     fetch: (_ cursor: String) throws(Refusal) -> ([Entry], String?)?, _ body: ([Entry]) throws(Refusal) -> Void
   ) throws(Refusal) {

@@ -9,7 +9,8 @@ package struct LineEditor {
 
   private var line = SecretBytes()
   private let limit: Int
-  /// Arrow and function keys arrive as escape sequences, which are no part of a password.
+  /// How far into an escape sequence the input is, or zero outside one. Arrow and function keys arrive as such
+  /// sequences, which are dropped because they are no part of a password.
   private var escapeLength = 0
 
   /// One byte past `limit` is kept, so that whoever gets the line can tell that it is too long.
@@ -17,7 +18,8 @@ package struct LineEditor {
 
   package var isEmpty: Bool { line.isEmpty }
 
-  /// With `echo` set, what is typed is shown there.
+  /// Handles one key. A nil `key`, from a terminal that has hung up, cancels. If `echo` is set, what is typed is shown
+  /// on that terminal.
   package mutating func take(_ key: UInt8?, echo: Terminal? = nil) -> Effect {
     guard let key else { return .cancelled }
     if escapeLength > 0, key >= 0x20 {

@@ -6,7 +6,8 @@ package struct ScanFeed {
   private let origin: Origin
   private let report: (ScanNotice) -> Void
   private var running: [ScanNotice] = []
-  /// Called when a prompt has met a lockout, and its password may never reach the daemon.
+  /// Called when the fingerprint is locked, and a password typed at the current prompt may never reach the daemon to
+  /// lift the lock.
   package var onPasswordWanted: () -> Void = {}
 
   package init(as origin: Origin, report: @escaping (ScanNotice) -> Void) {
@@ -14,7 +15,7 @@ package struct ScanFeed {
     self.report = report
   }
 
-  /// Ends only if the daemon refuses this caller, and returns that refusal.
+  /// Reports scans for ever, reconnecting as needed. Returns only if the daemon refuses this caller, with that refusal.
   package mutating func follow() -> Refusal {
     var delay = 100
     while true {

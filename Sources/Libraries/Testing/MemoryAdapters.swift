@@ -18,7 +18,7 @@ import WhorlWire
       boot: boot, sinceBoot: timeSinceBoot() + clockOffset, wall: Int64(time(nil)) + clockOffset.components.seconds)
   }
 
-  /// A test that moves the clock on is like a machine that has slept.
+  /// Ignores `clockOffset`, so that a test which moves the clock on looks like a machine that has slept.
   package var timeAwake: Duration { timeSinceBoot(on: CLOCK_MONOTONIC) }
 
   package func account(named name: String) -> Account? { name == Self.user ? account(uid: geteuid()) : nil }
@@ -61,7 +61,7 @@ import WhorlWire
   package func fingersOfAllUsers() -> [EnrolledFinger] { files }
   package func fingers(of user: String) -> [EnrolledFinger] { files.filter { $0.user == user } }
   package func enrolmentToken(of user: String) -> [UInt8] { token }
-  /// Nothing here is stored, so the print can stand for itself.
+  /// The print's own bytes serve as its digest, since nothing here is written to disk.
   package func digest(of print: Print) -> String { print.bytes.hexadecimal }
 
   package func save(_ print: Print, as finger: Finger, of user: String) throws(Refusal) {
@@ -87,7 +87,7 @@ import WhorlWire
   package func usualFinger(of user: String) -> Finger? { usual[user] }
   package func setUsualFinger(_ finger: Finger, of user: String) { usual[user] = finger }
 
-  // The one account is never renamed or deleted, so nothing has to say whose the data is.
+  // These methods keep no record of who owns the data, because the one account is never renamed or deleted.
   package func record(of name: String) -> OwnerRecord? { nil }
   package func save(_ record: OwnerRecord, of name: String) {}
   package func hasData(_ name: String) -> Bool { false }

@@ -24,7 +24,7 @@ import WhorlWire
 
   func page(after cursor: String, of user: String) -> Page<StoredKey> {
     let rest = stored.values.map(\.key).filter { $0.info.name > cursor }.sorted { $0.info.name < $1.info.name }
-    // So many of the largest fit in one message.
+    // A page holds five keys, because five of the largest size fit in one message.
     let page = Array(rest.prefix(5))
     return Page(page, next: rest.count > page.count ? page.last?.info.name : nil)
   }

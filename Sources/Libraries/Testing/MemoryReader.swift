@@ -8,7 +8,7 @@ import WhorlWire
   package var info = ReaderInfo(id: "memory/0", name: "Simulated reader")
   package private(set) var isOpen = false
   package private(set) var scansStarted = 0
-  /// When false, it is like most sensors: it never says that a finger has gone.
+  /// When false, the reader never reports that a finger has lifted, like most real sensors.
   package var reportsLift = true
   package var onListening: @Daemon () -> Void = {}
   private var operation: (prints: [Print], events: @Daemon (ReaderEvent) -> Void)?

@@ -17,7 +17,7 @@ import WhorlWire
 
   package init() {}
 
-  /// With a passphrase of its own, it has no use for the login password.
+  /// Reports an open vault with a passphrase of its own, so that the daemon never wants the login password for it.
   package func state(of user: String) -> VaultState {
     var state = VaultState(.open)
     state.credential = .passphrase

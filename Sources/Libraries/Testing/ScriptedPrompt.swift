@@ -1,7 +1,8 @@
 import Whorl
 import WhorlSystem
 
-/// Stands where the system's prompt would, or in front of the program's own. It serves one request.
+/// The prompt of one request in a test. It reports to the scripted user, in place of the system's prompt. If the
+/// program has a prompt of its own, that one gets every call too.
 final class ScriptedPrompt: AuthenticationPrompt {
   private let user: ScriptedUser
   private let own: (any AuthenticationPrompt)?

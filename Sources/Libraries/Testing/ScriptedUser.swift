@@ -10,7 +10,8 @@ import WhorlWire
     let responder: PromptResponder
     var isInvited = false
     var question: PromptQuestion?
-    /// A password is being checked, and the invitation beside it is no longer of interest.
+    /// True while a password that was typed instead of a touch is being checked. The script ignores the invitation to
+    /// touch meanwhile.
     var hasTypedInstead = false
     var timer: Loop.Timer?
 
@@ -46,7 +47,8 @@ import WhorlWire
     act()
   }
 
-  /// A request that has been given its ending cannot use up the next one's responses.
+  /// Stops responding to a prompt, so that a request which is ending cannot use up responses that are meant for the
+  /// next one.
   func close(_ prompt: OpenPrompt) {
     prompt.timer = nil
     open.removeAll { $0 === prompt }
@@ -68,7 +70,7 @@ import WhorlWire
   private func fail(_ prompt: OpenPrompt, _ problem: String) {
     let message = "WhorlTesting: the prompt “\(prompt.request.reason)” \(problem)"
     failures.append(message)
-    // A `SecItem` call has only a status to return.
+    // Print the message too, because a `SecItem` call returns only a status, and the test's author would not see it.
     printError(message)
     close(prompt)
     prompt.responder.fail(with: Refusal(.testScript, message))
@@ -85,7 +87,8 @@ import WhorlWire
     case .type(let text):
       guard let asked = prompt.question.take() else { return }
       prompt.hasTypedInstead = asked.fingerWillDo
-      // After wrong passwords, the daemon itself makes this one wait.
+      // Stop the timer. After wrong passwords the daemon delays the next check, and that wait is no fault of the
+      // script's.
       if !text.isEmpty { prompt.timer = nil }
       prompt.responder.answer(text)
     case .cancel, .fallback:

@@ -66,7 +66,7 @@ public final class SimulatedReader: Sendable {
     try await Backend.$forTask.withValue(backend) { try await body() }
   }
 
-  /// The same, for code that does not await.
+  /// Makes this the reader for everything that `body` creates, for code that does not await.
   public func run<Value>(_ body: () throws -> Value) rethrows -> Value {
     try Backend.$forTask.withValue(backend, operation: body)
   }
@@ -87,16 +87,17 @@ public final class SimulatedReader: Sendable {
     set { Loop.sync { [user] in user.waitLimit = newValue } }
   }
 
-  /// What has gone wrong with the script so far. Each has failed its request as `notAvailable`, with this message.
+  /// What has gone wrong with the script so far. Each entry is the message with which a request failed as
+  /// `notAvailable`.
   public var failures: [String] { Loop.sync { [user] in user.failures } }
 
   /// The prompts that have been shown so far.
   public var prompts: [PromptRequest] { Loop.sync { [user] in user.prompts } }
 
-  /// Whether a request is waiting for a finger now.
+  /// True if a request is waiting for a finger now.
   public var isWaitingForFinger: Bool { Loop.sync { [daemon] in daemon.reader.isListening } }
 
-  /// Whether any finger is enrolled.
+  /// True if any finger is enrolled. Setting it enrols one finger, or removes them all.
   public var isEnrolled: Bool {
     get { Loop.sync { [daemon] in !daemon.fingers.isEmpty } }
     set {
@@ -104,7 +105,7 @@ public final class SimulatedReader: Sendable {
     }
   }
 
-  /// Whether the reader is there.
+  /// True if the simulated reader is plugged in. Set it to unplug the reader, or to plug it back in.
   public var isPluggedIn: Bool {
     get { Loop.sync { [daemon] in !daemon.core.readers.all.isEmpty } }
     set { Loop.sync { [daemon] in daemon.core.readers.setReaders(newValue ? [daemon.reader] : []) } }
@@ -113,7 +114,7 @@ public final class SimulatedReader: Sendable {
   /// Enrols one more finger, which changes the domain state and voids current-set items.
   public func addFinger() { Loop.sync { [daemon] in daemon.addFinger() } }
 
-  /// Locks the fingerprint as five misses do. The password lifts it.
+  /// Locks the fingerprint as five misses do. The password lifts the lock.
   public func lockOut() {
     Loop.sync { [daemon] in
       try? daemon.store.save(Lockout(lock: .misses), of: MemoryMachine.user)
@@ -125,7 +126,7 @@ public final class SimulatedReader: Sendable {
   /// Locks the screen, which ends what contexts have proven, and locks every `AppLock`.
   public func lockScreen() { Loop.sync { [daemon] in daemon.core.seat.screenLocks.screenLocked(uid: geteuid()) } }
 
-  /// Unlocks the screen with a finger, which starts the reuse duration. Returns whether the finger was accepted.
+  /// Unlocks the screen with a finger, which starts the reuse duration. Returns true if the finger was accepted.
   @discardableResult public func unlockScreenWithFinger() -> Bool {
     var origin = Origin()
     origin.service = "swaylock"

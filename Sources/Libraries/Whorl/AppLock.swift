@@ -7,14 +7,14 @@ import WhorlWire
 
 /// Keeps a program's content behind an authentication.
 ///
-/// It starts locked. Once unlocked, it locks again when the program has been away for ``timeAway``, when the screen
-/// locks, and when the daemon goes, since a screen lock would then pass unheard.
+/// It starts locked. Once unlocked, it locks again when the program has been in the background for ``timeAway``, and
+/// when the screen locks. It also locks when the daemon stops, since it would then not hear of a screen lock.
 ///
-/// Locking ends what the authenticator's context has proven, and its reuse duration no longer reaches back past that
-/// moment. So the next ``unlock(reason:)`` asks again.
+/// Locking ends what the authenticator's context has proven, and a finger that unlocked the screen before that moment
+/// does not count for the reuse duration. So the next ``unlock(reason:)`` asks again.
 public final class AppLock: Observable, Sendable {
   private struct State {
-    /// Set while unlocked. Ringing it ends the watch.
+    /// Set while unlocked. Ringing it stops the thread that waits for a reason to lock again.
     var watch: Doorbell?
     var clock = ProgramClock.system
     var awaySince: Duration?
@@ -46,13 +46,13 @@ public final class AppLock: Observable, Sendable {
     for listener in last.listeners.values { listener.finish() }
   }
 
-  /// Whether the content must be hidden. Observation tracks it.
+  /// True if the content must be hidden. The Observation framework tracks this property.
   public var isLocked: Bool {
     registrar.access(self, keyPath: \.isLocked)
     return state.withLock { $0.watch == nil }
   }
 
-  /// ``isLocked`` now, and after each change.
+  /// Yields the value of ``isLocked`` now, and again after each change.
   public var changes: AsyncStream<Bool> {
     let (stream, listener) = AsyncStream.makeStream(of: Bool.self)
     let id = UInt64.random(in: 0 ... .max)
@@ -67,7 +67,7 @@ public final class AppLock: Observable, Sendable {
   /// Authenticates, unless the lock is open already.
   public func unlock(reason: String? = nil) async throws(AuthenticationError) {
     guard isLocked else { return }
-    // Listening starts first, so that no screen lock can fall between the touch and the watch.
+    // Ask to hear of screen locks before authenticating, so that a lock just after the touch cannot be missed.
     let daemon: DaemonClient
     var authenticator = self.authenticator
     let clock = authenticator.backend.clock
@@ -135,7 +135,8 @@ public final class AppLock: Observable, Sendable {
         let old = $0.watch
         $0.watch = watch
         old?.ring()
-        // A dialog takes the focus, so the program may be away as it unlocks. Its time away starts now.
+        // A dialog takes the focus, so the program may be in the background as it unlocks. Count its time away from
+        // now.
         if watch != nil, $0.awaySince != nil { $0.awaySince = $0.clock.now }
         setAlarm(watch != nil && $0.awaySince != nil ? timeAway : .zero)
         if (old == nil) != (watch == nil) { for listener in $0.listeners.values { listener.yield(watch == nil) } }
@@ -143,7 +144,7 @@ public final class AppLock: Observable, Sendable {
     }
   }
 
-  /// Zero turns it off.
+  /// Sets the timer that locks the program after `delay`. Zero turns the timer off.
   private func setAlarm(_ delay: Duration) {
     let (seconds, attoseconds) = min(delay, .seconds(Int32.max)).components
     var time = itimerspec(

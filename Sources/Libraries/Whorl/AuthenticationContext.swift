@@ -4,13 +4,15 @@ import WhorlWire
 
 /// Remembers what the user has proven, so that one touch can serve several requests.
 ///
-/// The daemon keeps the proof, for this process alone. It passes only requests that the proven factors satisfy, and
-/// ends after ten minutes, or with a lockout, a screen lock, a failed request or ``invalidate()``.
+/// The daemon keeps the proof, for this process alone. The proof serves only requests that its factors satisfy. It ends
+/// after ten minutes, or with a lockout, a screen lock, a failed request or ``invalidate()``.
 public final class AuthenticationContext: Sendable {
   private enum State {
-    /// Its connection, if it has one, holds the proofs.
+    /// No request is running. The daemon ties the proofs to the connection, if there is one. The clock identifies the
+    /// backend that the connection belongs to.
     case idle(DaemonClient?, on: ProgramClock? = nil)
-    /// The request has the connection. That is dropped afterwards if its proofs have been ended meanwhile.
+    /// A request is using the connection. `keepsConnection` turns false if the proofs are ended meanwhile, and the
+    /// connection is then dropped after the request.
     case running(PendingRequest, keepsConnection: Bool)
     case invalid
   }
@@ -41,14 +43,15 @@ public final class AuthenticationContext: Sendable {
 
   package var isValid: Bool { state.withLock { if case .invalid = $0 { false } else { true } } }
 
-  /// A newer request takes the place of one that is still running.
+  /// Makes `request` the running one, and returns the kept connection, if any. A request that is still running is
+  /// aborted as superseded.
   func begin(_ request: PendingRequest) -> Result<DaemonClient?, Refusal> {
     state.withLock {
       var connection: DaemonClient?
       switch $0 {
       case .invalid: return .failure(Refusal(.invalidContext))
       case .running(let older, _): older.abort(.superseded)
-      // A test may have installed another daemon since.
+      // Reuse the connection only with the same backend, because a test may have installed another daemon since.
       case .idle(let kept, let clock): connection = clock === request.backend.clock ? kept : nil
       }
       $0 = .running(request, keepsConnection: true)

@@ -83,7 +83,7 @@ public struct AuthenticationError: Error, Sendable, CustomStringConvertible {
   /// The same as ``message``.
   public var localizedDescription: String { message }
 
-  /// The way past this error, if there is one.
+  /// What the user can do to get past this error, or nil if there is nothing to offer.
   public var recovery: Recovery? {
     switch code {
     case .notEnrolled: refusal.cause == .codeNotSetUp ? .setUpCodes : .enrol
@@ -95,6 +95,7 @@ public struct AuthenticationError: Error, Sendable, CustomStringConvertible {
     }
   }
 
-  /// Whether to show nothing, because the user or the program chose this ending, or nobody is watching.
+  /// True if the program should show no error, because the user or the program ended the request, or nobody is
+  /// watching.
   public var isSilent: Bool { [.userCancel, .userFallback, .systemCancel, .appCancel].contains(code) }
 }

@@ -34,7 +34,7 @@ public enum AssuranceLevel: Sendable, CaseIterable {
 public struct Authenticator: Sendable {
   /// The program's own prompt. When nil, the terminal is used if there is one, and otherwise a desktop dialog.
   public var prompt: (any AuthenticationPrompt)?
-  /// The label of the way out of a finger-only prompt. Nil is the default label; an empty one hides it.
+  /// The label of the fallback button in a finger-only prompt. Nil is the default label; an empty one hides the button.
   public var fallbackTitle: String?
   /// The label for cancelling. Nil or empty is the default label.
   public var cancelTitle: String?
@@ -45,7 +45,8 @@ public struct Authenticator: Sendable {
   /// Remembers what has been proven, so that later requests pass without a prompt.
   public var context: AuthenticationContext?
 
-  /// Set for one that was made inside `SimulatedReader.run`, and by the CLI. Any other follows `install()`.
+  /// The backend of an authenticator that was made inside `SimulatedReader.run`, or that the CLI has set. If this is
+  /// nil, each request uses the current backend, which `SimulatedReader.install()` can change.
   private var ownBackend = Backend.forTask
 
   package var backend: Backend {
@@ -111,7 +112,8 @@ public struct Authenticator: Sendable {
 
   package var origin: Origin {
     var origin = Origin(user: backend.user)
-    // A program that was started with `&` and shows a window is not a background job to the user in front of it.
+    // Tell the daemon if the prompt is in a window, so that it does not refuse a program that was started with `&` as a
+    // background job. The user can see that window.
     origin.isGraphical = prompt != nil || (Terminal() == nil && Pinentry.Program() != nil)
     return origin
   }
@@ -130,7 +132,8 @@ public struct Authenticator: Sendable {
   }
 }
 
-/// A stream ends quietly when its task is cancelled. Here a quiet end means success, so that must throw instead.
+/// Wraps the stream of events so that cancelling the task throws. A plain stream would just end, and a normal end of
+/// this sequence means success.
 private struct ScanEventSequence: AsyncSequence, Sendable {
   let stream: AsyncThrowingStream<ScanEvent, any Error>
 
@@ -165,9 +168,9 @@ public struct Availability: Sendable {
     }
   }
 
-  /// Whether a finger can be used now.
+  /// True if a finger can be used now.
   public var canUseFinger: Bool { fingerError == nil }
-  /// Whether ``Authenticator/authenticate(reason:level:)`` could succeed at its default level.
+  /// True if ``Authenticator/authenticate(reason:level:)`` could succeed at its default level.
   public var canAuthenticate: Bool { passcodeError == nil }
   /// A label for the button that starts a request, in the user's language.
   public var buttonLabel: String { canUseFinger ? tr("Unlock with fingerprint") : tr("Unlock with password") }

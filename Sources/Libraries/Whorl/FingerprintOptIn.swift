@@ -8,11 +8,11 @@ import WhorlWire
 public struct FingerprintOptIn: Sendable {
   /// What the user has said.
   public enum Choice: String, Sendable {
-    /// They have not been asked, or could not be.
+    /// The user has not been asked, or could not be.
     case undecided
-    /// They want to use a finger.
+    /// The user wants to use a finger.
     case accepted
-    /// They do not.
+    /// The user does not want to use a finger.
     case declined
   }
 
@@ -20,10 +20,11 @@ public struct FingerprintOptIn: Sendable {
   private let authenticator: Authenticator
 
   /// - Parameters:
-  ///   - programID: Tells this program's choice from others', such as `org.example.Notes`. By default, the program's name.
+  ///   - programID: Tells this program's choice from others', such as `org.example.Notes`. By default, the
+  ///     program's name.
   ///   - authenticator: Shows the question.
   public init(programID: String? = nil, authenticator: Authenticator = Authenticator()) {
-    // As a file's name, whatever the id holds.
+    // Percent-encode the id, so that it is safe as a file's name whatever it holds.
     key = (programID ?? programName).utf8.percentEncoded(keeping: "-._") + ".choice"
     self.authenticator = authenticator
   }
@@ -54,7 +55,7 @@ public struct FingerprintOptIn: Sendable {
     }
   }
 
-  /// The same, with a question of the program's own.
+  /// Asks with the program's own question, `ask`, unless there is an answer already or no finger can be used now.
   @discardableResult public func askIfUndecided(using ask: () async -> Choice) async throws(AuthenticationError)
     -> Choice
   {
@@ -70,7 +71,7 @@ package protocol ChoiceStore: Sendable {
   func set(_ value: String, for key: String) throws(Refusal)
 }
 
-/// `$XDG_CONFIG_HOME/whorl/opt-in/KEY`.
+/// Keeps each choice in the file `$XDG_CONFIG_HOME/whorl/opt-in/KEY`.
 package struct ChoiceFiles: ChoiceStore {
   private let folder: String?
 

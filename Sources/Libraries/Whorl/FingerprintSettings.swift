@@ -3,11 +3,11 @@ import WhorlWire
 
 /// Sends the user to where fingers are enrolled.
 public enum FingerprintSettings {
-  /// What became of the attempt.
+  /// The result of trying to open the settings.
   public enum Result: Sendable, Equatable {
     /// The desktop's settings have been started.
     case opened
-    /// There are none to open. Show this text, which names `whorl enroll`.
+    /// The desktop has no settings that Whorl can open. Show this text, which tells the user to run `whorl enroll`.
     case instructions(String)
   }
 

@@ -16,13 +16,13 @@ public typealias AccessRule = WhorlWire.AccessRule
 public struct Keychain: Sendable {
   /// An item, without its value.
   public struct Item: Sendable, Equatable {
-    /// Its name within the service.
+    /// The item's name within the service.
     public let account: String
-    /// Its rule.
+    /// What has to be proven to read the item.
     public let access: AccessRule
-    /// It can never be read again, because the fingers have changed or its TPM has been cleared.
+    /// True if the item can never be read again, because the fingers have changed or its TPM has been cleared.
     public let isVoid: Bool
-    /// Its file has been damaged.
+    /// True if the item's file has been damaged.
     public let isDamaged: Bool
   }
 
@@ -36,7 +36,8 @@ public struct Keychain: Sendable {
     self.authenticator = authenticator
   }
 
-  /// Stores up to 64 KiB, in place of any item of that name. It prompts only to give such an item another rule.
+  /// Stores up to 64 KiB, replacing any item of that name. It asks for a proof only if it replaces an item that has a
+  /// different rule.
   public func set(_ value: some Collection<UInt8>, for account: String, access: AccessRule = .userPresence)
     async throws(KeychainError)
   {
@@ -54,7 +55,7 @@ public struct Keychain: Sendable {
     }
   }
 
-  /// Gives an item another rule, after a prompt for the one that it has.
+  /// Gives an item another rule, after prompting for what its present rule asks.
   public func setAccess(_ access: AccessRule, for account: String, reason: String? = nil) async throws(KeychainError) {
     try await authenticator.performOnKeychain { (request) throws(Refusal) in
       try request.update(name(account), value: nil, reason: reason) { $0.rule = access }
@@ -72,7 +73,7 @@ public struct Keychain: Sendable {
       .filter {
         $0.name.service == service
       }
-    // Where an account has an item with no variant, the other calls reach only that one.
+    // If an account has an item with no variant, list only that one, because the other calls cannot reach its variants.
     let plainAccounts = Set(own.filter { $0.name.variant == "" }.map(\.name.account))
     return own.filter { $0.name.variant == "" || !plainAccounts.contains($0.name.account) }.map {
       Item(
@@ -105,8 +106,8 @@ public struct KeychainError: Error, Sendable, CustomStringConvertible {
     case damaged
     /// The item is too large, or the user has too many.
     case limitExceeded
-    /// The name is not allowed, or several items have it that only `SecItem` calls can tell apart. For a new key, also
-    /// a name that is taken, or a rule or a reuse time that a key cannot have.
+    /// The name is not allowed, or belongs to several items that only `SecItem` calls can tell apart. For a new key,
+    /// this also means that the name is taken, or that a key cannot have that rule or reuse time.
     case invalidName
     /// The vault's key, the TPM or the disk cannot be used now.
     case storage

@@ -8,19 +8,21 @@ import WhorlWire
 ///     let key = try await keys.create("releases")
 ///     let signature = try await keys.sign(archive, with: key, reason: "Publish version 2")
 ///
-/// These are the keys of `whorl key`. Any program of the user's can ask for a signature, and none can get a private key.
+/// These are the keys of `whorl key`. Any program of the user's can ask for a signature, and none can get a
+/// private key.
 public struct SigningKeys: Sendable {
   private let authenticator: Authenticator
 
-  /// The authenticator supplies the prompt. Its context is no help here: each signature takes its own proof.
+  /// The authenticator supplies the prompt. Proofs in its context do not count here: each signature takes its own
+  /// proof.
   public init(authenticator: Authenticator = Authenticator()) { self.authenticator = authenticator }
 
-  /// Makes a key. It shows no prompt, and fails if the name is taken.
+  /// Makes a key, and fails if the name is taken. It prompts only if the user's vault has to be opened.
   ///
   /// - Parameters:
   ///   - name: One line of at most 100 bytes.
-  ///   - access: What a signature takes. It cannot be `unrestricted`.
-  ///   - reuse: For how long after a proof the key signs with no other: ten minutes at most.
+  ///   - access: What the user has to prove for a signature. It cannot be `unrestricted`.
+  ///   - reuse: For how long after a proof the key signs without asking for another: ten minutes at most.
   public func create(_ name: String, access: AccessRule = .userPresence, reuse: Duration = .zero)
     async throws(KeychainError) -> SigningKey
   {
@@ -68,11 +70,11 @@ public struct SigningKeys: Sendable {
 
 /// The public half of a signing key, and its settings.
 public struct SigningKey: Sendable, Equatable {
-  /// Its name.
+  /// The key's name.
   public let name: String
-  /// What a signature takes.
+  /// What the user has to prove for a signature.
   public let access: AccessRule
-  /// For how long after a proof it signs with no other.
+  /// For how long after a proof the key signs without asking for another.
   public let reuse: Duration
   /// False for a key that was made on a machine with no TPM, and is in the daemon's vault.
   public let isInTPM: Bool

@@ -3,19 +3,21 @@ import WhorlClient
 import WhorlSystem
 import WhorlWire
 
-/// Where the library finds the daemon, its prompts, the time and the program's stored choices. WhorlTesting replaces them.
+/// Where the library finds the daemon, its prompts, the time and the program's stored choices. WhorlTesting replaces
+/// all of these with simulated ones.
 package struct Backend: Sendable {
-  /// Empty for the caller's own user. Only the CLI names another.
+  /// The user whom requests are about. Empty for the caller's own user; only the CLI names another.
   package var user = ""
   package var connect: @Sendable (Origin) throws(Refusal) -> DaemonClient = { origin throws(Refusal) in
     try DaemonClient(as: origin)
   }
-  /// Is given the program's own prompt, if it has one.
+  /// Chooses the prompt for a request. Its argument is the program's own prompt, if there is one.
   package var makePrompt: @Sendable ((any AuthenticationPrompt)?) -> (any AuthenticationPrompt)? = {
     $0 ?? TerminalPrompt() ?? PinentryPrompt()
   }
   package var choices: any ChoiceStore = ChoiceFiles()
-  /// Each daemon has one of its own, so this also tells two backends apart.
+  /// The clock that `AppLock` reads. Each simulated daemon has its own, so comparing clocks also tells two backends
+  /// apart.
   package var clock = ProgramClock.system
 
   package init() {}

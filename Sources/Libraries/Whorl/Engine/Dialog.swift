@@ -7,7 +7,7 @@ import WhorlWire
 struct Dialog {
   private enum State {
     case hidden
-    /// `takesBoth` says that a finger and the password are on offer at once.
+    /// `takesBoth` is true if the prompt accepts a finger and the password at the same time.
     case showing(takesBoth: Bool)
   }
 
@@ -63,7 +63,8 @@ struct Dialog {
     }
   }
 
-  /// A change that the daemon has made already must be reported as made. Any other result is dropped.
+  /// Cancels the exchange, and throws `refusal`. If the daemon had already stored or deleted something, this returns
+  /// its reply instead, because the caller must learn of the change. Any other late result is dropped.
   private func cancel(_ operation: WhorlWire.Operation, with refusal: Refusal) throws(Refusal) -> Reply {
     guard let reply = daemon.cancel() else { throw refusal }
     switch operation {

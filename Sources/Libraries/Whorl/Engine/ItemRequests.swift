@@ -34,14 +34,14 @@ extension PendingRequest {
     _ = try send(.updateSecret(name, to: info, value: value), reason: reason)
   }
 
-  /// The user's items in order of service and account: all of them, or those with the two of `name`.
+  /// The user's items, sorted by service and account. `name` limits them to those with its service and account.
   package func items(named name: ItemName? = nil) throws(Refusal) -> [ItemInfo] {
     var all: [ItemInfo] = []
     try forEachItem(named: name) { all.append($0) }
     return all.sorted { ($0.name.service, $0.name.account) < ($1.name.service, $1.name.account) }
   }
 
-  /// In no order, and with only one page in memory.
+  /// Like `items`, but calls `body` for each item, in no order, and holds only one page in memory.
   package func forEachItem(named name: ItemName? = nil, _ body: (ItemInfo) -> Void) throws(Refusal) {
     if let name { try check(ItemInfo(name: name, rule: .unrestricted), nil) }
     try DaemonClient.forEachPage { cursor throws(Refusal) -> ([ItemInfo], String?)? in
@@ -59,7 +59,8 @@ extension PendingRequest {
     _ = try send(.deleteSecret(name), reason: nil)
   }
 
-  /// What the protocol could not even carry gets the same clear refusal as what the daemon would turn down.
+  /// Checks an item's sizes and name before it is sent. An item that the protocol could not even carry then gets the
+  /// same clear refusal as one that the daemon turns down.
   private func check(_ info: ItemInfo, _ value: SecretBytes?) throws(Refusal) {
     try info.checkSizes(with: value)
     if info.name.text.utf8.contains(0) { throw Refusal(.badRequest, tr("a name cannot hold a NUL")) }

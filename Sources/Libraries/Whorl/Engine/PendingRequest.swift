@@ -4,17 +4,18 @@ import WhorlClient
 import WhorlSystem
 import WhorlWire
 
-/// One call of the library, from its start to its one result. All but `abort` is for the thread that runs it.
+/// One call of the library, from its start to its one result. Any thread may call `abort`; the other methods are only
+/// for the thread that runs the request.
 package final class PendingRequest: @unchecked Sendable {
   private let settings: Authenticator
-  /// The one of the task that made the request, which may run on another thread.
+  /// The backend of the task that made the request. It is saved here because the request may run on another thread.
   let backend: Backend
   private let observer: @Sendable (ScanEvent) -> Void
   private let inbox = Mailbox<PromptInput>()
   private let abortion = Mutex<Cause?>(nil)
   private var connection: Result<DaemonClient?, Refusal> = .success(nil)
 
-  /// Takes its place in the context at once, so that an `invalidate` straight after the call finds it.
+  /// Registers the request with its context at once, so that an `invalidate` straight after the call finds it.
   package init(by settings: Authenticator, observer: @escaping @Sendable (ScanEvent) -> Void = { _ in }) {
     self.settings = settings
     backend = settings.backend
@@ -27,7 +28,8 @@ package final class PendingRequest: @unchecked Sendable {
     inbox.post(.end(Refusal(cause)))
   }
 
-  /// Call once. After a failed authentication the connection is dropped, with whatever it had proven.
+  /// Runs the request's `work`, and may be called only once. After a failed authentication the connection is dropped,
+  /// and with it every proof that the context held.
   package func run<Value>(_ work: () throws(Refusal) -> Value) throws(Refusal) -> Value {
     var keepsProofs = true
     defer { settings.context?.end(self, keeping: keepsProofs ? try? connection.get() : nil) }
@@ -61,7 +63,8 @@ package final class PendingRequest: @unchecked Sendable {
     try checkAbortion()
   }
 
-  /// Runs one exchange, and shows the prompt if the daemon asks for that. With no reason, its headline says enough.
+  /// Runs one exchange, and shows the prompt if the daemon asks for that. `reason` may be nil, since the prompt's
+  /// headline already says what is asked for.
   package func send(_ operation: WhorlWire.Operation, reason: String?) throws(Refusal) -> Reply {
     let reason = reason?.printable(limit: 300).words.joined(separator: " ")
     let mayPrompt = settings.allowsInteraction && reason != ""

@@ -19,7 +19,7 @@ package final class ProgramClock: Sendable {
     state.withLock { $0.locks = $0.locks.filter { $0.value != nil && $0.value !== lock } + [Weak(lock)] }
   }
 
-  /// Returns once every lock whose time away is over has locked.
+  /// Moves the clock on. Every `AppLock` whose time away has run out is locked before this returns.
   package func advance(by time: Duration) {
     let locks = state.withLock {
       $0.offset += time

@@ -16,7 +16,7 @@ public protocol AuthenticationPrompt: AnyObject, Sendable {
   func end(succeeded: Bool)
 }
 
-/// Who is asking, why, and the ways out.
+/// What a prompt shows: who is asking, why, and the labels for cancelling and for the fallback.
 public struct PromptRequest: Sendable {
   let purpose: Purpose
   package let startsWithFinger: Bool
@@ -30,7 +30,7 @@ public struct PromptRequest: Sendable {
 
   /// The name of the program that is asking.
   public var program: String { purpose.programName }
-  /// Its process id.
+  /// The process id of the program that is asking.
   public var processID: Int32 { purpose.pid }
 
   /// The program's reason, on one line and at most 300 characters long.
@@ -50,8 +50,8 @@ public struct PromptRequest: Sendable {
     }
   }
 
-  /// A sentence that names the program, the account, and any secret or key that is asked for. It is the daemon's word, so show
-  /// it beside the reason.
+  /// A sentence that names the program, the account, and any secret or key that is asked for. These facts come from the
+  /// daemon and not from the program, so show the sentence beside the reason.
   public var headline: String { tr("%1 (process %2) asks %3 to %4:", program, String(processID), user, purpose.text) }
 
   /// What the system's prompts show.
@@ -62,9 +62,9 @@ public struct PromptRequest: Sendable {
 public struct PromptQuestion: Sendable {
   /// The label of the field.
   public let text: String
-  /// Whether to hide what is typed.
+  /// True if what is typed must be hidden.
   public let isSecret: Bool
-  /// Whether a finger would do instead, so that the user need not answer.
+  /// True if the user may touch the reader instead of answering.
   public let fingerWillDo: Bool
   /// What was wrong with the previous answer.
   public let problem: String?
@@ -85,7 +85,7 @@ public enum ScanEvent: Sendable {
   case miss(triesLeft: Int)
   /// Another program has the reader; ``ready(_:)`` follows when it is back.
   case paused(String)
-  /// The reader is off for this request, which goes on with the password.
+  /// The reader has stopped for this request. The user can still give the password.
   case fingerStopped(AuthenticationError)
   /// A message of the password stack.
   case notice(String)

@@ -29,7 +29,7 @@ final class Pinentry {
   private let socket: Descriptor
   private let input = SecretBytes()
   private let data = SecretBytes()
-  /// The greeting, and one for each command.
+  /// How many of pinentry's replies are still to come. It sends a greeting, and then one reply for each command.
   private var repliesDue: Int
 
   /// `settings` pairs a command with plain text; `action` is the command that shows the dialog.
@@ -49,13 +49,15 @@ final class Pinentry {
     whorl_send(socket.number, script, script.count)
   }
 
-  /// A pinentry that cannot reach the display hangs, fails, or falls back to a terminal that it does not have.
+  /// Tests whether pinentry can show a window. One that cannot reach the display hangs, fails, or falls back to a
+  /// terminal that it does not have.
   static func canOpenWindow(_ program: Program) -> Bool {
     guard let probe = Pinentry(program, settings: [], action: "GETINFO flavor") else { return false }
     let deadline = Deadline(in: 10_000)
     while !waitForInput(on: [probe.descriptor], until: deadline).isEmpty {
       guard probe.read() != nil else { continue }
-      // Its flavor is such as `gtk2` or `gtk2:curses`. An old one answers this question with an error.
+      // The flavor is a name such as `gtk2`, or `gtk2:curses` after a fallback. An old pinentry answers this question
+      // with an error, and is accepted.
       let flavor = String(decoding: probe.data, as: UTF8.self)
       return probe.repliesDue == 0 && !flavor.hasSuffix("curses") && !flavor.hasSuffix("tty")
     }
@@ -69,7 +71,7 @@ final class Pinentry {
 
   var descriptor: Int32 { socket.number }
 
-  /// Call when the descriptor is readable. Nil until the dialog has been answered.
+  /// Reads pinentry's output. Call it when the descriptor is readable. Returns nil until the dialog has been answered.
   func read() -> Answer? {
     guard input.count < 65536, input.append(upTo: 4096, { WhorlCSystem.read(socket.number, $0, 4096) }) > 0 else {
       return .broken
@@ -89,7 +91,7 @@ final class Pinentry {
     return nil
   }
 
-  /// A line may have 1,000 bytes.
+  /// Escapes text for Assuan, and cuts it to fit that protocol's limit of 1,000 bytes for a line.
   private static func escaped(_ text: String) -> String {
     var line = ""
     for scalar in text.unicodeScalars {

@@ -5,8 +5,8 @@ import WhorlWire
 /// The prompt as a desktop dialog.
 ///
 /// An open pinentry cannot change its text. So, as on a Mac, the first dialog is for the finger and has a button for
-/// the password; it is shown anew for each hint or miss. The password's dialog is left alone, and a finger still ends
-/// it.
+/// the password; it is closed and shown anew for each hint or miss. The password's dialog is not reopened for those,
+/// and a matching finger still closes it.
 package final class PinentryPrompt: SystemPrompt {
   private let program: Pinentry.Program
   package let thread = PromptThread()
@@ -76,7 +76,7 @@ private struct Dialogs {
   }
 
   private mutating func present() {
-    // An underscore in a button's label would mark its shortcut.
+    // Double each underscore, because pinentry takes a single one in a label to mark the keyboard shortcut.
     func label(_ text: String) -> String {
       text.split(separator: "_", omittingEmptySubsequences: false).joined(separator: "__")
     }
@@ -93,7 +93,8 @@ private struct Dialogs {
     } else {
       let wayOut = question != nil ? tr("Use Password…") : request.fallbackTitle
       settings += [("SETDESC", description + "\n\n" + status.text), ("SETOK", label(wayOut ?? request.cancelTitle))]
-      // GNOME's dialog has the prompt for its heading, and says "Message" if there is none.
+      // Set the prompt even though there is no field. GNOME's pinentry uses it as the heading, and would otherwise show
+      // "Message".
       settings.append(("SETPROMPT", tr("Authentication")))
       if wayOut == nil { action += " --one-button" }
     }

@@ -1,7 +1,8 @@
 import WhorlSystem
 import WhorlWire
 
-/// The terminal's prompt and the dialog. Each runs on a thread of its own, which takes commands.
+/// A prompt that Whorl itself draws: on a terminal, or as a pinentry dialog. Each runs on a thread of its own, which
+/// takes commands.
 package protocol SystemPrompt: AuthenticationPrompt {
   var thread: PromptThread { get }
 }
@@ -26,7 +27,7 @@ package struct PromptThread: Sendable {
   fileprivate let commands = Mailbox<PromptCommand>()
   fileprivate let ended = Mailbox<Void>()
 
-  /// `body` must return once it has taken `end`.
+  /// Runs `body` on a new thread. `body` must return once it has taken the command `end`.
   func start(_ body: @escaping @Sendable (Mailbox<PromptCommand>) -> Void) {
     startThread {
       body(commands)
@@ -42,7 +43,7 @@ package struct StatusText {
 
   package init() {}
 
-  /// Returns whether the text has changed.
+  /// Takes the text of a new event. Returns true if the text has changed.
   package mutating func update(with event: ScanEvent) -> Bool {
     switch event {
     case .ready: if showsSetback { return false }

@@ -5,7 +5,8 @@ import WhorlWire
 
 /// The prompt on a terminal. It never touches standard input or output.
 package final class TerminalPrompt: SystemPrompt {
-  /// One prompt has a terminal at a time. A newer one ends the older, and waits for its token.
+  /// Lets one prompt use a terminal at a time. A newer prompt ends the older one, and then waits for `token`, which the
+  /// older one posts once it has restored the terminal.
   private struct Use {
     var newest: PromptResponder
     let token = Mailbox<Void>()
