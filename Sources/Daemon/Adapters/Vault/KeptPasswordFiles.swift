@@ -6,16 +6,17 @@ import WhorlStorage
 import WhorlSystem
 import WhorlWire
 
-/// The kept login passwords in `STATE/vault/passwords`. Each has a key of its own in the same file, sealed to the TPM
-/// if there is one. A file with no password records only the wish to have one kept.
+/// The kept login passwords in `STATE/vault/passwords`. Each is encrypted under a key of its own, which is in the same
+/// file and is sealed to the TPM if there is one. A file with no password records only that the user wants one kept.
 @Daemon package final class KeptPasswordFiles: KeptPasswordStore {
   private static let kind = "kept-password"
 
   private let layout: VaultLayout
   private let tpm: TPMAccess
-  /// All users' files share one folder.
+  /// One queue writes for all users, because their files share one folder.
   private let writer = BackgroundQueue()
-  /// Each user's key, with the fields of the record that hold it. A TPM can take seconds to unseal one.
+  /// A cache of each user's key, with the record fields that store that key, since a TPM can take seconds to
+  /// unseal one.
   private var keys: [String: (fields: [String: String], cipher: Cipher)] = [:]
 
   package init(state: String, tpm: TPMAccess) {
@@ -37,7 +38,7 @@ import WhorlWire
       record.fields["password"] = nil
       return try await cipher(in: record, of: user).flatMap { Self.open(sealed, of: user, with: $0) }
     } catch {
-      // The next password that is typed takes the place of one whose key is gone.
+      // If the key is gone for good, report that no password is kept. The next one that is typed replaces the file.
       guard error.cause == .tpmCleared || error.cause == .vaultKeyUnavailable else { throw error }
       return nil
     }
@@ -75,14 +76,15 @@ import WhorlWire
     let machineKey = MachineKey(layout: layout, tpm: tpm)
     let cipher = try await onOwnThread { () throws(Refusal) in try machineKey.load() }
     let kept = Self.open(bytes, of: user, with: cipher)
-    // If this fails, the file stays as it is and still opens.
+    // Ignore a failure to save in the new format: the file then stays as it is, and the machine's key still opens it.
     try? await save(kept, of: user)
     return kept
   }
 
   // MARK: Keys
 
-  /// A TPM that is there but fails is an error: the key does not quietly end up in a plain file.
+  /// Makes a random key, and seals it to the TPM if there is one. Throws if a TPM is present but fails, so that the key
+  /// does not silently end up unsealed in the file.
   private func makeKey() async throws(Refusal) -> (fields: [String: String], cipher: Cipher) {
     let key = Cipher.randomKey()
     let sealed = try await onOwnThread { [tpm] () throws(Refusal) in try tpm.seal(key) }

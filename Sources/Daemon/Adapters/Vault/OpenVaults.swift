@@ -7,8 +7,8 @@ import WhorlWire
 /// Knows which vaults are open, and hands out their contents. It looks at the disk each time, so a vault that is moved or
 /// restored under the running daemon is never written with the key of another.
 @Daemon final class OpenVaults {
-  /// A new vault that is not on the disk yet. Most users never store anything, and their wrapped key would only give a
-  /// thief one more way to guess at their password.
+  /// A new vault that is not written to the disk until something is stored in it. Most users never store anything, and
+  /// a wrapped key on the disk would only give a thief one more way to test guesses at their password.
   struct Provisional {
     let key: SecretBytes
     let wrapped: WrappedKey
@@ -16,13 +16,15 @@ import WhorlWire
 
   let layout: VaultLayout
   let binder: DeviceBinder
-  /// All changes to one user's files run in turn.
+  /// Makes the changes to one user's files run one at a time.
   let writers = Limiter()
   private let machineKey: MachineKey
   private var provisional: [String: Provisional] = [:]
-  /// For where the kernel has no keyring. These vaults close when the daemon ends.
+  /// The keys of open vaults that the kernel's keyring could not take, as where the kernel has none. These vaults close
+  /// when the daemon exits.
   private var keysInMemory: [String: (id: String, key: SecretBytes)] = [:]
-  /// Why a user's files are still under the machine's key. Another attempt is made when the vault is next opened.
+  /// For each user whose files are still under the machine's key, why the migration failed. It is tried again when the
+  /// vault is next opened.
   private(set) var migrationProblems: [String: Refusal] = [:]
 
   init(layout: VaultLayout, tpm: TPMAccess) {
@@ -59,12 +61,12 @@ import WhorlWire
 
   // MARK: Contents
 
-  /// The parts that hold the user's data, for what needs no key.
+  /// The paths of all the user's data, in the current vault and in unmigrated files, for work that needs no key.
   func allParts(of user: String) -> [VaultLayout.Parts] {
     [currentFolder(of: user)?.parts].compactMap { $0 } + layout.unmigrated(of: user)
   }
 
-  /// It first brings in what an earlier release stored.
+  /// Returns the contents of the user's open vault, after migrating anything that an earlier release stored.
   func contents(of user: String) async throws(Refusal) -> VaultContents {
     if migrationProblems[user] == nil, !layout.unmigrated(of: user).isEmpty {
       return try await writers.inTurn(user) { () throws(Refusal) in try await writableContents(of: user) }
@@ -81,7 +83,8 @@ import WhorlWire
     }
   }
 
-  /// Call in the user's turn. A provisional vault is written to the disk.
+  /// Returns the contents of the user's open vault, after writing a provisional vault to the disk and migrating earlier
+  /// files. Call this only inside `writers.inTurn(user)`.
   func writableContents(of user: String) async throws(Refusal) -> VaultContents {
     if case .none = layout.current(of: user), let vault = provisional[user] { try await write(vault, of: user) }
     let contents = try openContents(of: user)
@@ -91,7 +94,7 @@ import WhorlWire
 
   private func openContents(of user: String) throws(Refusal) -> VaultContents {
     guard let folder = currentFolder(of: user), let key = key(of: folder, user: user) else { throw .vaultClosed }
-    // What is stored beside no wrapped key would be lost at the next boot.
+    // Treat a vault whose key files are missing as closed: anything stored in it would be lost at the next boot.
     guard folder.wrappedKeys.contains(where: Files.exists) else { throw .vaultClosed }
     return VaultContents(folder, cipher: Cipher(masterKey: key))
   }
@@ -99,7 +102,7 @@ import WhorlWire
   private func write(_ vault: Provisional, of user: String) async throws(Refusal) {
     let folder = layout.folder(Cipher(masterKey: vault.key).id, of: user)
     try await inBackground { [layout] () throws(FileError) in
-      // An earlier attempt may have been interrupted here.
+      // Remove empty vault folders, which an earlier, interrupted attempt may have left behind.
       for other in layout.folders(of: user) where other.isEmpty { try Files.removeTree(other.path) }
       try vault.wrapped.write(to: folder)
       try layout.setCurrent(folder, of: user)
@@ -107,7 +110,8 @@ import WhorlWire
     keep(vault.key, of: folder, user: user)
   }
 
-  /// A fault that may pass, such as a busy TPM, fails the request. One that will not leaves the user a vault to go on with.
+  /// Moves the user's files from under the machine's key into the vault. A temporary fault, such as a busy TPM, fails
+  /// the request. A lasting fault is only recorded in `migrationProblems`, so that the user can still use the vault.
   private func migrate(into contents: VaultContents, of user: String) async throws(Refusal) {
     let sources = layout.unmigrated(of: user)
     guard !sources.isEmpty else { return }
@@ -133,6 +137,6 @@ import WhorlWire
 }
 
 extension VaultLayout.Folder {
-  /// A vault's folder is named after its key.
+  /// True if `key` is this vault's key. The folder is named after an id that is derived from the key.
   func hasKey(_ key: SecretBytes) -> Bool { key.count == Cipher.keySize && Cipher(masterKey: key).id == id }
 }

@@ -7,7 +7,8 @@ import WhorlWire
 
 /// The vaults in `STATE/vault`. Each has a random key, which is on the disk only wrapped under its user's password.
 @Daemon package final class SealedVault: Vault {
-  /// A program could otherwise fill the disk with them, where the account has no password.
+  /// The most set-aside vaults that one user may have. Without a limit, a program could fill the disk with them if the
+  /// account has no password.
   private static let mostSetAside = 20
 
   package let secrets: any ItemStore
@@ -16,7 +17,7 @@ import WhorlWire
   package let passkeys: any KeyStore
   package let codes: any CodeStore
   private let vaults: OpenVaults
-  /// Each derivation takes 64 MiB.
+  /// Runs at most two Argon2id derivations at once, since each takes 64 MiB.
   private let derivations = Limiter(atOnce: 2)
 
   package init(state: String, tpm: TPMAccess) {
@@ -63,7 +64,8 @@ import WhorlWire
         return false
       }
       vaults.keep(key, of: folder, user: user)
-      // Neither of these may keep the vault shut. The next request reports a migration's fault.
+      // Repair the key files and run any migration. Ignore errors from both, since neither may keep the vault from
+      // opening. The next request reports a migration's error.
       try? await inBackground { () throws(FileError) in try wrapped.write(to: folder) }
       _ = try? await vaults.writableContents(of: user)
       return true
@@ -119,7 +121,7 @@ import WhorlWire
     _ source: VaultContents, in folder: VaultLayout.Folder, to target: VaultContents, binder: DeviceBinder
   ) throws(Refusal) -> Int {
     var merge = VaultMerge(from: source, to: target, binder: binder)
-    // An export of more than this could not be imported.
+    // Refuse to go over the limit on secrets, because an export of such a vault could not be imported.
     guard try merge.countSecretsAfterwards() <= Limits.itemsPerUser else {
       throw Refusal(.tooManyItems, String(Limits.itemsPerUser))
     }
@@ -135,7 +137,8 @@ import WhorlWire
     vaults.setProvisionalVault(OpenVaults.Provisional(key: key, wrapped: wrapped), of: user)
     guard protection.credential == .passphrase || !layout.unmigrated(of: user).isEmpty else { return }
     do { _ = try await vaults.writableContents(of: user) } catch {
-      // Once the vault is on the disk, the fault is the migration's, and the next request reports it.
+      // If the vault has reached the disk, only the migration has failed. Keep the vault, and let the next request
+      // report that error.
       guard vaults.currentFolder(of: user) == nil else { return }
       vaults.close(for: user)
       throw error

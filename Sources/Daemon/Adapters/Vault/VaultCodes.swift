@@ -24,7 +24,8 @@ struct VaultCodes: CodeStore {
   func step(of code: SecretBytes, key: SecretBytes, at time: Int64) -> Int64? { totpStep(of: code, key: key, at: time) }
 }
 
-/// RFC 6238 with HMAC-SHA-1 and 30-second steps, which is what authenticator apps do. Spaces in the code are ignored.
+/// Returns the time step for which `code` is right, or nil if it is wrong. This is RFC 6238 with HMAC-SHA-1 and
+/// 30-second steps, as in authenticator apps. Spaces in the code are ignored.
 package func totpStep(of code: SecretBytes, key: SecretBytes, at time: Int64, digits: Int = 6) -> Int64? {
   let typed = SecretBytes()
   for byte in code where byte != 0x20 { typed.append(byte) }

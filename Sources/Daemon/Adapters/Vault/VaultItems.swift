@@ -11,7 +11,8 @@ import WhorlWire
   private let kind: Kind
   private let vaults: OpenVaults
   private let listings = FolderListings()
-  /// By folder, at least as many as it holds. Counting before each addition would make storing n secrets take n² steps.
+  /// For each folder's path, an upper bound on the number of items in it. Counting the files before each addition would
+  /// make storing n secrets take n² steps.
   private var counts: [String: Int] = [:]
 
   init(_ kind: Kind, in vaults: OpenVaults) {
@@ -20,7 +21,7 @@ import WhorlWire
   }
 
   func isEmpty(for user: String) -> Bool {
-    // Nothing can be said of a vault that cannot be found.
+    // If the record of the current vault is damaged, the contents are unknown, so do not report them as empty.
     if case .damaged = vaults.layout.current(of: user) { return false }
     return !paths(of: user).contains(where: Files.hasEntries)
   }
@@ -89,7 +90,7 @@ import WhorlWire
     }
   }
 
-  /// Nil if it is empty, which takes no key to see.
+  /// Returns the user's folder of items, or nil if there are no items. An empty vault need not be open for that answer.
   private func folder(of user: String) async throws(Refusal) -> ItemFolder? {
     isEmpty(for: user) ? nil : try await vaults.contents(of: user).folder(kind)
   }

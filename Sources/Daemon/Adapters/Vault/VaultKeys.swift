@@ -51,7 +51,7 @@ import WhorlWire
   func privatePart(of key: StoredKey, user: String) async throws(Refusal) -> SecretBytes {
     let contents = try await vaults.contents(of: user)
     let folder = KeyFolder(kind, in: contents.parts)
-    // The migration may have come since the key was looked up, and have given it an anchor.
+    // Read the anchor again: a migration may have given the key one since the caller looked the key up.
     var key = key
     if key.anchor.isEmpty { key.anchor = folder.key(inFile: KeyFolder.file(of: key.info.name))?.anchor ?? [] }
     if let privatePart = folder.privatePart(of: key, with: contents.cipher) { return privatePart }
@@ -68,7 +68,7 @@ import WhorlWire
 
   func remove(_ name: String, of user: String) async throws(Refusal) {
     try await vaults.writers.inTurn(user) { () throws(Refusal) in
-      // Only the one that is listed goes. Another key of that name may be waiting for its TPM.
+      // Remove only the key that listings show. An unmigrated key of the same name may still be waiting for its TPM.
       guard let path = folders(of: user).map({ $0.path(of: name) }).first(where: Files.exists) else { return }
       try await inBackground { [layout = vaults.layout] () throws(FileError) in
         try Files.remove(path)
@@ -81,7 +81,7 @@ import WhorlWire
 }
 
 extension [KeyFolder] {
-  /// In order, which is also that of the keys' names.
+  /// Returns the file names in all these folders, sorted. That is also the order of the keys' names.
   fileprivate func files() throws(FileError) -> [String] {
     let lists = try map { folder throws(FileError) in try Files.list(folder.path) }
     return count == 1 ? lists.flatMap { $0 } : Set(lists.joined()).sorted()

@@ -13,10 +13,10 @@ import WhorlWire
   private var unexport: @Sendable () -> Void = {}
   private var absence: Loop.Timer?
 
-  /// Nil while the reader is away.
+  /// The reader, or nil while it is missing, as after unplugging or around sleep.
   private(set) var reader: ReaderState?
   private(set) var claim: Claim?
-  /// `Release` has ended the claim, and waits for the reader to close.
+  /// True while `Release` has ended the claim and is waiting for the reader to close.
   var isClosing = false
 
   init(_ reader: ReaderState, path: String, manager: Manager) {
@@ -45,7 +45,7 @@ import WhorlWire
     if claim != nil { manager.core.readers.claim(reader) }
   }
 
-  /// The reader stays open for as long as the claim lasts.
+  /// Starts a claim, and keeps the reader open for as long as the claim lasts.
   func begin(_ claim: Claim) {
     self.claim = claim
     if let reader { manager.core.readers.claim(reader) }
@@ -68,9 +68,10 @@ import WhorlWire
     manager.bus.emit(signal, of: Fprint.device, at: path, arguments)
   }
 
-  /// One property to a signal, which is what clients are used to.
+  /// Emits `PropertiesChanged` for what has changed, with one property in each signal, as fprintd's clients expect.
   func announceChanges() {
-    // With no claim the finger's properties stay false, and this runs at every touch.
+    // This runs at every touch, so return early if nothing can have changed. With no claim, `finger-present` and
+    // `finger-needed` stay false.
     guard claim != nil || announcedForClaim || info != reader?.info ?? info else { return }
     info = reader?.info ?? info
     announcedForClaim = claim != nil
@@ -82,7 +83,8 @@ import WhorlWire
     announced = current
   }
 
-  /// Fingers that another program is reading are none of this client's business.
+  /// The device's D-Bus properties. `finger-present` and `finger-needed` reflect only the claiming client's own scan,
+  /// so that it learns nothing of the fingers that another program is reading.
   private var properties: [String: BusValue] {
     let reader = reader.flatMap { claim?.isUsing($0) == true ? $0 : nil }
     return [
@@ -102,8 +104,8 @@ import WhorlWire
     call.reply([call.message.member == "GetAll" ? .properties(properties) : .variant(properties[name] ?? .other)])
   }
 
-  /// A locker gives up for good at its first error, so it hears of a missing reader only when that is not sleep's
-  /// doing, only after a moment, and not while another reader listens.
+  /// Gives a missing reader 3 s to come back, and then ends the client's scan with an error. A locker gives up for good
+  /// at its first error, so the scan goes on if sleep explains the absence, or if another reader is listening.
   private func awaitReturn() {
     absence = Loop.Timer(after: .seconds(3)) { [weak self] in
       guard let self else { return }

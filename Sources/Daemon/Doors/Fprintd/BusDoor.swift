@@ -3,7 +3,7 @@ import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
-/// fprintd's name on the system bus.
+/// The D-Bus door: serves fprintd's name and interface on the system bus.
 @Daemon package final class BusDoor {
   private var manager: Manager?
 

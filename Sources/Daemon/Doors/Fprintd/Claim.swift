@@ -2,7 +2,7 @@ import WhorlCore
 import WhorlSystem
 import WhorlWire
 
-/// One client's hold on a device, from `Claim` to `Release` or the client's end.
+/// One client's hold on a device, from `Claim` until `Release` or until the client leaves the bus.
 @Daemon final class Claim {
   enum Activity { case none, claiming, releasing, verifying, enrolling, stopping, deleting }
 
@@ -10,14 +10,14 @@ import WhorlWire
   private enum Work {
     case none
     case running(Exchange)
-    /// Its result has been sent. The reader may still be waiting for the finger to lift.
+    /// The result has been sent to the client. The reader may still be waiting for the finger to lift.
     case reported(Exchange)
   }
 
   let sender: String
   let client: Client
   var activity = Activity.claiming
-  /// The scan has begun to listen, and has not paused since.
+  /// True if the scan has begun to listen, and has not paused since.
   var isListening = false
   var stopWatching: @Sendable () -> Void = {}
   private var work = Work.none
@@ -35,7 +35,7 @@ import WhorlWire
     }
   }
 
-  /// Whether the fingers on this reader are this client's to hear of.
+  /// True if this client's scan is listening on `reader`, so that the client may be told of fingers on it.
   func isUsing(_ reader: ReaderState) -> Bool { isListening && exchange?.isUsing(reader) == true }
 
   func start(
@@ -44,7 +44,7 @@ import WhorlWire
     work = .running(exchange)
     Loop.spawn {
       let result = await requests.run(exchange)
-      // fprintd reports a cancel only when the driver has returned.
+      // Like fprintd, report a cancelled scan only after the driver has returned.
       if case .failure(let refusal) = result, refusal.cause == .appCancel { await exchange.waitUntilReaderIsFree() }
       report(result)
       work = .reported(exchange)
@@ -54,10 +54,10 @@ import WhorlWire
 
   func waitForResult() async { await workReported.wait { if case .running = work { false } else { true } } }
 
-  /// A deletion that has been authorized runs to its end all the same.
+  /// Cancels the running scan or deletion. A deletion that has already been authorized still runs to its end.
   func cancel(_ cause: Cause) { if case .running(let exchange) = work { exchange.cancel(cause) } }
 
-  /// Returns when the result has been sent and the reader is free.
+  /// Cancels the running work, and returns when its result has been sent and the reader is free.
   func stop() async {
     cancel(.appCancel)
     await waitForResult()

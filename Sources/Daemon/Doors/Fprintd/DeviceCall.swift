@@ -3,7 +3,7 @@ import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
-/// One method call on a device. polkit can take minutes, so each method looks at the claim again after that.
+/// One method call on a device. polkit can take minutes to answer, so each method checks the claim again afterwards.
 @Daemon struct DeviceCall {
   private typealias Failure = Fprint.Failure
 
@@ -37,7 +37,7 @@ import WhorlWire
 
   // MARK: Requests
 
-  /// For the methods whose argument is a user's name.
+  /// Identifies the caller of a method whose argument is a user's name.
   private func identifyCaller() async throws(BusError) -> Client {
     let polkit = Polkit.Subject(sender: sender, polkit: device.manager.polkit)
     do { return try await core.callers.identify(onBus: peer, as: argument, polkit: polkit) } catch {
@@ -45,7 +45,7 @@ import WhorlWire
     }
   }
 
-  /// A request that polkit has allowed, and that has not been run yet.
+  /// Asks polkit about a request. Returns the request's exchange, not yet run, or throws if polkit refuses.
   private func permitted(
     _ request: Request, from client: Client, onAllReaders: Bool = false,
     send: @escaping @Daemon (Event) -> Void = { _ in }
@@ -74,7 +74,8 @@ import WhorlWire
     return claim
   }
 
-  /// A later claim could be for another user than the one that polkit was asked about.
+  /// Throws unless `claim` is still the device's claim and has no call in progress. A later claim will not do, since it
+  /// could be for another user than the one that polkit was asked about.
   private func requireIdle(_ claim: Claim) throws(BusError) {
     guard try ownClaim() === claim else { throw Failure.claimDevice("The claim has changed") }
     guard claim.activity == .none else { throw Failure.alreadyInUse("The reader is busy with an earlier call") }
@@ -99,11 +100,12 @@ import WhorlWire
       if owner.isEmpty, let device { Loop.spawn { await Self.end(claim, of: device) } }
     }
     do throws(BusError) {
-      // Lockers claim as the machine falls asleep, when the reader cannot be opened. Their first scan will open it.
+      // Near sleep, let the claim succeed even if the reader does not open. Lockers claim it as the machine falls
+      // asleep, when it cannot be opened, and their first scan will open it.
       if case .failure(let refusal) = await core.requests.run(opening), !core.seat.isNearSleep {
         throw Failure.internal(refusal.message)
       }
-      // The client may have gone before the watch began.
+      // Check that the client is still on the bus, since it may have left before `watchOwner` began.
       guard try await bus.call(.bus, "NameHasOwner", [.string(sender)])[0].isTrue else {
         throw Failure.internal("Gone")
       }
@@ -146,7 +148,8 @@ import WhorlWire
     options.waits = true
     options.finger = ["any", ""].contains(argument) ? nil : try finger()
     var hasMissed = false
-    // A locker claims one device, and its user touches whichever reader is nearest.
+    // For "any" finger, listen on all readers: a locker claims only one device, but its user touches the
+    // nearest reader.
     let request = Request(.authenticate(.finger), scan: options)
     let exchange = try await permitted(request, from: claim.client, onAllReaders: options.finger == nil) { event in
       if case .progress(.miss) = event { hasMissed = true }
@@ -155,13 +158,14 @@ import WhorlWire
     try requireIdle(claim)
     let expected: Finger?
     do { expected = try await core.requests.preflight.expectedFinger(in: exchange, on: device.info) } catch {
-      // Every client takes this error to mean "use the password", and none asks again in a loop.
+      // Answer NoEnrolledPrints whatever the cause. Every client takes that error to mean "use the password", and none
+      // asks again in a loop.
       throw Failure.noEnrolledPrints(error.message)
     }
     try requireIdle(claim)
 
     claim.activity = .verifying
-    // pam_fprintd drops any signal that comes before the reply.
+    // Reply before emitting any signal, because pam_fprintd drops signals that come before the reply.
     call.reply()
     device.emit("VerifyFingerSelected", .string(expected?.name ?? "any"))
     claim.start(exchange, with: core.requests) { result in

@@ -1,7 +1,7 @@
 import WhorlGLib
 import WhorlWire
 
-/// The names of `net.reactivated.Fprint`, and Whorl's outcomes in its words.
+/// The names in fprintd's D-Bus interface, `net.reactivated.Fprint`, and its status strings for Whorl's outcomes.
 enum Fprint {
   static let name = "net.reactivated.Fprint"
   static let root = "/net/reactivated/Fprint"
@@ -63,7 +63,7 @@ enum Fprint {
     func callAsFunction(_ message: String) -> BusError { BusError("\(Fprint.name).Error.\(rawValue)", message) }
   }
 
-  /// What follows `verify-` or `enroll-`.
+  /// Returns fprintd's status string for a hint, without the prefix `verify-` or `enroll-`.
   static func status(for hint: Hint) -> String {
     switch hint {
     case .tryAgain: "retry-scan"

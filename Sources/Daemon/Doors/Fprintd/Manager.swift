@@ -3,9 +3,10 @@ import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
-/// The manager, the object manager, and the list of devices.
+/// Serves fprintd's Manager object and D-Bus's ObjectManager, and keeps the list of devices.
 @Daemon final class Manager {
-  /// The bus limits the calls that the daemon has open, and logind's answers must get through too.
+  /// Limits on the calls in progress. The bus limits how many calls the daemon may have open, and room must be left for
+  /// the daemon's calls to logind.
   private static let callsPerUser = 32
   private static let callsInAll = 96
 
@@ -32,14 +33,14 @@ import WhorlWire
     devices = []
   }
 
-  /// Brings the devices into line with the readers.
+  /// Adds, updates and removes devices on the bus, so that they match the readers that are present.
   func refresh() {
     let readers = core.readers.all
     for device in devices where device.reader != nil && !readers.contains(where: { $0 === device.reader }) {
       device.readerLeft()
     }
     for reader in readers where !devices.contains(where: { $0.reader === reader }) {
-      // A reader that has come back, perhaps as a new USB device, is the same device to the bus.
+      // A reader that has come back, perhaps as a new USB device, keeps its earlier object on the bus.
       if let device = devices.first(where: { $0.reader == nil && $0.info.id == reader.info.id }) {
         device.readerReturned(as: reader)
         continue
@@ -57,7 +58,7 @@ import WhorlWire
     }
     devices.removeAll(where: \.isGone)
 
-    // Clients ask for the devices the moment the name appears.
+    // Request the bus name only after the first search for readers: clients ask for the devices as soon as it appears.
     guard core.readers.hasSearched, !hasAskedForName else { return }
     hasAskedForName = true
     bus.watchOwner(of: Fprint.name) { [weak self] owner in if owner.isEmpty { self?.requestName() } }
@@ -112,8 +113,8 @@ import WhorlWire
     }
   }
 
-  /// The device that can serve this caller: one with its prints, and if possible one that is in reach and working.
-  /// Root may be asking for anybody, so for root anybody's prints count.
+  /// Picks the default device for a caller: a reader that has the caller's prints, and if possible one that works and
+  /// is not under a shut lid. Root may be asking on behalf of any user, so for root every user's prints count.
   private func defaultDevice(for peer: Peer, on sender: String) async -> BusDevice? {
     let subject = Polkit.Subject(sender: sender, polkit: polkit)
     guard let client = try? await core.callers.identify(onBus: peer, as: "", polkit: subject) else { return nil }

@@ -3,9 +3,9 @@ import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
-/// Asks polkit, under fprintd's action names. Only its plain yes allows anything.
+/// Asks polkit, under fprintd's action names. Only an explicit "authorized" allows anything; an error is a refusal.
 @Daemon final class Polkit {
-  /// polkit, about one connection on the bus.
+  /// Puts the core's questions to polkit, about one connection on the bus.
   struct Subject: PolkitAuthority {
     let sender: String
     let polkit: Polkit
@@ -26,16 +26,18 @@ import WhorlWire
     "org.freedesktop.PolicyKit1", "/org/freedesktop/PolicyKit1/Authority", "org.freedesktop.PolicyKit1.Authority")
 
   private let bus: Bus
-  /// The kept authorisations that polkit gave while its helper had no reader.
+  /// The ids of the kept authorisations that polkit gave while Whorl withheld the reader from polkit's helper, and that
+  /// therefore rest on the password.
   private var earnedByPassword: [String] = []
 
   init(on bus: Bus) {
     self.bus = bus
-    // The ids are a count that starts again with polkitd.
+    // Forget the ids when polkitd restarts, because they come from a counter that then starts again.
     bus.watchOwner(of: Self.service.service) { [weak self] _ in self?.earnedByPassword = [] }
   }
 
-  /// Only an authorisation that was earned during one of these calls is known not to rest on a finger.
+  /// Asks polkit whether the sender may enrol or delete fingers, which takes the password. An authorisation that polkit
+  /// has kept counts only if it was earned during an earlier call of this function. Any other may rest on a finger.
   private func mayChangeFingers(_ sender: String) async throws(Refusal) -> Bool {
     let withoutAsking = try await check(.enroll, sender, asking: false)
     if let kept = withoutAsking.kept, !earnedByPassword.contains(kept) {

@@ -11,10 +11,12 @@ import WhorlWire
     case serving(SocketSession)
   }
 
-  /// No client has reason to send more messages ahead, so one that does cannot keep the loop to itself.
+  /// The number of queued messages at which a client is disconnected. No client has reason to send that many ahead, and
+  /// the limit keeps one that does from monopolising the daemon's loop.
   private static let mostMessagesAhead = 16
 
-  /// Whom this connection is counted against. Behind a root host that is its real uid, which comes with its hello.
+  /// The uid whose connection limit this connection counts against. For a root host, that is the real uid that comes
+  /// with its `hello`, and it is nil until then.
   private(set) var invoker: UInt32?
   private let peer: Peer
   private let core: DaemonCore
@@ -30,7 +32,8 @@ import WhorlWire
     self.door = door
     core = door.core
     invoker = peer.uid == 0 ? nil : peer.uid
-    // Proofs belong to the process that connected, not to one that inherits or is handed its socket.
+    // Accept messages only from the process that connected. Its proofs must not serve a process that inherits the
+    // socket or is handed it.
     channel.onlySender = peer.pid
     watch = Loop.Watch(channel.socket) { [weak self] in self?.read() }
     let deadline = Loop.Timer(after: .seconds(5)) { [weak self] in
@@ -106,7 +109,8 @@ import WhorlWire
     }
     guard case .identifying(let backlog) = state else { return }
     let session = SocketSession(for: client, on: self, core: core)
-    // The PAM module hangs up as soon as it has relayed a password, so the backlog is served in any case.
+    // Serve the backlog even if the client has gone, since the PAM module hangs up as soon as it has relayed
+    // a password.
     do { for message in backlog { try session.handle(message) } } catch { drop(error) }
     state = .serving(session)
     if channel == nil { session.hangUp() }

@@ -9,15 +9,15 @@ import WhorlWire
   private var listener: Descriptor?
   private var watch: Loop.Watch?
   private var retry: Loop.Timer?
-  /// Oldest first.
+  /// The open connections, oldest first.
   private var connections: [Connection] = []
-  /// Mapping and locking new pages for each connection took 4% of the daemon's time in a profile, and more of the
-  /// time that a user with no prints waits.
+  /// The buffer pages of a closed connection, kept for the next one. Mapping and locking new pages for each connection
+  /// took 4% of the daemon's time in a profile, and a larger share of the time that a user with no prints waits.
   private var sparePages: Channel.Pages?
 
   package init(to core: DaemonCore) { self.core = core }
 
-  /// Binds a socket that every user may connect to. One that a running daemon answers on is left alone.
+  /// Binds a socket that every user may connect to. If a running daemon answers at `path`, its socket is left alone.
   package nonisolated static func bind(_ path: String) throws(Refusal) -> Descriptor {
     do { try Files.makeFolder(path.parentFolder, mode: 0o755, synced: false) } catch { throw error.refusal }
     do throws(Errno) {
@@ -39,7 +39,8 @@ import WhorlWire
     guard let peer = Peer(ofSocket: socket.number) else { return }
     socket.askForSenders()
     if peer.uid == 0 {
-      // Anybody may have run the root hosts that have not spoken yet. Refusing the next would let one user shut all out.
+      // If too many root connections have not said `hello`, drop the oldest, not the new one. Any user can start a root
+      // host such as su, so refusing new connections would let one user shut out everybody else.
       do { try requireRoom(for: nil) } catch { connections.first { $0.invoker == nil }?.drop(error) }
     } else {
       do { try requireRoom(for: peer.uid) } catch {
@@ -54,13 +55,14 @@ import WhorlWire
     connection.read()
   }
 
-  /// Counts by invoker, so that one user's many `su` cannot use up root's share.
+  /// Throws if `invoker` has reached the limit on connections. They are counted by invoker, so that one user who runs
+  /// `su` many times cannot use up root's share.
   func requireRoom(for invoker: UInt32?) throws(Refusal) {
     guard connections.count(where: { $0.invoker == invoker }) >= Limits.connectionsPerUser else { return }
     throw Refusal(.tooManyConnections, String(Limits.connectionsPerUser))
   }
 
-  /// Under systemd, whoever connects from now on is served by the next daemon.
+  /// Stops accepting connections. Under systemd the socket stays open, and the next daemon serves later clients.
   package func stopAccepting() {
     watch = nil
     listener = nil
@@ -77,7 +79,7 @@ import WhorlWire
     sparePages = pages
   }
 
-  /// Takes a few at a time, so that a flood of connections does not starve those that exist.
+  /// Accepts at most 32 connections at a time, so that a flood of new ones does not starve the existing ones.
   private func acceptSome(from socket: Descriptor) {
     for _ in 0..<32 {
       do {
@@ -94,7 +96,8 @@ import WhorlWire
 }
 
 extension Descriptor {
-  /// Has the kernel name the sender of every read. A listener passes this on, which covers a connection's first bytes.
+  /// Sets SO_PASSCRED, so that the kernel names the sender of every read. Accepted sockets inherit the option from
+  /// their listener, which covers a connection's first bytes.
   fileprivate func askForSenders() {
     var on: Int32 = 1
     setsockopt(number, SOL_SOCKET, SO_PASSCRED, &on, 4)

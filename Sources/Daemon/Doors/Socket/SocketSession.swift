@@ -15,7 +15,8 @@ import WhorlWire
     self.core = core
   }
 
-  /// An answer or a cancel can cross the result on its way, and is then ignored.
+  /// Handles one message. An answer or a cancel that arrives after its request has ended is ignored, since the client
+  /// may have sent it before it saw the result.
   func handle(_ message: ClientMessage) throws(Refusal) {
     switch message {
     case .request(let request): try start(request)
@@ -28,10 +29,10 @@ import WhorlWire
     }
   }
 
-  /// Ends whatever is running, and the proofs that the connection holds.
+  /// Ends the proofs that the connection holds, and cancels the running request.
   func hangUp() {
     core.users.endProofs(of: client)
-    // A PAM host need not wait for what the daemon does with a password that it has handed over.
+    // Let a request that hands over a password run to its end, so that a PAM host can hang up without waiting for it.
     switch running?.request.operation {
     case .relayPassword where running?.request.prompt == Request.Prompt.none, .passwordChanged: return
     default: break

@@ -2,7 +2,8 @@ import WhorlCVault
 import WhorlSystem
 import WhorlWire
 
-/// libsodium's XChaCha20-Poly1305 for contents and keyed BLAKE2b for file names, each under a key derived for it.
+/// Encrypts the contents of a vault's files with libsodium's XChaCha20-Poly1305, and hashes their names with keyed
+/// BLAKE2b. Each of the two uses its own key, derived from the master key.
 package struct Cipher: Sendable {
   static let keySize = 32
   private static let nonceSize = 24
@@ -36,7 +37,7 @@ package struct Cipher: Sendable {
     return key
   }
 
-  /// Tells keys apart, and gives nothing of one away.
+  /// An identifier that tells one master key from another, and reveals nothing about the key.
   var id: String { fileName(for: SecretBytes()) }
 
   func fileName(for name: SecretBytes) -> String {
@@ -45,7 +46,7 @@ package struct Cipher: Sendable {
     return hash.hexadecimal
   }
 
-  /// A random nonce, then the ciphertext. It opens only with the same `context`.
+  /// Encrypts `plain`, and returns a random nonce followed by the ciphertext. `open` needs the same `context`.
   func seal(_ plain: SecretBytes, context: [UInt8]) -> [UInt8] {
     var nonce = [UInt8](repeating: 0, count: Self.nonceSize)
     var sealed = [UInt8](repeating: 0, count: plain.count + Self.tagSize)

@@ -2,8 +2,8 @@ import WhorlCore
 import WhorlFeatures
 import WhorlWire
 
-// The descriptions in the vault's files, format version 1. They name each field themselves, and use only the protocol's
-// integers and strings, so that its records can change without changing a file.
+// How descriptions are encoded in the vault's files, format version 1. The code here lists each field itself, and uses
+// only the protocol's integers and strings, so that the protocol's records can change without changing a file.
 
 extension StoredItem {
   package init(fileDescription: SecretBytes, value: SecretBytes?) throws(WireError) {
@@ -17,11 +17,11 @@ extension StoredItem {
     // One byte is unused.
     _ = try fields.tag()
     enrolment = try fields.next()
-    // Whorl 0.1 wrote no more than this.
+    // A description that Whorl 0.1 wrote ends here.
     guard !fields.isAtEnd else { return }
     info.name.variant = try fields.next() as String
     info.sequence = try fields.next()
-    // Whorl 0.2 wrote no more than this.
+    // A description that Whorl 0.2 wrote ends here.
     guard !fields.isAtEnd else { return }
     anchor = try fields.next()
     valueSince = try fields.next()

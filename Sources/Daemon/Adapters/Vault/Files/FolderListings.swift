@@ -1,12 +1,13 @@
 import WhorlSystem
 import WhorlWire
 
-/// Remembers the file names that a listing began with. Reading the folder again for each page would make a listing of
-/// n files take n² steps.
+/// Remembers a folder's file names from the first page of a listing to its last. Reading the folder again for each page
+/// would make a listing of n files take n² steps.
 @Daemon final class FolderListings {
   private var listings: [String: [String]] = [:]
 
-  /// The names after `cursor`. `list` returns all names in order; it is called for the first page.
+  /// Returns the file names that sort after `cursor`. `list` must return all names, sorted. It is called for the first
+  /// page, and whenever no listing is remembered.
   func files(after cursor: String, of user: String, list: @escaping @Sendable () throws(FileError) -> [String])
     async throws(Refusal) -> ArraySlice<String>
   {
@@ -24,7 +25,7 @@ import WhorlWire
   func forget(_ user: String) { listings[user] = nil }
 }
 
-/// Runs work on files off the daemon's loop.
+/// Runs blocking file work on its own thread, so that it does not hold up the daemon's loop.
 @Daemon func inBackground<Value: Sendable>(_ work: @escaping @Sendable () throws(FileError) -> Value)
   async throws(Refusal) -> Value
 {

@@ -6,18 +6,19 @@ import WhorlWire
 /// A folder of secrets, each in a `SealedFile` named `HASH`. An item with a variant is in `HASH.d/HASH`, beside the
 /// others of its service and account. Every call blocks.
 struct ItemFolder: Sendable {
-  /// The service under which items are listed, and can be deleted, whose very names are unreadable.
+  /// The placeholder service for items so damaged that even their names cannot be read. They are listed under this
+  /// service with the file's name as their account, and can be deleted by that name.
   static let unreadableService = "(damaged)"
   private static let variantsSuffix = ".d"
 
   let path: String
-  /// What its files are bound to, before their names.
+  /// The folder's path within the vault. Each file's encryption is bound to this path followed by the file's name.
   let place: String
   let cipher: Cipher
 
   // MARK: Listing, which needs no key
 
-  /// In order, and with those of variants.
+  /// Returns the names of all item files in `path`, sorted, including the variants' files in `HASH.d` subfolders.
   static func files(in path: String) throws(FileError) -> [String] {
     try Files.list(path).map { entry throws(FileError) in try files(of: entry, in: path) }.flatMap { $0 }
   }
@@ -40,7 +41,8 @@ struct ItemFolder: Sendable {
     let file = file(of: name)
     let bytes: [UInt8]?
     do { bytes = try Files.read(path + "/" + file) } catch {
-      // Under its own name, an item that cannot be read just now is not given up for damaged.
+      // A read error may be temporary, so report it as it is. Call the item damaged only if it was asked for by its
+      // placeholder name.
       throw name.service == Self.unreadableService ? Refusal(.itemDamaged, name.text) : error.refusal
     }
     guard let bytes else { return nil }
@@ -54,7 +56,7 @@ struct ItemFolder: Sendable {
     }
   }
 
-  /// Reads from the start of `files` until a message is full.
+  /// Reads items from the start of `files` until the page fills one protocol message.
   func page(of files: ArraySlice<String>, withValues: Bool) -> Page<StoredItem> {
     var page = Page<StoredItem>()
     var size = 0
@@ -68,7 +70,8 @@ struct ItemFolder: Sendable {
     return page
   }
 
-  /// Nil if it has been removed since the folder was listed.
+  /// Returns the item in `file`, or a placeholder if the file is damaged or unreadable. Returns nil if the file has
+  /// been removed since the folder was listed.
   private func listedItem(in file: String) -> StoredItem? {
     if let item = (try? Files.read(path + "/" + file)).flatMap({ decode($0, of: file) }) { return item }
     guard Files.exists(path + "/" + file) else { return nil }
@@ -106,7 +109,7 @@ struct ItemFolder: Sendable {
     cipher.fileName(for: WireWriter().put(name.service).put(name.account).bytes)
   }
 
-  /// `HASH` or `HASH.d/HASH`, and so nothing that leads out of a folder.
+  /// True if `text` has the form `HASH` or `HASH.d/HASH`. Such a name cannot lead out of the folder.
   private static func isFileName(_ text: String) -> Bool {
     let parts = text.split(separator: "/", omittingEmptySubsequences: false)
     guard let file = parts.last, parts.count <= 2, parts.dropLast().allSatisfy({ $0.hasSuffix(variantsSuffix) }) else {

@@ -27,7 +27,8 @@ struct KeyFolder: Sendable {
 
   func path(of name: String) -> String { path + "/" + Self.file(of: name) }
 
-  /// A file that cannot be read or understood gives a damaged key, by whose name it can be deleted.
+  /// Returns the key in `file`, or nil if there is no such key file. A file that cannot be read or parsed gives a key
+  /// that is marked as damaged, so that the user can still delete it by name.
   func key(inFile file: String) -> StoredKey? {
     guard let nameBytes = [UInt8](hexadecimal: file) else { return nil }
     let name = String(decoding: nameBytes, as: UTF8.self)
@@ -44,7 +45,7 @@ struct KeyFolder: Sendable {
     StateRecord(kind: "key", at: path(of: key.info.name)).flatMap { privatePart(of: key, in: $0, with: cipher) }
   }
 
-  /// Nil if the file is damaged, or is not under this cipher.
+  /// Decodes a key file. Returns nil if the file is damaged, or was encrypted with another cipher.
   func decode(_ bytes: [UInt8], with cipher: Cipher) -> (key: StoredKey, privatePart: SecretBytes)? {
     guard let record = StateRecord(kind: "key", bytes: bytes), let key = StoredKey(record) else { return nil }
     return privatePart(of: key, in: record, with: cipher).map { (key, $0) }
@@ -82,7 +83,8 @@ extension StoredKey {
     self.init(info: info, enrolment: enrolment, anchor: record.bytes("anchor") ?? [])
   }
 
-  /// The private part is bound to these very bytes, so a stored key's must never change.
+  /// The key's description, as it is stored. The private part's encryption is bound to exactly these bytes, so the
+  /// encoding of a key that is already stored must never change.
   fileprivate var record: StateRecord {
     let rule = [info.rule.fingers.rawValue, info.rule.passcode ? 1 : 0, info.rule.needsBoth ? 1 : 0]
     var record = StateRecord(

@@ -1,13 +1,14 @@
 import WhorlSystem
 import WhorlWire
 
-/// The form of a secret's file: a version line, a 32-bit length, a sealed description of that length, and the sealed
-/// value. The two are apart, so that an item with a damaged value can still be listed by name.
+/// The format of a secret's file: a version line, a 32-bit length, a sealed description of that length, and the
+/// sealed value. Description and value are sealed separately, so that an item with a damaged value can still be
+/// listed by name.
 struct SealedFile {
   private static let versionLine = Array("whorl secret 1\n".utf8)
 
   let description: SecretBytes
-  /// Nil if it is damaged.
+  /// The secret's value, or nil if that part of the file is damaged.
   let value: SecretBytes?
 
   init(description: SecretBytes, value: SecretBytes?) {
@@ -15,7 +16,8 @@ struct SealedFile {
     self.value = value
   }
 
-  /// Both parts are bound to `place`, the file's path within the vault, so neither can be moved to another name.
+  /// Decrypts a file. Description and value are both bound to `place`, the file's path within the vault, so neither
+  /// opens if it is moved to another name.
   init?(opening bytes: [UInt8], at place: String, with cipher: Cipher) {
     guard bytes.starts(with: Self.versionLine) else { return nil }
     let context = Self.versionLine + place.utf8

@@ -9,7 +9,8 @@ struct VaultContents: Sendable {
   let parts: VaultLayout.Parts
   let cipher: Cipher
   let secrets: ItemFolder
-  /// Nil for files under the machine's key, which had no deleted versions.
+  /// The deleted versions of secrets. Nil for unmigrated files under the machine's key, since the releases that wrote
+  /// those kept no deleted versions.
   let deleted: ItemFolder?
   private let placeOfCodes: String
 

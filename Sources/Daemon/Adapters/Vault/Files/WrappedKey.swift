@@ -23,7 +23,8 @@ package struct WrappedKey: Sendable {
     var derived: SecretBytes?
     let cost = processorTime { derived = derivation.key(from: protection.secret.composed) }
     if cost < protection.leastCost {
-      // A part of the time goes into getting the memory, and does not grow with the passes. Twice as many make up for that.
+      // Raise the number of passes until a derivation takes at least `leastCost`. Part of the measured time goes into
+      // allocating memory and does not grow with the passes, so double the factor to make up for it.
       let factor = 2 * protection.leastCost.seconds / max(cost.seconds, 0.001)
       derivation.passes = Int(min(Double(derivation.passes) * factor, Double(Self.allowedPasses.upperBound)))
       derived = derivation.key(from: protection.secret.composed)
@@ -35,7 +36,7 @@ package struct WrappedKey: Sendable {
     sealed = Cipher(masterKey: derived).seal(key, context: Self.context)
   }
 
-  /// Nil if the secret is not the one.
+  /// Returns the vault's key, or nil if `secret` is the wrong password or passphrase.
   func unwrap(with secret: SecretBytes) throws(Refusal) -> SecretBytes? {
     guard let derived = derivation.key(from: secret.composed) else { throw Self.outOfMemory }
     return Cipher(masterKey: derived).open(sealed[...], context: Self.context)
@@ -45,9 +46,9 @@ package struct WrappedKey: Sendable {
     Refusal(.vaultKeyUnavailable, tr("there is not enough memory to unwrap it"))
   }
 
-  // MARK: Its two files
+  // MARK: The key file and its copy
 
-  /// The first whole copy.
+  /// Reads the wrapped key from the first of its two files that is undamaged.
   init?(in folder: VaultLayout.Folder) {
     let records = folder.wrappedKeys.lazy.compactMap { StateRecord(kind: "wrapped-key", at: $0) }
     guard let record = records.first else { return nil }
@@ -75,8 +76,8 @@ package struct WrappedKey: Sendable {
       ])
   }
 
-  /// Writes each copy that differs. The one that is read first is written last, so a change takes effect only when no
-  /// copy is left that the previous password opens.
+  /// Writes each of the two key files whose content differs. The file that is read first is written last, so a change
+  /// of password takes effect only when no file is left that the previous password opens.
   func write(to folder: VaultLayout.Folder) throws(FileError) {
     let bytes = record.bytes
     for path in folder.wrappedKeys.reversed() where (try? Files.read(path)) != bytes {

@@ -4,12 +4,12 @@ import WhorlStorage
 import WhorlSystem
 import WhorlWire
 
-/// The one key under which Whorl 0.1 and 0.2 kept every user's files, sealed to the TPM or as it is.
+/// The one key under which Whorl 0.1 and 0.2 encrypted every user's files. It is stored sealed to the TPM, or plain.
 struct MachineKey: Sendable {
   let layout: VaultLayout
   let tpm: TPMAccess
 
-  /// Blocks while the TPM works.
+  /// Reads the key from its file, and blocks while the TPM unseals it.
   func load() throws(Refusal) -> Cipher {
     let record = layout.machineKeys.lazy.compactMap { StateRecord(kind: "vault-key", at: $0) }.first
     let key: SecretBytes?

@@ -4,12 +4,13 @@ import WhorlStorage
 import WhorlSystem
 import WhorlWire
 
-/// Moves all that one vault holds into another: at a migration, and for `whorl vault recover`. It blocks.
+/// Moves everything in one vault into another, for a migration or for `whorl vault recover`. Every call blocks.
 ///
-/// A file is removed only when every copy is on the disk, and what has been copied already is recognised. So it can be
-/// killed at any point and run again. It overwrites nothing: a secret or a key whose name is taken gets another name.
+/// Source files are removed only when every copy is on the disk, and anything that has been copied already is
+/// recognised. So a merge can be killed at any point and run again. It overwrites nothing: a secret or a key whose name
+/// is taken gets another name.
 struct VaultMerge {
-  /// So many files are held in memory at once.
+  /// The most files that are held in memory before they are written.
   private static let batchSize = 100
 
   private let source: VaultContents
@@ -17,7 +18,7 @@ struct VaultMerge {
   private let binder: DeviceBinder
   /// How many secrets, keys and passkeys have been moved.
   private(set) var count = 0
-  /// Why a file has been left where it was.
+  /// The latest read error that made the merge leave a file in the source, if there was one.
   private(set) var leftOver: FileError?
   private var copiedItems: [(folder: ItemFolder, files: [String])] = []
   private var copiedPaths: [String] = []
@@ -30,7 +31,8 @@ struct VaultMerge {
     self.binder = binder
   }
 
-  /// What an interrupted run has copied is not counted twice.
+  /// Returns how many secrets the target would hold after the merge. Secrets that an interrupted run has copied already
+  /// are counted only once.
   func countSecretsAfterwards() throws(Refusal) -> Int {
     try Self.refusing {
       let missing = try ItemFolder.files(in: source.secrets.path).count { file in
@@ -62,7 +64,7 @@ struct VaultMerge {
     }
   }
 
-  /// Nil for a file that cannot be read, which stays where it is.
+  /// Reads a source file. If that fails, records the error in `leftOver` and returns nil, and the file stays in place.
   private mutating func read(_ path: String) -> [UInt8]? {
     do { return try Files.read(path) } catch {
       leftOver = error
@@ -70,8 +72,9 @@ struct VaultMerge {
     }
   }
 
-  /// A file that cannot be decrypted is moved as it is, and stays listed as damaged. If that goes for all of them, the
-  /// machine's key is probably another installation's, and they wait for the right one.
+  /// Moves the files that cannot be decrypted as they are, so that they stay listed as damaged. If no file of a
+  /// migration could be decrypted, the machine's key probably belongs to another installation. In that case throws, and
+  /// leaves the files in place until the right key is back.
   private func moveDamagedFiles() throws {
     let nothingOpened = copiedPaths.isEmpty && copiedItems.allSatisfy(\.files.isEmpty)
     if nothingOpened, !damaged.isEmpty, source.parts.formerOwner != nil {
@@ -109,7 +112,7 @@ struct VaultMerge {
     copiedItems.append((from, copied))
   }
 
-  /// The item under a name that is free. Nil if it is there already.
+  /// Returns the item under a name that is free in `folder`, or nil if the folder already holds a copy of the item.
   private func place(_ item: StoredItem, in folder: ItemFolder, beside unsaved: [StoredItem]) throws -> StoredItem? {
     var placed = item
     for attempt in 0... {
@@ -131,11 +134,13 @@ struct VaultMerge {
     guard (a.created, a.modified, a.sequence) == (b.created, b.modified, b.sequence), a.rule == b.rule else {
       return false
     }
-    // A copy that has been bound to the TPM on the way has other bytes.
+    // A copy that was bound to the TPM during a migration has another anchor and other bytes, so compare the values
+    // only if the anchors are the same.
     return copy.anchor != item.anchor || (copy.value ?? SecretBytes()).elementsEqual(item.value ?? SecretBytes())
   }
 
-  /// Under the machine's key, a secret that is for this device only had no binding of its own.
+  /// Binds a migrating secret to the TPM if it is marked as for this device only. Under the machine's key, such a
+  /// secret had no binding of its own.
   private func boundToDevice(_ item: StoredItem) throws -> StoredItem {
     guard source.parts.formerOwner != nil, item.info.isBoundToDevice, let value = item.value,
       let (bound, anchor) = try binder.bind(value)
@@ -168,7 +173,7 @@ struct VaultMerge {
     try Files.write(batch, under: to.path)
   }
 
-  /// The key under a name that is free. Nil if it is there already.
+  /// Returns the key under a name that is free in `folder`, or nil if the folder already holds a copy of the key.
   private func place(_ key: StoredKey, in folder: KeyFolder, beside unsaved: [String]) -> StoredKey? {
     var placed = key
     for attempt in 0... {
@@ -182,7 +187,8 @@ struct VaultMerge {
     return placed
   }
 
-  /// Codes that the user has set up since take the place of the earlier ones, as a second set-up always does.
+  /// Copies the record for one-time codes, unless the target has one. The target's was set up later, and a second
+  /// set-up always replaces the first.
   private mutating func copyCodes() throws {
     guard let bytes = read(source.parts.codes) else { return }
     guard let record = source.codeRecord(in: bytes) else {

@@ -8,7 +8,7 @@ import WhorlWire
 /// key. Every call blocks.
 final class DeviceBinder: Sendable {
   private struct Keys {
-    /// By their sealed form. One key serves many secrets, so that the TPM is not asked for each.
+    /// The unsealed keys, by their sealed form. One key serves many secrets, so that the TPM is not asked for each.
     var unsealed: [[UInt8]: Cipher] = [:]
     var forNewValues: [DeviceAnchor: [UInt8]] = [:]
     var anchorOfEarlierKeys: DeviceAnchor?
@@ -21,9 +21,9 @@ final class DeviceBinder: Sendable {
 
   init(tpm: TPMAccess) { self.tpm = tpm }
 
-  /// Nil if there is no TPM.
+  /// Returns `value` bound to this computer's TPM, or nil if there is no TPM that Whorl can use.
   func bind(_ value: SecretBytes) throws(Refusal) -> (bound: SecretBytes, anchor: DeviceAnchor)? {
-    // The TPM is asked each time, since it may have been cleared.
+    // Ask the TPM for its anchor every time, even if a key is cached, since the TPM may have been cleared.
     guard let (helper, anchor) = try tpm.openForNewObject() else { return nil }
     let blob: [UInt8]
     if let known = keys.withLock({ $0.forNewValues[anchor] }) {
@@ -48,7 +48,7 @@ final class DeviceBinder: Sendable {
     return value
   }
 
-  /// What the keys of Whorl 0.2 are bound to. It is empty if the TPM does not say.
+  /// Returns the anchor for the TPM keys that Whorl 0.2 made, which recorded none. It is empty if the TPM gives none.
   func anchorOfEarlierKeys() -> DeviceAnchor {
     if let known = keys.withLock({ $0.anchorOfEarlierKeys }) { return known }
     let anchor = (try? tpm.open(at: []))?.anchor

@@ -3,7 +3,8 @@ import WhorlFeatures
 import WhorlSystem
 import WhorlWire
 
-/// Makes and uses keys through whorl-tpm. Each key has a process, and each call a thread, so a slow TPM holds up nothing.
+/// Makes and uses keys through whorl-tpm. Each key gets its own helper process and each call its own thread, so a slow
+/// TPM does not hold up the daemon.
 package struct HelperKeyEngine: KeyEngine {
   private struct Loaded: LoadedKey {
     let helper: TPMHelper
@@ -21,7 +22,8 @@ package struct HelperKeyEngine: KeyEngine {
     binder = DeviceBinder(tpm: tpm)
   }
 
-  /// A TPM that is there but fails is an error: the key does not quietly end up in the vault.
+  /// Makes a key in the TPM, or in software if there is no TPM. Throws if a TPM is present but fails, so that the key
+  /// does not silently end up in the vault.
   package func create() async throws(Refusal) -> NewKey {
     try await onOwnThread { [tpm] () throws(Refusal) in
       let opened = try tpm.openForNewObject()

@@ -7,20 +7,23 @@ import WhorlWire
 /// This machine's TPM, if it has one. Every call blocks.
 package final class TPMAccess: Sendable {
   private struct Memory {
-    /// With these, only the first run of whorl-tpm has to wait for a storage key.
+    /// The storage keys that whorl-tpm has saved. Later runs restore them, so only the first has to wait for the TPM to
+    /// make one.
     var savedParents: [TPMParent: [UInt8]] = [:]
     var lostAnchors: [DeviceAnchor: Bool] = [:]
-    /// Those who were queued behind a call that timed out have waited as long, and fail at once until then.
+    /// Set when a call times out. Until this deadline new calls fail at once, because the callers that were queued
+    /// behind that call have already waited just as long.
     var isHungUntil = Deadline(in: 0)
   }
 
-  /// It is asked each time, since a TPM's driver can load late.
+  /// Returns the TPM's address, or nil if there is no TPM. It is called for every use, since the driver can load late.
   private let address: @Sendable () -> String?
   private let memory = Mutex(Memory())
 
   package init(address: @autoclosure @escaping @Sendable () -> String?) { self.address = address }
 
-  /// Starts whorl-tpm for a new key or secret. Nil if there is no TPM, or passwords close all of it to Whorl.
+  /// Starts whorl-tpm for a new key or secret. Returns nil if there is no TPM, or if every hierarchy that Whorl could
+  /// use has a password.
   func openForNewObject() throws(Refusal) -> (helper: TPMHelper, anchor: DeviceAnchor)? {
     do { return try open(.forNewObjects) } catch {
       guard error.cause == .tpmCleared else { throw error }
@@ -28,7 +31,8 @@ package final class TPMAccess: Sendable {
     }
   }
 
-  /// Starts whorl-tpm for what is bound to `anchor`. Whorl 0.1 and 0.2 recorded none.
+  /// Starts whorl-tpm for a key or secret that is bound to `anchor`. An empty anchor means the storage key of Whorl 0.1
+  /// and 0.2, which recorded no anchors.
   func open(at anchor: DeviceAnchor) throws(Refusal) -> (helper: TPMHelper, anchor: DeviceAnchor) {
     try open(anchor.isEmpty ? .ownersPrimary : .named(anchor))
   }
@@ -42,7 +46,7 @@ package final class TPMAccess: Sendable {
     try open(at: anchor).helper.result(of: .unseal(blob))
   }
 
-  /// What the TPM last said. It does not block.
+  /// Returns the latest answer of `hasLost` for this anchor, or nil if the TPM has not been asked. It does not block.
   func isKnownToHaveLost(_ anchor: DeviceAnchor) -> Bool? { memory.withLock { $0.lostAnchors[anchor] } }
 
   func hasLost(_ anchor: DeviceAnchor) throws(Refusal) -> Bool {

@@ -2,7 +2,8 @@ import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
-/// One run of whorl-tpm, which ends when this is released. Its calls block, and one thread makes them at a time.
+/// One whorl-tpm process, which ends when this object is released. Calls block, and must come from one thread at
+/// a time.
 final class TPMHelper: @unchecked Sendable {
   private static let patienceInSeconds = 30
 
@@ -14,7 +15,7 @@ final class TPMHelper: @unchecked Sendable {
     Refusal(.tpmFailure, tr("the TPM is busy, and has not answered in %1 s", String(patienceInSeconds)))
   }
 
-  /// A nil `tpm` has it work in software.
+  /// Starts whorl-tpm for the TPM at the address `tpm`. If that is nil, the helper works in software.
   init(tpm: String?, onTimeOut: @escaping @Sendable () -> Void = {}) throws(Refusal) {
     self.onTimeOut = onTimeOut
     do {
@@ -30,7 +31,7 @@ final class TPMHelper: @unchecked Sendable {
   deinit {
     shutdown(channel.socket.number, Int32(SHUT_WR))
     startThread { [child, socket = channel.socket] in
-      // It is left time to give its handles back to the TPM. Its end closes the socket.
+      // Give the helper time to release its TPM handles before killing it. When it exits, the socket hangs up.
       let deadline = Deadline(in: Self.patienceInSeconds * 1000)
       if waitForInput(on: [socket.number], until: deadline, events: POLLHUP).isEmpty { child.signal(SIGKILL) }
       child.wait()
@@ -53,7 +54,7 @@ final class TPMHelper: @unchecked Sendable {
     }
   }
 
-  /// For a request that has one result.
+  /// Sends a request that has exactly one result, and returns that result.
   func result(of request: TPMRequest) throws(Refusal) -> SecretBytes {
     guard let result = try results(of: request).first else { throw .helperSentNonsense }
     return result
