@@ -45,7 +45,7 @@ struct Demo {
         if let next = touches.popFirst() { touch(next) }
         return nil
       case .prompt(let text):
-        // pam_matrix asks for itself even when it has been handed the answer, which pam_unix does not.
+        // Give the same answer to a second prompt. Unlike pam_unix, pam_matrix asks even if it was handed the password.
         if !wasAsked, let password { typed = type(password, at: text) }
         wasAsked = true
         return typed

@@ -15,7 +15,7 @@ package enum Agent {
     useLocale()
     umask(0o077)
     whorl_ignore_signal(SIGPIPE)
-    // Passwords pass through here, and so do the keys that ssh-add gives to the previous agent.
+    // Forbid core dumps: passwords pass through this process, as do the keys that ssh-add gives to the previous agent.
     whorl_forbid_dumps()
     var signals = sigset_t()
     for number in [SIGHUP, SIGINT, SIGTERM] { sigaddset(&signals, number) }

@@ -4,11 +4,12 @@ import WhorlClient
 import WhorlSystem
 import WhorlWire
 
-/// One request to whorld for which the user may be asked.
+/// One request to whorld that may prompt the user for a finger or the password.
 final class PromptedRequest: Sendable {
-  /// Each takes one of the user's connections to whorld, of which sudo and the lock screen need some too.
+  /// The most requests that may be open at once. Each takes one of the user's limited connections to whorld, and some
+  /// must be left for sudo and the lock screen.
   private static let mostAtOnce = 24
-  /// As long as sshd waits for a login.
+  /// How long a request waits for the user. This is as long as sshd waits for a login.
   private static let patience = Duration.seconds(120)
   private static let open = Mutex<[PromptedRequest]>([])
 
@@ -33,7 +34,8 @@ final class PromptedRequest: Sendable {
     }
   }
 
-  /// Blocks until the user has answered. They are told of a failure, unless they or the client chose it.
+  /// Runs `work`, and blocks until the user has answered. A failure is reported to the user, unless the user or the
+  /// client cancelled the request.
   func run<Value>(_ work: (PendingRequest) throws(Refusal) -> Value) throws(Refusal) -> Value {
     let timer = Loop.sync { [request] in Loop.Timer(after: Self.patience) { request.abort(.timedOut) } }
     let count = Self.open.withLock { open in
@@ -56,14 +58,15 @@ final class PromptedRequest: Sendable {
 
   func cancel() { request.abort(.appCancel) }
 
-  /// Gives the open requests a moment to put back the terminals and close the dialogs, before the agent exits.
+  /// Cancels the open requests before the agent exits, and gives them a moment to restore terminals and close dialogs.
   static func cancelAll() {
     let requests = open.withLock { $0 }
     for request in requests { request.cancel() }
     if !requests.isEmpty { _ = waitForInput(on: [], until: Deadline(in: 300)) }
   }
 
-  /// With no place to type the password, this is what the user needs to know.
+  /// Returns why the finger could not be used. If there was also no place to type the password, this is the cause that
+  /// the user needs to see.
   private func whyNoFinger() -> Refusal? {
     fingerProblem.latest.withLock { $0 } ?? (try? request.daemon().status())?.biometrics
   }

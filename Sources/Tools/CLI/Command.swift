@@ -10,7 +10,7 @@ struct Command {
   let summary: String
   var details = ""
   var options: [Option] = []
-  /// What the first operand can be.
+  /// The possible values of the first operand, for the shells' completions.
   var words: [String] = []
   var operandLimit = 0
   let run: (Invocation) throws -> Void
@@ -27,7 +27,7 @@ struct Command {
 struct Option {
   let name: String
   let summary: String
-  /// The placeholder of its value, if it takes one.
+  /// The placeholder for the option's value in the help, or nil if the option takes no value.
   let value: String?
   let choices: [String]
 
@@ -43,7 +43,8 @@ struct Option {
   static var yes: Option { Option("yes", tr("do not ask for confirmation")) }
 }
 
-/// An error that is no refusal of the daemon's. An empty message has been shown already.
+/// An error of the CLI's own, as opposed to a `Refusal` from the daemon. An empty message means that the user has been
+/// shown the error already.
 struct Failure: Error {
   let message: String
   init(_ message: String) { self.message = message }
@@ -55,20 +56,22 @@ struct Invocation {
 
   var operands: [String] { arguments.operands }
 
-  /// Under sudo or doas, the default is whoever ran that.
+  /// The user to act for: the value of --user, or else whoever ran sudo or doas. An empty name means the caller.
   var user: String {
     arguments["user"] ?? (getuid() == 0 ? environmentValue("SUDO_USER") ?? environmentValue("DOAS_USER") : nil) ?? ""
   }
 
   func connect() throws -> DaemonClient { try DaemonClient(as: Origin(user: user)) }
 
-  /// Puts the password stack's questions to the user, after saying whose password it is, and what for. A request
-  /// that is refused at once shows none of that.
+  /// Returns a handler that puts the password stack's questions to the user. Before the first one, it prints
+  /// `warning` and says whose password is wanted, and what for. A request that is refused before any question prints
+  /// none of that.
   func askingPassword(to purpose: String, warning: [String] = []) -> (Question) throws(Refusal) -> SecretBytes? {
     let name = user.isEmpty ? getpwuid(getuid()).map { String(cString: $0.pointee.pw_name) } ?? "" : user
     var unsaid = warning + [tr("To %1, type the login password of %2.", purpose, name)]
     return { question throws(Refusal) in
-      // A question with a topic is the daemon's own, and is not for the login password.
+      // A question with a topic is the daemon's own and does not ask for the login password, so it gets
+      // no introduction.
       if question.topic == nil { for line in exchange(&unsaid, with: []) { printError(line) } }
       return try converse(question)
     }
@@ -90,7 +93,7 @@ struct Invocation {
     throw UsageError(tr("Unknown %1 “%2”. Did you mean %3?", kind, word, guess))
   }
 
-  /// Prints the result, for a program or for a user.
+  /// Prints a command's result: `json` with --json, and otherwise `text`.
   func report(_ json: JSON, _ text: @autoclosure () -> String) {
     let line = arguments.has("json") ? json.text : text()
     if !line.isEmpty { printOutput(line) }

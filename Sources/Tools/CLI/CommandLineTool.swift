@@ -2,7 +2,7 @@ import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
-/// `whorl`.
+/// The `whorl` program: parses the command line, runs the command, and turns errors into exit codes.
 package enum CommandLineTool {
   static var commands: [Command] {
     [
@@ -20,7 +20,7 @@ package enum CommandLineTool {
   package static func main() -> Never {
     useLocale()
     let words = Array(CommandLine.arguments.dropFirst())
-    // This forks, so it comes before the first thread.
+    // Running a locker forks, so it has to come before the first thread is started.
     Command.runLockerIfNamed(in: words)
     whorl_forbid_dumps()
     restoreTerminalOnSignals()
@@ -42,7 +42,8 @@ package enum CommandLineTool {
     }
   }
 
-  /// Swift would put the same character in place of every wrong byte, and two names would become one.
+  /// Rejects arguments that are not UTF-8. Swift would replace every invalid byte with the same character, so two
+  /// different names could become one.
   private static func requireArgumentsInUTF8() throws {
     for index in 1..<max(Int(CommandLine.argc), 1) {
       guard let word = CommandLine.unsafeArgv[index], String(validatingCString: word) == nil else { continue }

@@ -22,9 +22,10 @@ func readLine(_ prompt: String, on terminal: Terminal, hidden: Bool, limit: Int 
   }
 }
 
-/// Like a hidden `readLine`, but takes all of a paste. A shell would run the lines that were left unread.
+/// Reads hidden input like `readLine`, but takes every line of a paste, since the shell would run any lines that were
+/// left unread.
 ///
-/// Several lines are returned as they were pasted. The Enter that the user presses after them is not part of them.
+/// Several lines are returned as they were pasted, without the Enter that the user presses after them.
 func readPastedText(_ prompt: String, on terminal: Terminal, limit: Int) throws(Refusal) -> SecretBytes {
   terminal.hideInput(keepingSignals: false)
   terminal.write(prompt + " ")
@@ -58,7 +59,8 @@ func readPastedText(_ prompt: String, on terminal: Terminal, limit: Int) throws(
 }
 
 extension Terminal {
-  /// Nil after Ctrl-Z or Ctrl-\. Whoever presses those expects the shell, and their next command must not become the answer.
+  /// Reads a key, but returns nil for Ctrl-Z and Ctrl-\, which cancels the prompt. A user who presses those expects to
+  /// be back in the shell, and their next command must not become the answer.
   fileprivate func readKeyUnlessStopped() -> UInt8? { readKey().flatMap { $0 == 0x1A || $0 == 0x1C ? nil : $0 } }
 }
 
@@ -87,7 +89,8 @@ func converse(_ question: Question) throws(Refusal) -> SecretBytes? {
     if key != 0x0D, case .entered(let line) = editor.take(key) { return line }
   }
   if !editor.isEmpty, case .entered(let line) = editor.take(0x0A) { return line }
-  // A script's author expects to be asked for the login password, but perhaps not for this.
+  // Name the question that got no answer. A script's author expects to supply the login password, but perhaps not an
+  // answer to one of the daemon's own questions.
   if question.topic != nil { printError(tr("Standard input has no line left for “%1”", text)) }
   throw Refusal(.notInteractive)
 }

@@ -33,7 +33,7 @@ enum JSON {
     }
   }
 
-  /// Whatever a terminal might act on is escaped too.
+  /// Escapes one character for a JSON string. Characters that a terminal might act on are escaped too.
   private static func escaped(_ scalar: Unicode.Scalar) -> String {
     if scalar == "\"" || scalar == "\\" { return "\\" + String(scalar) }
     guard String(scalar).printable() != String(scalar) else { return String(scalar) }
@@ -41,7 +41,7 @@ enum JSON {
   }
 }
 
-/// It leaves `bytes` empty.
+/// Writes all of `bytes` to standard output, and leaves `bytes` empty.
 func writeStandardOutput(_ bytes: SecretBytes) throws {
   do {
     while !bytes.isEmpty {
@@ -56,7 +56,7 @@ extension Failure {
   init(writingOutput error: Errno) { self.init(tr("Standard output cannot be written: %1.", error.text)) }
 }
 
-/// `format` is strftime's.
+/// Formats a time in the local time zone, with a strftime format.
 func localTime(_ secondsSince1970: Int64, format: String) -> String {
   var seconds = time_t(secondsSince1970)
   var date = tm()
@@ -66,12 +66,12 @@ func localTime(_ secondsSince1970: Int64, format: String) -> String {
   return String(decoding: text.prefix(size).map(UInt8.init(bitPattern:)), as: UTF8.self)
 }
 
-/// The first few of many things, and how many more there are.
+/// Returns a line for each entry in `named`, and then "and N more" if `count`, the total, is greater.
 func enumeration(of named: [VaultEntry], among count: Int) -> [String] {
   named.map(\.text) + (count > named.count ? [tr("and %1 more", String(count - named.count))] : [])
 }
 
-/// Aligned on a terminal, and separated by tabs for a program.
+/// Formats rows as aligned columns if standard output is a terminal, and otherwise with tabs between the cells.
 func columns(_ rows: [[String]]) -> String {
   guard isatty(STDOUT_FILENO) == 1 else { return rows.map { $0.joined(separator: "\t") }.joined(separator: "\n") }
   var widths: [Int: Int] = [:]
@@ -109,7 +109,7 @@ enum Colour: Int {
 }
 
 extension Refusal {
-  /// As whorl(1) lists them.
+  /// The exit code for this refusal, as whorl(1) lists them.
   var exitCode: Int32 {
     switch cause.outcome {
     case nil, .success: cause == .notInteractive ? 12 : [.emptyReason, .invalidUserName].contains(cause) ? 2 : 1

@@ -9,7 +9,7 @@ struct ReaderPicker {
 
   init(_ readers: [ReaderReport]) { self.readers = readers }
 
-  /// Nil leaves the choice to the daemon.
+  /// Returns the reader to enrol on, asking the user if there are several. Nil leaves the choice to the daemon.
   func forEnrolment(_ call: Invocation) throws -> ReaderReport? {
     if let name = call.arguments["reader"] { return try reader(named: name) }
     let inReach = readers.filter { !$0.isUnderShutLid }
@@ -19,7 +19,7 @@ struct ReaderPicker {
     return try ask(among: inReach, on: terminal)
   }
 
-  /// Takes the same names as the setting `reader`.
+  /// Finds a reader by any name that the setting `reader` accepts.
   func reader(named name: String) throws -> ReaderReport {
     guard !readers.isEmpty else { throw Refusal(.noReader) }
     let wanted = name.lowercased().words.joined(separator: " ")

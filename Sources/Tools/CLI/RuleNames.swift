@@ -7,14 +7,14 @@ extension AccessRule {
     ("passcode", .passcode), ("biometry-and-passcode", .biometryAndPasscode), ("none", .unrestricted),
   ]
 
-  /// The last two can be chosen only through Apple's calls.
+  /// The rule's name. Two rules are not in `named`, because only the Apple-compatible API can choose them.
   var name: String {
     Self.named.first { $0.1 == self }?.0
       ?? (needsBoth ? "biometry-current-set-and-passcode" : "biometry-current-set-or-passcode")
   }
 }
 
-/// Whether a secret or a key can still be used. The raw value is for JSON.
+/// Says if a secret or a key can still be used, and if not, why. The raw value is for JSON.
 enum Usability: String {
   case ok, void, damaged, lost
 

@@ -2,7 +2,7 @@ import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
-/// The user's session bus, and what can be learnt through it. There may be none.
+/// The user's session bus, if there is one, and the session's environment.
 @Daemon final class Desktop {
   private static let manager = BusObject(
     "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager")
@@ -16,8 +16,9 @@ import WhorlWire
 
   func bus() async -> Bus? { try? await link?.connection(within: .seconds(2)) }
 
-  /// The session's variables, as `NAME=value`, and after them this process's own. A user service starts before the
-  /// desktop has told the service manager of its display and its SSH agent.
+  /// Returns the session's environment variables, as `NAME=value`, followed by this process's own. The session's are
+  /// fetched from systemd each time, because a user service starts before the desktop has told the service manager of
+  /// its display and its SSH agent.
   nonisolated func environment() -> [String] {
     guard environmentValue("INVOCATION_ID") != nil else { return Subprocess.environment }
     let session = Loop.wait { [self] in

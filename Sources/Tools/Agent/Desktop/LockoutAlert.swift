@@ -2,12 +2,13 @@ import WhorlClient
 import WhorlSystem
 import WhorlWire
 
-/// Tells the user that the finger stays off until Whorl has seen their password, and offers to take it. It waits until
-/// the screen is open, and goes away if the password reaches the daemon some other way.
+/// A notification that tells the user that fingerprints stay locked out until Whorl has seen their password, and
+/// offers a prompt for it. It shows only once the screen is unlocked, and closes if the password reaches the daemon
+/// some other way.
 @Daemon final class LockoutAlert {
   private enum State {
     case idle
-    /// The screen is locked, or a password that opened it may still be on its way to the daemon.
+    /// Nothing is shown yet: the screen is locked, or the password that unlocked it may not have reached the daemon.
     case waiting
     case showing(Notification)
   }
@@ -19,14 +20,14 @@ import WhorlWire
 
   init(on desktop: Desktop) { self.desktop = desktop }
 
-  /// Call when a prompt has met the lockout.
+  /// Schedules the alert. Call this when a prompt has been refused the finger because of a lockout.
   func raise() {
     guard case .idle = state else { return }
     state = .waiting
     check(after: .seconds(1))
   }
 
-  /// Many lockers tell nobody that they have opened, so the daemon has to be asked.
+  /// Polls the daemon's status after `delay`. Polling is needed because many lockers do not announce an unlock.
   private func check(after delay: Duration) {
     nextCheck = Loop.Timer(after: delay) { [self] in
       Loop.spawn { await update(for: onOwnThread { (try? DaemonClient(as: Origin()).status())?.biometrics }) }
@@ -47,7 +48,7 @@ import WhorlWire
     state = .showing(notification)
     let body = lockout.message + " " + tr("To lift the lock, run: whorl unlock")
     var content = Notification.Content(title: tr("Your fingerprint is off"), body: body, buttons: [.password, .cancel])
-    // A locker that hides notifications may still be showing, and this one has to be there afterwards.
+    // Keep the notification in the desktop's list, so that it is still there after a locker that hides notifications.
     content.isTransient = false
     if await !notification.show(content) { await end() }
   }
@@ -57,7 +58,7 @@ import WhorlWire
     isAsking = true
     Loop.spawn { [self] in
       await onOwnThread { [desktop] in
-        // `PromptedRequest` tells the user of a failure.
+        // Ignore the error, since `PromptedRequest` has already told the user of it.
         _ = try? PromptedRequest(shownIn: PromptPlaces(desktop: desktop)).run { request throws(Refusal) in
           try request.send(.unlock, reason: tr("Enter your password, so that your fingers work again"))
         }

@@ -11,13 +11,14 @@ import WhorlWire
   }
 
   struct Content {
-    /// Whorl's own words. Some desktops read markup in a title, and cannot be asked whether they do.
+    /// Use only Whorl's own text here. Some desktops read markup in a title, and cannot be asked whether they do.
     var title: String
-    /// Plain text.
+    /// Plain text, which is escaped if the server reads markup.
     var body: String
-    /// With buttons it stays until it is closed, and dismissing it counts as Cancel. With none it goes by itself.
+    /// A notification with buttons stays until it is closed, and dismissing it counts as Cancel. One with no buttons
+    /// expires by itself.
     var buttons: [Button] = []
-    /// A transient one is not kept in the desktop's list of notifications.
+    /// If true, the desktop does not keep the notification in its list.
     var isTransient = true
   }
 
@@ -27,11 +28,12 @@ import WhorlWire
   private let desktop: Desktop
   private let onPress: @Daemon (Button) -> Void
   private let oneAtATime = Limiter()
-  /// What should be showing; nil for nothing.
+  /// The content that should be showing, or nil if the notification should be closed.
   private var wanted: Content?
-  /// The server's number for it; 0 while nothing is showing.
+  /// The server's id for the notification, or 0 while nothing is showing.
   private var id: UInt32 = 0
-  /// Most servers close a notification when one of its buttons is pressed, and report that as a dismissal.
+  /// True after a button has been pressed. Most servers then close the notification and report a dismissal, which must
+  /// not count as Cancel.
   private var wasPressed = false
   private var unsubscribe: (() -> Void)?
 
@@ -40,13 +42,13 @@ import WhorlWire
     self.onPress = onPress
   }
 
-  /// Whether there is a server, and it can show buttons.
+  /// True if there is a notification server, and it can show buttons.
   func canHaveButtons() async -> Bool {
     guard let bus = await desktop.bus() else { return false }
     return await abilities(on: bus)?.contains(.string("actions")) == true
   }
 
-  /// Shows or changes it, and returns whether a server has taken it.
+  /// Shows or updates the notification. Returns true if a server has accepted it.
   @discardableResult func show(_ content: Content) async -> Bool {
     wanted = content
     await update()
@@ -77,7 +79,7 @@ import WhorlWire
     guard let abilities = await abilities(on: bus) else { return nil }
     let body = abilities.contains(.string("body-markup")) ? content.body.escapedForMarkup : content.body
     let isWaiting = !content.buttons.isEmpty
-    // A critical notification also shows in "do not disturb".
+    // A notification that waits for the user gets critical urgency, so that it also shows in "do not disturb".
     let hints: [String: BusValue] = ["urgency": .byte(isWaiting ? 2 : 1), "transient": .bool(content.isTransient)]
     let arguments: [BusValue] = [
       .string("Whorl"), .uint32(id), .string("auth-fingerprint-symbolic"), .string(content.title), .string(body),

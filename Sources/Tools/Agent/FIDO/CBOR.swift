@@ -11,7 +11,7 @@ package indirect enum CBOR: Hashable, Sendable {
   /// A null or a float, which only an unknown extension could hold.
   case other
 
-  /// In CTAP's canonical form. Empty if libcbor is missing.
+  /// The value's encoding, in CTAP's canonical form. It is empty if libcbor is missing.
   package var encoded: [UInt8] {
     guard let library = Libcbor.shared else { return [] }
     var head = [UInt8](repeating: 0, count: 9)
@@ -36,7 +36,8 @@ package indirect enum CBOR: Hashable, Sendable {
     }
   }
 
-  /// Takes exactly one value. No length is believed before its content has been read.
+  /// Decodes `bytes`, which must hold exactly one value. A declared length is never trusted before the content has
+  /// been read.
   package init(decoding bytes: [UInt8]) throws(CTAPStatus) {
     var rest = bytes[...]
     try self.init(taking: &rest, depthLeft: 8)
@@ -79,7 +80,8 @@ private enum Head {
 
   init(taking rest: inout ArraySlice<UInt8>) throws(CTAPStatus) {
     guard let library = Libcbor.shared else { throw .other }
-    // libcbor 0.8 overflows when it adds a 64-bit length to its position. No message is that long.
+    // Reject strings with a 64-bit length before libcbor sees them: version 0.8 overflows when it adds such a length to
+    // its position. No valid message is that long.
     guard let first = rest.first, first != 0x5B, first != 0x7B else { throw .invalidCBOR }
     var callbacks = Self.callbacks(addingTo: library.emptyCallbacks.pointee)
     var head = Head.forbidden

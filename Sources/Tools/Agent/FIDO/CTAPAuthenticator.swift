@@ -3,7 +3,7 @@ import WhorlClient
 import WhorlSystem
 import WhorlWire
 
-/// Answers CTAP's commands, by asking whorld. Its calls block, and one thread makes them at a time.
+/// Answers CTAP's commands, by asking whorld. Calls block, and must come from one thread at a time.
 final class CTAPAuthenticator: @unchecked Sendable {
   /// A sign-in that has further accounts to offer.
   private struct Continuation {
@@ -24,11 +24,11 @@ final class CTAPAuthenticator: @unchecked Sendable {
     2: .array(["credProtect", "hmac-secret"]),
     3: .bytes(passkeyModelID),
     4: .map(["rk": .bool(true), "up": .bool(true), "uv": .bool(true), "plat": .bool(false)]),
-    // The largest message: it fits in the 32 reports that the kernel holds for the relay.
+    // maxMsgSize. A message of this size fits in the 32 reports that the kernel queues for the relay.
     5: 1536,
     // The PIN protocols.
     6: .array([1]),
-    // The most credentials in a list, and the longest id.
+    // The most credentials in a list, and the greatest length of a credential's id.
     7: 16,
     8: 32,
   ])
@@ -37,9 +37,10 @@ final class CTAPAuthenticator: @unchecked Sendable {
   private var denial: Denial?
   private var latestRefusal: Refusal?
 
-  /// Returns the status, and the response after it.
+  /// Answers one CTAP command. Returns the status byte, followed by the response in CBOR.
   func answer(_ message: [UInt8], on channel: UInt32, through request: PromptedRequest) -> [UInt8] {
-    // Firefox takes a denial for a wrong finger, and asks again at once, without end.
+    // Firefox takes OPERATION_DENIED for a wrong finger, and repeats the command at once, without end. Stop it with
+    // NOT_ALLOWED: straight away if the user had cancelled, and otherwise if the repeat is denied at once too.
     let repeated = denial.take().flatMap { $0.message == message && !$0.deadline.hasPassed ? $0 : nil }
     if repeated?.wasUsersChoice == true { return [CTAPStatus.notAllowed.rawValue] }
     do {
@@ -55,7 +56,8 @@ final class CTAPAuthenticator: @unchecked Sendable {
   private func response(to command: CTAPRequest, on channel: UInt32, through request: PromptedRequest)
     throws(CTAPStatus) -> CBOR?
   {
-    // Another client's questions must not end a sign-in that has further accounts.
+    // Take the continuation only on its own channel, so that another client's commands do not end a sign-in that has
+    // further accounts.
     let earlier = continuation?.channel == channel ? continuation.take() : nil
     switch command {
     case .getInfo: return Self.info
@@ -96,7 +98,8 @@ final class CTAPAuthenticator: @unchecked Sendable {
     ]
     if let account = signed.account {
       var user: [CBOR: CBOR] = ["id": .bytes(account.id)]
-      // The names are for the client's list of accounts. Chromium shows that list whenever it gets a name.
+      // Send the names only if there are several accounts to choose from, because Chromium shows its list of accounts
+      // whenever it gets a name.
       if signed.matchCount > 1 {
         user["name"] = .text(account.name)
         user["displayName"] = .text(account.displayName)

@@ -4,7 +4,7 @@ import WhorlWire
 package enum CTAPRequest: Sendable {
   case getInfo
   case makeCredential(PasskeyRegistration)
-  /// An empty `pinAuth` asks for a touch, and then for whether there is a PIN.
+  /// A command with an empty `pinAuth`. It asks the key to wait for a touch, and then to say whether it has a PIN.
   case select
   case getAssertion(PasskeySignIn)
   case getNextAssertion
@@ -62,7 +62,8 @@ package enum CTAPRequest: Sendable {
     signIn.clientDataHash = try fields.required(2, \.asBytes)
     let allowList = try fields.optional(3, \.asArray) ?? []
     signIn.allowed = try publicKeyEntries(in: allowList, key: "id", \.asBytes)
-    // A list with no usable entry allows nothing, where an empty one would allow every discoverable passkey.
+    // If the list has no usable entry, put in an id that matches nothing. An empty list would allow every
+    // discoverable passkey.
     if signIn.allowed.isEmpty, !allowList.isEmpty { signIn.allowed = [[]] }
 
     if let input = try fields.optional(4, \.asFields)?.optional("hmac-secret", \.asFields) {
@@ -82,7 +83,7 @@ package enum CTAPRequest: Sendable {
     return .getAssertion(signIn)
   }
 
-  /// There is no PIN, so only the part that `hmac-secret` needs is served.
+  /// Parses authenticatorClientPIN. Whorl has no PIN, so it serves only getKeyAgreement, which `hmac-secret` needs.
   private static func clientPIN(from fields: Fields) throws(CTAPStatus) -> CTAPRequest {
     guard try fields.required(2, \.asInteger) == 2 else { throw .invalidSubcommand }
     guard try fields.required(1, \.asInteger) == 1 else { throw .invalidParameter }
@@ -95,7 +96,7 @@ package enum CTAPRequest: Sendable {
     return true
   }
 
-  /// One field of each entry whose type is "public-key". Entries of other types are passed over.
+  /// Returns the field `key` of each entry whose type is "public-key". Entries of other types are skipped.
   private static func publicKeyEntries<Value>(in list: [CBOR], key: CBOR, _ kind: (CBOR) -> Value?) throws(CTAPStatus)
     -> [Value]
   {
@@ -107,7 +108,7 @@ package enum CTAPRequest: Sendable {
     return values
   }
 
-  /// CTAP lets an authenticator cut a name.
+  /// Makes a user's name printable and shortens it, as CTAP allows an authenticator to do.
   private static func shortened(_ name: String?) -> String { (name ?? "").printable(limit: 63) }
 }
 
@@ -138,6 +139,7 @@ extension CBOR {
   fileprivate var asBool: Bool? { if case .bool(let value) = self { value } else { nil } }
   fileprivate var asArray: [CBOR]? { if case .array(let elements) = self { elements } else { nil } }
   fileprivate var asFields: Fields? { try? Fields(self) }
-  /// The daemon's protocol cannot carry a NUL.
+  /// The text, or nil for any other value. Text with a NUL also gives nil, since the daemon's protocol cannot
+  /// carry one.
   fileprivate var asText: String? { if case .text(let text) = self, !text.utf8.contains(0) { text } else { nil } }
 }

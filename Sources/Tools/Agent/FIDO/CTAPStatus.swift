@@ -26,9 +26,9 @@ package enum CTAPStatus: UInt8, Error {
     case (.badRequest, _): self = .invalidParameter
     case (.timedOut, _), (.readerGivenUp, _): self = .userActionTimeout
     case (_, .appCancel): self = .cancelledByClient
-    // Chromium ends the whole sign-in at this one.
+    // Answer OPERATION_DENIED, at which Chromium ends the whole sign-in.
     case (_, .userCancel), (_, .failed), (_, .lockout), (.screenLocked, _): self = .operationDenied
-    // The user has not said no, and may have another key.
+    // Answer NOT_ALLOWED, so that the browser goes on waiting: the user has not declined, and may have another key.
     case (.notInteractive, _), (.passkeysOff, _), (_, .some): self = .notAllowed
     case (_, nil): self = .other
     }

@@ -2,13 +2,14 @@ import WhorlWire
 
 /// CTAPHID, section 11.2 of CTAP: messages in reports of 64 bytes, on channels, one transaction at a time.
 ///
-/// It does no I/O. Each event returns what is to be done. It holds at most one message, however many channels there are.
+/// This type does no I/O: each event's method returns the actions for the caller to perform. It holds at most one
+/// message, however many channels there are.
 package struct HIDTransport {
   package enum Action: Equatable {
     case send([UInt8])
     /// Answer this CTAP command, and then call `finish`.
     case start([UInt8], channel: UInt32)
-    /// Have the running command finish soon.
+    /// Cancel the running command. `finish` must still be called when it has ended.
     case cancel
   }
 
@@ -34,12 +35,12 @@ package struct HIDTransport {
     case idle
     case receiving(PartialMessage)
     case running(channel: UInt32)
-    /// A command is still ending, and its client no longer waits for it.
+    /// A cancelled command has not finished yet, and its client is not waiting for the response.
     case abandoned
   }
 
   package static let reportSize = 64
-  /// CTAP wants a sign of life at least every 100 ms.
+  /// How often to call `tick`. CTAP requires a keep-alive at least every 100 ms.
   static let tickInterval = Duration.milliseconds(80)
 
   private static let broadcast = UInt32.max
@@ -49,7 +50,7 @@ package struct HIDTransport {
   private static let mostSilentTicks = 12
 
   private var state = State.idle
-  /// Channels are numbered from 1.
+  /// The latest channel that was given to a client. Channels are numbered from 1.
   private var lastChannel: UInt32 = 0
 
   package init() {}
@@ -57,7 +58,7 @@ package struct HIDTransport {
   /// While this is false, `tick` does nothing.
   var needsTicks: Bool { if case .idle = state { false } else { true } }
 
-  /// `report` has `reportSize` bytes.
+  /// Handles one report from a client. `report` has `reportSize` bytes.
   package mutating func receive(_ report: [UInt8]) -> [Action] {
     guard report != lastClientClosedReport else { return abandonTransaction() }
     let channel = report.prefix(4).reduce(0) { $0 << 8 | UInt32($1) }
@@ -136,7 +137,8 @@ package struct HIDTransport {
     }
   }
 
-  /// Gives a new client its channel, even while another is being served. On a channel of its own, a client starts afresh.
+  /// Handles CTAPHID_INIT. A new client gets a channel, even while another client is being served. If a client sends
+  /// this on its own channel, any transaction on that channel is abandoned.
   private mutating func initialize(_ message: PartialMessage) -> [Action] {
     guard message.length == 8 else { return Self.fail(.invalidLength, on: message.channel) }
     var actions: [Action] = []

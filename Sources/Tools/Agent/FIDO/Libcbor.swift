@@ -3,8 +3,8 @@ import WhorlCSystem
 
 /// The functions of libcbor that Whorl calls: those that read or write the head of one item, and allocate nothing.
 ///
-/// Each release of libcbor has a new file name, though these have not changed. It is found at run time, so that one package
-/// serves several releases of a distribution.
+/// Each release of libcbor has a new file name, though these functions have not changed. The library is therefore
+/// loaded at run time, so that one package of Whorl serves several releases of a distribution.
 struct Libcbor: Sendable {
   typealias Output = UnsafeMutablePointer<UInt8>
   typealias HeadWriter = @convention(c) @Sendable (UInt64, Output, Int) -> Int

@@ -33,7 +33,8 @@ import WhorlWire
       return tryAgainLater()
     }
 
-    // The relay hangs up each time that this user leaves the seat, and at once if another agent is serving them.
+    // The relay hangs up whenever this user leaves the seat, and at once if another agent is serving the user. So reset
+    // the retry delay only after a connection that has lasted a second, and otherwise keep backing off.
     let settled = Deadline(in: 1000)
     key = SecurityKey(on: socket, desktop: desktop) { [self] in
       key = nil

@@ -1,7 +1,7 @@
 import Synchronization
 import Whorl
 
-/// Tries several prompts in order, and is the first that can be shown.
+/// Tries several prompts in order, and forwards everything to the first one that can be shown.
 final class FirstAvailablePrompt: AuthenticationPrompt {
   typealias Candidate = () -> (any AuthenticationPrompt)?
 

@@ -2,7 +2,7 @@ import Whorl
 import WhorlSystem
 import WhorlWire
 
-/// The prompt as a notification. It cannot take text, so it hands a question on to another prompt.
+/// The prompt as a desktop notification. A notification cannot take typed text, so questions go to another prompt.
 final class NotificationPrompt: AuthenticationPrompt, @unchecked Sendable {
   private enum Command {
     case show(ScanEvent)
@@ -48,7 +48,7 @@ final class NotificationPrompt: AuthenticationPrompt, @unchecked Sendable {
     var isTyping = false
     var hasGivenUp = false
 
-    /// Returns whether the question is in front of the user.
+    /// Passes a question to the prompt that takes text. Returns false if that prompt cannot be shown.
     func handOn(_ question: PromptQuestion) -> Bool {
       isTyping = isTyping || promptForText.begin(request, responder: responder)
       if isTyping { promptForText.ask(question.withoutFinger) }
@@ -60,7 +60,7 @@ final class NotificationPrompt: AuthenticationPrompt, @unchecked Sendable {
       case .show(let event):
         if isTyping { promptForText.show(event) }
         if case .fingerStopped(let error) = event, error.code == .systemCancel, !isTyping {
-          // Nobody has reacted in all this time, so no dialog should open now.
+          // The scan has ended with no reaction from the user, so fail instead of opening a password dialog this late.
           responder.fail(with: error.refusal)
           hasGivenUp = true
         }

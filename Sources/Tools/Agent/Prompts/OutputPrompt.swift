@@ -4,14 +4,15 @@ import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
-/// The last resort: a prompt that is only written, and so takes only a finger.
+/// The prompt of last resort. It writes text and reads no input, so it can take only a finger.
 final class OutputPrompt: AuthenticationPrompt {
-  /// Nil for standard error.
+  /// The console to write to, or nil to write to standard error.
   private let console: Terminal?
   private let responder = Mutex<PromptResponder?>(nil)
 
-  /// An agent that was started by hand uses its standard error. Nobody watches the journal for a prompt, so a service uses
-  /// the text console that is showing, which it can open only while its user is logged in there.
+  /// An agent that was started by hand writes to its standard error. For a service that would be the journal, where
+  /// nobody looks for a prompt, so a service writes to the text console that is showing. It can open that console only
+  /// while its user is logged in there; otherwise this returns nil.
   init?(mayUseConsole: Bool) {
     guard environmentValue("JOURNAL_STREAM") != nil else {
       console = nil
@@ -39,6 +40,6 @@ final class OutputPrompt: AuthenticationPrompt {
 
   func end(succeeded: Bool) {}
 
-  /// The program on a console may have turned off its handling of line ends.
+  /// On a console, ends the line with CR LF, since the program there may have turned off the translation of line ends.
   private func write(_ line: String) { if let console { console.write(line + "\r\n") } else { printError(line) } }
 }

@@ -18,9 +18,9 @@ struct PromptPlaces: Sendable {
     }
   }
 
-  /// The agent's protocols have no room for the cause of a failure, so it has to reach the user this way.
+  /// Tells the user why a request failed. The SSH agent protocol and CTAP have no way to tell the client the cause.
   func report(_ refusal: Refusal) {
-    // A browser tells the user of these itself, and meets them in passing as it probes.
+    // Do not report these two: a browser tells the user of them itself, and also gets them routinely as it probes.
     guard ![.passkeyNotFound, .passkeyExcluded].contains(refusal.cause) else { return }
     log(refusal.message)
     guard ![.userCancel, .appCancel, .superseded, .screenLocked].contains(refusal.cause) else { return }

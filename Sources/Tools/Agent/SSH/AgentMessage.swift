@@ -21,7 +21,7 @@ package enum AgentRequest {
   case listKeys
   case sign(publicKey: [UInt8], data: [UInt8])
   case bind(SessionBinding)
-  /// A request about the previous agent's keys or state, which this one does not look into.
+  /// A request about the previous agent's keys or state, which whorl-agent passes on without parsing it.
   case forPreviousAgent
 
   package init(_ message: SecretBytes) throws(WireError) {
@@ -30,7 +30,7 @@ package enum AgentRequest {
     case .listKeys: self = .listKeys
     case .sign:
       self = .sign(publicKey: try reader.next(), data: try reader.next())
-      // The flags choose among RSA's hashes.
+      // Skip the flags, which only choose among RSA's hashes.
       _ = try reader.next() as UInt32
     case .useExtension where try reader.next() as String == "session-bind@openssh.com":
       self = .bind(try SessionBinding(from: &reader))
@@ -44,23 +44,24 @@ package enum AgentRequest {
   }
 }
 
-/// ssh's word on which server a connection to the agent is for. See OpenSSH's PROTOCOL.agent.
+/// ssh's statement of which server a connection to the agent is for. See OpenSSH's PROTOCOL.agent.
 package struct SessionBinding {
   let hostKey: [UInt8]
   let sessionID: [UInt8]
-  /// From now on the requests come from that server.
+  /// True if ssh is forwarding the agent, so that later requests on the connection come from that server.
   package let isForwarding: Bool
 
   fileprivate init(from reader: inout WireReader) throws(WireError) {
     hostKey = try reader.next()
     sessionID = try reader.next()
-    // The server's signature of the session. It is not checked, so a binding that comes from afar never names a host.
+    // Skip the server's signature of the session. Since it is not checked, `Route` never takes a host's name from a
+    // binding that arrives over a forwarded connection.
     _ = try reader.next() as [UInt8]
     isForwarding = try reader.tag() != 0
   }
 }
 
-/// One entry of an agent's list.
+/// One entry in an agent's list of keys.
 package struct AgentKey: WireValue {
   let publicKey: [UInt8]
   let comment: [UInt8]
@@ -77,7 +78,7 @@ package struct AgentKey: WireValue {
 
   package func write(to writer: WireWriter) { writer.put(publicKey).put(comment) }
 
-  /// Empty if the message is not a list.
+  /// Returns the keys in an agent's reply, or none if the reply is not a list of keys.
   package static func list(in reply: SecretBytes) -> [AgentKey] {
     var reader = WireReader(reply)
     guard (try? reader.tag()) == AgentCode.keyList.rawValue else { return [] }

@@ -5,18 +5,18 @@ import WhorlWire
 /// Messages of the SSH agent protocol on a socket, each after its 32-bit length. Its calls block.
 struct AgentStream {
   enum Problem: Error {
-    /// It ended between two messages, or the wait did.
+    /// The stream ended between two messages, or the wait for bytes was given up.
     case ended
-    /// It ended within a message, or a message is too large.
+    /// The stream ended in the middle of a message, or a message is too large.
     case broken
   }
 
-  /// OpenSSH's own limit.
+  /// The largest message in bytes, which is OpenSSH's own limit.
   private static let largestMessage = 256 * 1024
 
   let socket: Descriptor
 
-  /// The wait also ends at the deadline, and when the socket `abandonedBy` hangs up.
+  /// Waits for the next message. Throws `ended` if the deadline passes first, or if the socket `other` hangs up.
   func receive(until deadline: Deadline? = nil, abandonedBy other: Descriptor? = nil) throws(Problem) -> SecretBytes {
     let input = SecretBytes()
     func fill(to size: Int) throws(Problem) {
@@ -35,7 +35,7 @@ struct AgentStream {
     return input
   }
 
-  /// Returns false if the other side has gone, or does not read.
+  /// Sends a message. Returns false if the other side has gone, or has not read the message within 10 s.
   @discardableResult func send(_ message: SecretBytes) -> Bool {
     let output = WireWriter().put(message).bytes
     let deadline = Deadline(in: 10_000)
@@ -49,7 +49,7 @@ struct AgentStream {
   }
 
   private func waitForBytes(until deadline: Deadline?, abandonedBy other: Descriptor?) -> Bool {
-    // poll reports a hang-up unasked.
+    // Ask for no events on `other`: only its hang-up matters, and poll always reports that.
     var polled = [
       pollfd(fd: socket.number, events: Int16(POLLIN), revents: 0),
       pollfd(fd: other?.number ?? -1, events: 0, revents: 0),

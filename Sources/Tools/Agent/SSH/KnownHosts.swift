@@ -2,9 +2,9 @@ import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
-/// Names a server by its key.
+/// Finds a server's name from its host key.
 package enum KnownHosts {
-  /// Its name where known_hosts shows one, and otherwise its key's fingerprint.
+  /// Returns the server's name if known_hosts shows one, and otherwise the fingerprint of its key.
   static func describe(_ keyOrCertificate: [UInt8]) -> String {
     let hostKey = (try? key(inCertificate: keyOrCertificate)) ?? keyOrCertificate
     let paths = [environmentValue("HOME").map { $0 + "/.ssh/known_hosts" }, "/etc/ssh/ssh_known_hosts"].compactMap {
@@ -16,7 +16,8 @@ package enum KnownHosts {
     return tr("the host with the key %1", "SHA256:" + sha256(hostKey).base64Text.prefix { $0 != "=" })
   }
 
-  /// ssh shows a certificate by the key in it, which follows its type and a nonce. See OpenSSH's PROTOCOL.certkeys.
+  /// Extracts the host key from a certificate, since ssh shows a certificate by that key. The key follows the
+  /// certificate's type and a nonce. See OpenSSH's PROTOCOL.certkeys.
   private static func key(inCertificate bytes: [UInt8]) throws(WireError) -> [UInt8] {
     let ending = "-cert-v01@openssh.com"
     var reader = WireReader(SecretBytes(bytes))
@@ -28,7 +29,8 @@ package enum KnownHosts {
     return Array(key.bytes)
   }
 
-  /// A line is `NAMES TYPE KEY`. Hashed names and patterns name no host, and nor do comments and `@revoked` lines.
+  /// Returns the first host name that a known_hosts file gives for `hostKey`. A line is `NAMES TYPE KEY`. Hashed names,
+  /// patterns, comments and `@revoked` lines are skipped.
   package static func name(of hostKey: [UInt8], in file: [UInt8]) -> String? {
     let wanted = hostKey.base64Text.utf8
     for line in file.split(separator: 0x0A) {

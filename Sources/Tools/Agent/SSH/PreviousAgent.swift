@@ -2,12 +2,13 @@ import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
-/// One client's connection to the agent that the user had before, which holds their other keys.
+/// One client's connection to the SSH agent that the user had before whorl-agent, which holds their other keys.
 ///
-/// It is made once. A second connection would know nothing of the first one's session bindings, and the agent would take
-/// a forwarded request for a local one.
+/// The connection is never reopened. A second one would lack the first one's session bindings, and the previous agent
+/// would take a forwarded request for a local one.
 struct PreviousAgent {
-  /// GNOME's two, Debian's and Arch's, for a session whose SSH_AUTH_SOCK now names this agent.
+  /// Where to look for the previous agent if SSH_AUTH_SOCK names whorl-agent itself: GNOME's two sockets, Debian's
+  /// and Arch's.
   private static let usualSockets = ["gcr/ssh", "keyring/ssh", "openssh_agent", "ssh-agent.socket"]
 
   private var stream: AgentStream?
@@ -20,9 +21,10 @@ struct PreviousAgent {
     stream = (named + usual).lazy.compactMap(Self.connect).first
   }
 
-  /// Passes a request on, and returns the answer. Nil if there is no previous agent, or it has stopped answering.
+  /// Passes a request on, and returns the answer. Returns nil if there is no previous agent, or it stops answering.
   ///
-  /// `mayAskUser` gives it as long as the client waits. Otherwise a frozen agent must not hold up Whorl's keys.
+  /// With `mayAskUser`, this waits for as long as the client does. Otherwise it waits 2 s, so that a frozen agent does
+  /// not hold up Whorl's keys.
   mutating func pass(_ request: SecretBytes, mayAskUser: Bool) -> SecretBytes? {
     guard stream?.send(request) == true,
       let reply = try? stream?.receive(until: mayAskUser ? nil : Deadline(in: 2000), abandonedBy: client)

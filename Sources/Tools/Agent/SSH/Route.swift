@@ -1,8 +1,8 @@
 import WhorlWire
 
-/// Where a connection's requests come from and lead to, by its session bindings.
+/// Where a connection's requests come from and which server they are for, according to its session bindings.
 package struct Route {
-  /// The first server that the connection was forwarded to. Nothing that follows can undo that.
+  /// The host key of the first server that the connection was forwarded to. No later binding can change or clear it.
   private var forwardedTo: [UInt8]?
   private var latest: SessionBinding?
 
@@ -15,7 +15,8 @@ package struct Route {
     if binding.isForwarding, forwardedTo == nil { forwardedTo = binding.hostKey }
   }
 
-  /// A sentence for the user. The forwarding comes first, so that no name after it can push it out of sight.
+  /// Describes a signing request in a sentence for the user. Any forwarding is mentioned first, so that a long name
+  /// later in the sentence cannot push it out of sight.
   package func describe(_ data: SignedData, askedBy client: String) -> String {
     guard let forwardedTo else { return tr("%1 wants to %2.", client, purpose(of: data)) }
     return tr(

@@ -6,7 +6,8 @@ import WhorlWire
 /// The socket that SSH_AUTH_SOCK names. Each client has a thread.
 final class SSHServer: Sendable {
   private static let mostClients = 128
-  /// A server to which ssh forwards the agent can open connections at will, and must leave room for other programs.
+  /// The most connections from one process. A server to which ssh forwards the agent can open connections at will, and
+  /// must not crowd out other programs.
   private static let mostClientsOfOneProcess = 8
 
   private let listener: Descriptor
@@ -24,7 +25,7 @@ final class SSHServer: Sendable {
       while true {
         _ = waitForInput(on: [listener.number], until: nil)
         guard let number = try? Errno.check({ whorl_accept(listener.number) }) else {
-          // It is out of descriptors, until some client ends.
+          // The agent has probably run out of descriptors. Pause before trying again, so that some client can end.
           _ = waitForInput(on: [], until: Deadline(in: 100))
           continue
         }
@@ -33,7 +34,7 @@ final class SSHServer: Sendable {
     }
   }
 
-  /// As in OpenSSH's agent, root is served too, for `sudo -E git`.
+  /// Serves a client of the same user on a new thread. As in OpenSSH's agent, root is served too, for `sudo -E git`.
   private func serve(_ socket: Descriptor) {
     guard let peer = Peer(ofSocket: socket.number), [getuid(), 0].contains(peer.uid), peer.pid != getpid(),
       admit(peer.pid)

@@ -6,14 +6,15 @@ import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
-/// Answers one client: from whorld for Whorl's keys, and from the previous agent for all else.
+/// Answers one SSH client: through whorld for Whorl's keys, and through the previous agent for everything else.
 struct SSHSession {
   private let client: ServedProcess
   private let stream: AgentStream
   private let desktop: Desktop
   private var previous: PreviousAgent
   private var route = Route()
-  /// A client lists the keys and then signs with one, which need not read them all again.
+  /// The keys from the latest listing. A client lists the keys and then signs with one, and this saves fetching them
+  /// all again.
   private var listedKeys: [KeyInfo] = []
 
   init(with client: ServedProcess, on socket: Descriptor, desktop: Desktop) {
@@ -23,7 +24,7 @@ struct SSHSession {
     previous = PreviousAgent(for: socket, environment: desktop.environment())
   }
 
-  /// Returns when the client has gone.
+  /// Answers requests until the client has gone.
   mutating func run() {
     do {
       while stream.send(answer(try stream.receive()) ?? AgentCode.failure.message) {}
@@ -32,7 +33,7 @@ struct SSHSession {
     }
   }
 
-  /// Nil is a failure.
+  /// Returns the reply to a message, or nil if the client should get SSH_AGENT_FAILURE.
   private mutating func answer(_ message: SecretBytes) -> SecretBytes? {
     switch try? AgentRequest(message) {
     case .listKeys:
@@ -55,7 +56,7 @@ struct SSHSession {
     }
   }
 
-  /// With whorld away, the user's other keys still work.
+  /// Returns Whorl's keys, or none if whorld cannot be reached, so that the previous agent's keys still work.
   private func ownKeys() -> [KeyInfo] {
     do {
       return try DaemonClient(as: Origin()).keys().filter { $0.scope == .user }
@@ -72,7 +73,8 @@ struct SSHSession {
 
     let request = PromptedRequest(
       shownIn: client.promptPlaces(on: desktop, isForwarding: route.isForwarded), for: client)
-    // When the far end of a forwarded connection goes, ssh only stops writing.
+    // Cancel the request if the client goes. When the far end of a forwarded connection goes, ssh only shuts down its
+    // writing side, so watch for that half-close there.
     let ending = (route.isForwarded ? EPOLLRDHUP : EPOLLHUP).rawValue | EPOLLONESHOT.rawValue
     let watch = Loop.sync { [socket = stream.socket] in Loop.Watch(socket, events: ending, action: request.cancel) }
     defer { withExtendedLifetime(watch) {} }

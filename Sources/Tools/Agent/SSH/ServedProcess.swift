@@ -5,9 +5,9 @@ import WhorlWire
 /// The process that has connected to the agent, as /proc shows it.
 struct ServedProcess: Sendable {
   let pid: Int32
-  /// Such as "ssh (process 12)".
+  /// How prompts name the process, such as "ssh (process 12)".
   let description: String
-  /// It was started in an SSH login. The daemon looks for the other signs of that.
+  /// True if the process has SSH_CONNECTION in its environment. The daemon checks the other signs of a remote login.
   let looksRemote: Bool
   private let hasDisplay: Bool
 
@@ -20,20 +20,22 @@ struct ServedProcess: Sendable {
     hasDisplay = environment?.namesDisplay == true
   }
 
-  /// The places where its user may be looking. While ssh forwards the agent, it is reading its terminal itself.
+  /// Returns the places where this process's user may see a prompt. The terminal is left out while ssh forwards the
+  /// agent, because ssh is then reading the terminal itself.
   func promptPlaces(on desktop: Desktop, isForwarding: Bool) -> PromptPlaces {
     let state = (try? Files.read("/proc/\(pid)/stat")).flatMap { ProcessState(pid: pid, stat: $0[...]) }
     var places = PromptPlaces(desktop: desktop)
     if !isForwarding, state?.isInBackground == false { places.terminalPath = state?.terminalPath.flatMap(ifShared) }
     if case .virtualConsole = state?.terminal {
-      // A desktop that was started from a text console passes that on to its programs, and hides it.
+      // A desktop that was started from a text console hides that console, and its programs inherit it as their
+      // terminal. So prompt on the console only if the process has no display.
       if hasDisplay { places.terminalPath = nil } else { places.userIsAtDesktop = false }
     }
     if looksRemote { places.userIsAtDesktop = false }
     return places
   }
 
-  /// In a container, the same path can be another terminal than it is here.
+  /// Returns `path` if it names the same terminal for the agent as for the process. In a container it may not.
   private func ifShared(_ path: String) -> String? {
     var ours = stat()
     var theirs = stat()

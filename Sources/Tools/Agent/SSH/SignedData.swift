@@ -1,10 +1,11 @@
 import WhorlWire
 
-/// What the bytes are that a client wants signed.
+/// The kind of data that a client wants signed.
 package enum SignedData: Equatable {
-  /// RFC 4252's request to log in. In OpenSSH's host-bound form it holds the server's key, and no other server takes it.
+  /// An SSH login request (RFC 4252). OpenSSH's host-bound form includes the server's key, so no other server accepts
+  /// the signature.
   case login(user: String, sessionID: [UInt8], hostKey: [UInt8]?)
-  /// What `ssh-keygen -Y sign` makes. See OpenSSH's PROTOCOL.sshsig.
+  /// Data from `ssh-keygen -Y sign`, such as a file or a git commit. See OpenSSH's PROTOCOL.sshsig.
   case document(namespace: String)
   case unknown
 
@@ -18,7 +19,7 @@ package enum SignedData: Equatable {
 
   private static func readDocument(_ reader: inout WireReader) throws(WireError) -> SignedData {
     let namespace: String = try reader.next()
-    // A reserved field, the name of the hash, and the digest.
+    // Skip a reserved field, the name of the hash, and the digest.
     for _ in 0..<3 { _ = try reader.next() as [UInt8] }
     return .document(namespace: namespace)
   }
@@ -31,7 +32,7 @@ package enum SignedData: Equatable {
     let service: String = try reader.next()
     let method: String = try reader.next()
     let isSigned: Bool = try reader.next()
-    // The algorithm, and the user's key.
+    // Skip the algorithm and the user's public key.
     for _ in 0..<2 { _ = try reader.next() as [UInt8] }
     guard service == "ssh-connection", isSigned else { return .unknown }
     switch method {

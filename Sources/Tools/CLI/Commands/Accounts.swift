@@ -80,7 +80,7 @@ extension Command {
     call.report(.object(["outcome": .string("success")]), tr("Deleted what was stored for %1.", name))
   }
 
-  /// This works on the files, since an account can be deleted while the daemon is off.
+  /// Renames the account's files directly, not through the daemon, since an account can be deleted while that is off.
   private static func setAccountAside(_ call: Invocation) throws {
     guard geteuid() == 0 else { throw Refusal(.notPermitted) }
     let name = try validUserName(call.operands[1])

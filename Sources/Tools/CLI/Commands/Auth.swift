@@ -35,7 +35,7 @@ extension Command {
 }
 
 extension Invocation {
-  /// Runs a request of the library's, with the system's prompt.
+  /// Runs a request through the Whorl library, which shows the system's prompt if one is needed.
   func request<Value>(_ work: (PendingRequest) throws(Refusal) -> Value) throws(Refusal) -> Value {
     let request = makeRequest()
     return try request.run { () throws(Refusal) in try work(request) }

@@ -55,7 +55,7 @@ extension Command {
       tr("Scan this with an authenticator app, or give it the address below.") + "\n" + qrCode(address) + address)
   }
 
-  /// RFC 4648's, for a key whose length is a multiple of five bytes.
+  /// Encodes a key in RFC 4648's base32. The key's length must be a multiple of five bytes, since there is no padding.
   private static func base32(_ key: SecretBytes) -> String {
     let alphabet = Array("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567")
     let groups = stride(from: 0, to: key.count, by: 5).map {
@@ -64,7 +64,8 @@ extension Command {
     return String(groups.flatMap { group in (0..<8).reversed().map { alphabet[group >> ($0 * 5) & 31] } })
   }
 
-  /// Two rows of modules to a line, with the light ones drawn; in colour, so that it scans on a light background too.
+  /// Draws a QR code in block characters, with two rows of modules to a line. The light modules are the ones drawn.
+  /// Where colour is allowed it forces white on black, so that the code also scans on a light background.
   private static func qrCode(_ text: String) -> String {
     guard let code = QRcode_encodeString(text, 0, QR_ECLEVEL_L, QR_MODE_8, 1) else { return "" }
     defer { QRcode_free(code) }

@@ -59,7 +59,7 @@ extension Command {
 }
 
 extension PendingRequest {
-  /// In order of name, with the oldest version first.
+  /// Returns all deleted versions, sorted by name and then from the oldest version to the newest.
   fileprivate func deletedItems() throws(Refusal) -> [DeletedItem] {
     var all: [DeletedItem] = []
     try DaemonClient.forEachPage { cursor throws(Refusal) -> ([DeletedItem], String?)? in

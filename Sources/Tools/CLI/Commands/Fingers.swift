@@ -58,7 +58,8 @@ extension Command {
     return free
   }
 
-  /// Names what the change would void, and on a terminal asks before making it.
+  /// Enrols or deletes fingers. It lists the secrets and keys that the change would void, and on a terminal asks the
+  /// user to confirm before going on.
   @discardableResult private static func changeFingers(
     _ operation: Operation, to purpose: String, options: ScanOptions = ScanOptions(), in call: Invocation,
     on daemon: DaemonClient, progress: (Progress) -> Void = { _ in }
@@ -106,7 +107,7 @@ extension Command {
       guard (finger == nil) == call.arguments.has("all") else {
         throw UsageError(tr("Name one finger, or give --all."))
       }
-      // Anyone else confirms by typing the password.
+      // Only root is asked to confirm. Other users have to type their password, which serves as the confirmation.
       if finger == nil, getuid() == 0, Terminal() != nil { try call.confirm(tr("Delete every finger?")) }
       let reply = try changeFingers(.deleteFingers(finger), to: tr("delete fingers"), in: call, on: call.connect())
       if case .deleted(let problem?) = reply { printError(problem.leftOnSensorMessage) }
@@ -140,7 +141,7 @@ extension Command {
   }
 }
 
-/// A bar that fills on a terminal, and a line for each step anywhere else.
+/// Shows an enrolment's progress: as a bar that fills on a terminal, and otherwise as a line for each step.
 private struct EnrolmentDisplay {
   private let redraws = isatty(STDERR_FILENO) == 1 && environmentValue("TERM") != "dumb"
   private var bar = ""

@@ -61,7 +61,7 @@ extension Command {
     printError("  export SSH_AUTH_SOCK=\"$XDG_RUNTIME_DIR/\(agentSocketName)\"")
   }
 
-  /// A bare number is seconds.
+  /// Parses the value of --reuse. A number with no unit means seconds.
   private static func reuseSeconds(in text: String) throws -> Int {
     let span = text.trimmed.lowercased()
     guard let seconds = TimeSpan.seconds(in: span) ?? TimeSpan.seconds(in: span + "s") else {

@@ -17,8 +17,9 @@ extension Command {
     }
   }
 
-  /// Returns only if `words`, the whole command line, are not a `lock-screen` with a locker. That one is not parsed like
-  /// the others: the words after the locker's name are the locker's, and no mistake may leave the screen open.
+  /// Runs the locker and exits, if `words`, the whole command line, is `lock-screen` with a locker. Otherwise returns.
+  /// That command bypasses the usual parser, because the words after the locker's name are the locker's own, and
+  /// because a usage error must never leave the screen unlocked.
   static func runLockerIfNamed(in words: [String]) {
     guard let command = CommandLineTool.positionOfCommand(in: words), words[command] == "lock-screen" else { return }
     let rest = words[(command + 1)...]

@@ -97,7 +97,7 @@ extension Command {
 }
 
 extension PasskeyInfo {
-  /// The end of its name, which is random.
+  /// The short id by which the user names a passkey: the last 8 characters of its name, which are random.
   fileprivate var id: String { String(name.suffix(8)).printable() }
 
   fileprivate var row: [String] {

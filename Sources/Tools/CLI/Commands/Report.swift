@@ -14,7 +14,7 @@ extension Command {
   }
 }
 
-/// Its labels stay in English, for whoever reads the bug.
+/// The output of `whorl report`. Its labels are not translated, since they are for whoever reads the bug report.
 private struct Report {
   private let doctor: Doctor
   private let readers: [ReaderReport]
@@ -35,7 +35,8 @@ private struct Report {
     }
   }
 
-  /// What a finding quotes is the user's own text, such as a setting with a reader's serial number.
+  /// The doctor's findings, each cut off at its first quotation mark. What a finding quotes is the user's own text,
+  /// such as a setting with a reader's serial number, and must stay out of a bug report.
   private var findings: [String] {
     doctor.findings.map { finding in
       let start = finding.problem.prefix { $0 != "“" }
@@ -69,7 +70,8 @@ private struct Report {
     ])
   }
 
-  /// The library cannot be asked, and forks differ only in their packages' versions.
+  /// The version of libfprint's package, from the package manager. The library cannot be asked for its version, and
+  /// forks of it differ only in their packages' versions.
   private static var libfprintVersion: String? {
     let queries = [
       ["dpkg-query", "-W", "-f", "${Version}", "libfprint-2-2"], ["rpm", "-q", "libfprint"],
@@ -80,6 +82,6 @@ private struct Report {
 }
 
 extension ReaderReport {
-  /// The rest of the id can be a serial number.
+  /// The driver's name, which is the first part of the reader's id. The rest is left out, as it can be a serial number.
   fileprivate var driver: String { String(id.prefix { $0 != "/" }) }
 }

@@ -47,7 +47,7 @@ extension Command {
     let rule = try call.arguments["access"].map { try Invocation.choose($0, tr("rule"), from: AccessRule.named) }
     let value =
       isatty(STDIN_FILENO) == 1 ? try askForValue(of: name, in: call) : try readStandardInput(limit: Limits.itemBytes)
-    // This is what a failed command or an unset variable leaves in a pipe.
+    // Refuse a value that is empty or only line breaks: that is what a failed command or an unset variable pipes in.
     guard call.arguments.has("allow-empty") || value.contains(where: { $0 != 0x0A && $0 != 0x0D }) else {
       throw UsageError(tr("The value is empty, so nothing was changed. To store it anyway, add --allow-empty."))
     }
@@ -99,12 +99,12 @@ extension Command {
 }
 
 extension Invocation {
-  /// With no --service, a listing shows every service's items.
+  /// True if a listing should show `item`: it belongs to the service that --service names, or there is no --service.
   func asksForService(of item: ItemInfo) -> Bool { arguments["service"] ?? item.name.service == item.name.service }
 }
 
 extension ItemInfo {
-  /// `details` follow the rule.
+  /// Returns the item's row in a listing. `details` are extra columns, which go after the access rule.
   func row(with details: [String] = []) -> [String] {
     let service = name.service == "whorl" ? nil : "--service " + name.service.printable()
     let variant = name.variant.flatMap { $0.isEmpty ? nil : $0.printable() }

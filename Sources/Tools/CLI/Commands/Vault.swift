@@ -113,6 +113,6 @@ extension VaultReport {
     ])
   }
 
-  /// What protects the vault's key, in one word.
+  /// What protects the vault's key, in one word, or the vault's condition if it is not created or is damaged.
   var keyKind: String { condition == .notCreated || condition == .damaged ? "\(condition)" : "\(credential)" }
 }

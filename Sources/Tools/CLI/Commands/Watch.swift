@@ -8,7 +8,7 @@ extension Command {
     Command(
       name: "watch", summary: tr("Print a line whenever a scan of yours starts or ends."), options: [.user, .json]
     ) { call in
-      // With no daemon to begin with, say so. A later restart of it is waited out.
+      // Fail at once if the daemon is not running at the start. If it restarts later, `ScanFeed` waits for it.
       _ = try call.connect()
       var running: [ScanNotice] = []
       var feed = ScanFeed(as: Origin(user: call.user)) { notice in
@@ -27,7 +27,8 @@ extension Command {
     return tr("Ended: %1 (process %2). %3", notice.purpose.programName, String(notice.purpose.pid), result)
   }
 
-  /// `text` is for a status bar to show as it is, so it tells of the newest scan that is still running.
+  /// Returns the JSON for a scan's start or end. A status bar shows the field `text` as it is, so that field describes
+  /// `waiting`, the newest scan that is still running.
   private static func describe(_ notice: ScanNotice, whileWaiting waiting: ScanNotice?) -> JSON {
     let purpose = notice.purpose
     let outcome = notice.refusal?.outcome ?? .success

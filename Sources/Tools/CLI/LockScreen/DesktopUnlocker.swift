@@ -2,8 +2,8 @@ import WhorlCSystem
 import WhorlClient
 import WhorlWire
 
-/// Opens the lock screen of GNOME or KDE at a touch, while that is dark or shows the clock. Neither starts PAM until a
-/// key is pressed, but both report their lock to logind, and open when it asks them to.
+/// Unlocks the lock screen of GNOME or KDE at a touch, while the screen is dark or shows the clock. Neither desktop
+/// starts PAM until a key is pressed, but both report their lock to logind, and unlock when logind asks them to.
 enum DesktopUnlocker {
   static func run() -> Never {
     let stacks = LockerStacks(ofDesktop: environmentValue("XDG_CURRENT_DESKTOP"))
@@ -12,7 +12,7 @@ enum DesktopUnlocker {
       do {
         try waitForLock()
         if listener.waitForMatch() { LoginSession.unlock() }
-        // The desktop needs a moment to tell logind that it has opened.
+        // Wait before looking for the next lock, since the desktop needs a moment to tell logind that it has unlocked.
         usleep(500_000)
       } catch {
         sleep(2)
@@ -22,7 +22,7 @@ enum DesktopUnlocker {
 
   private static func waitForLock() throws(Refusal) {
     while true {
-      // The daemon is asked first, so that no lock falls between the two questions.
+      // Ask the daemon to report the next lock before checking for a present one, so that no lock is missed in between.
       let daemon = try DaemonClient(forLongWaitAs: Origin())
       daemon.send(.request(Request(.awaitScreenLock)))
       if LoginSession.isLocked { return }

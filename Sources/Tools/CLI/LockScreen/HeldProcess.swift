@@ -1,7 +1,7 @@
 import WhorlCSystem
 import WhorlWire
 
-/// A process that is held by a pidfd, so that no signal can reach a later one with its id.
+/// A process that is referred to by a pidfd, so that a signal can never reach a later process that reuses its id.
 struct HeldProcess {
   /// Readable once the process has ended.
   let descriptor: Descriptor

@@ -2,11 +2,12 @@ import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
-/// A locker that a signal can open, and the file that it is run from.
+/// A locker that Whorl can unlock with a signal, and the executable file that it is run from.
 struct KnownLocker {
-  /// Each locker starts to catch its `ready` signal once it has taken the screen, and its helper processes never do. For
-  /// i3lock that is the doing of libev's event loop. Any earlier, SIGUSR1 would kill swaylock, and leave the compositor
-  /// locked with no locker.
+  /// For each locker, the signal that shows it to be ready, and the signal that unlocks it. A locker starts to catch
+  /// its `ready` signal once it has taken the screen, and its helper processes never do. In i3lock, libev's event loop
+  /// installs that handler. Whorl must wait for this: any earlier, SIGUSR1 would kill swaylock, and leave the
+  /// compositor locked with no locker.
   private static let signals: [String: (ready: Int32, opening: Int32)] = [
     "swaylock": (SIGUSR1, SIGUSR1), "hyprlock": (SIGUSR1, SIGUSR1),
     "i3lock": (SIGCHLD, SIGTERM), "xsecurelock": (SIGTERM, SIGTERM),
@@ -19,7 +20,7 @@ struct KnownLocker {
   private let readySignal: Int32
   private var file = stat()
 
-  /// Nil for any other program, and for a script that has a locker's name.
+  /// Returns nil if `program` is not one of the known lockers, or is only a script with a locker's name.
   init?(program: String) {
     guard let found = program.contains("/") ? program : Subprocess.find(program), let path = realpath(found, nil) else {
       return nil

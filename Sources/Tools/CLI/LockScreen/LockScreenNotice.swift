@@ -11,7 +11,7 @@ final class LockScreenNotice {
   func show(_ progress: Progress) {
     switch progress {
     case .paused(let reason): show(reason)
-    // The reader is ready again a moment after a miss, which has to stay in view.
+    // Do not overwrite the message about a miss. The reader is ready again a moment later, before the user has read it.
     case .ready: if !showsMiss { write(progress.message) }
     case .hint, .miss, .stage:
       write(progress.message)
@@ -20,7 +20,7 @@ final class LockScreenNotice {
   }
 
   func show(_ refusal: Refusal) {
-    // A label takes markup, so a path or a driver's words stay out of it.
+    // A locker's label reads markup, so replace any message with a detail, such as a path or a driver's words.
     let text = refusal.detail.isEmpty ? refusal.message : tr("Use your password.")
     if refusal.cause.needsAttention, text != shown { printError("whorl: " + refusal.message) }
     write(text)

@@ -10,7 +10,7 @@ struct LockerLaunch {
   private let arguments: [String]
   private let warnings: [String]
 
-  /// The locker's command line is the end of this process's own.
+  /// `program` and `arguments` must be the last words of this process's own command line.
   init(program: String, arguments: [String], warnings: [String]) {
     command = CommandLine.unsafeArgv + (Int(CommandLine.argc) - arguments.count - 1)
     self.arguments = arguments
@@ -18,7 +18,7 @@ struct LockerLaunch {
     self.warnings = warnings
   }
 
-  /// Returns the exit status.
+  /// Runs the locker, and returns the status with which `whorl lock-screen` should exit.
   func run() -> Int32 {
     whorl_default_signal(SIGCHLD)
     guard let known = KnownLocker(program: program) else {
@@ -42,7 +42,7 @@ struct LockerLaunch {
     switch monitor?.wait() {
     case LockerMonitor.openedByMatch: return 0
     case LockerMonitor.endedOtherwise, nil: break
-    // The monitor has been killed.
+    // The monitor has been killed, so clear logind's LockedHint in its place.
     default: LoginSession.setLockedHint(false)
     }
     if status == 0, let forked = waitForFork(of: known) { _ = startMonitor(of: forked, known, stacks) }
@@ -51,7 +51,7 @@ struct LockerLaunch {
 
   // MARK: Starting the locker
 
-  /// It gets a process group of its own, so that no signal for this command's group ends it.
+  /// Starts the locker in a process group of its own, so that a signal for this command's group does not end it.
   private func spawn() -> Subprocess? {
     var attributes = posix_spawnattr_t()
     posix_spawnattr_init(&attributes)
@@ -65,8 +65,8 @@ struct LockerLaunch {
     return posix_spawnp(&pid, program, nil, &attributes, command, whorl_environ()) == 0 ? Subprocess(pid: pid) : nil
   }
 
-  /// It takes over this very process. A console's locker survives Ctrl-C, but a wrapper would not, and the shell would
-  /// then take the terminal back.
+  /// Runs a locker that Whorl will not unlock, by replacing this process with it. A wrapper process must not stay: a
+  /// console's locker survives Ctrl-C, but the wrapper would not, and the shell would then take the terminal back.
   private func becomeUnopenedLocker(because warning: String) -> Int32 {
     let locker = getpid()
     let child = whorl_fork()
@@ -80,7 +80,7 @@ struct LockerLaunch {
     return becomeLocker()
   }
 
-  /// Returns only if the locker cannot be run at all, with the status that a shell would give.
+  /// Replaces this process with the locker. Returns only if that fails, with the status that a shell would give.
   private func becomeLocker() -> Int32 {
     execvp(program, command)
     let error = Errno.last
@@ -88,7 +88,9 @@ struct LockerLaunch {
     return error.code == ENOENT ? 127 : 126
   }
 
-  /// A locker reports that it has locked by closing a descriptor, such as `XSS_SLEEP_LOCK_FD`. A copy would hide that.
+  /// Closes the descriptors that this process has inherited, except standard error, and prints the warnings. A locker
+  /// reports that it has locked by closing a descriptor, such as `XSS_SLEEP_LOCK_FD`, and a copy that stayed open here
+  /// would hide that.
   private func detach(printing warnings: [String]) {
     closefrom(STDERR_FILENO + 1)
     let nothing = whorl_open("/dev/null", O_RDWR, 0)
@@ -99,7 +101,7 @@ struct LockerLaunch {
 
   // MARK: Following a known locker
 
-  /// Nil if the process ends first.
+  /// Waits until the locker is ready for its unlock signal. Returns nil if the process ends first.
   private func waitUntilOpenable(_ pid: pid_t, as known: KnownLocker) -> HeldProcess? {
     guard let process = HeldProcess(pid) else { return nil }
     let usualStart = Deadline(in: 5000)
@@ -109,7 +111,8 @@ struct LockerLaunch {
     return nil
   }
 
-  /// When a locker forks, its other processes become this one's children. Its helpers among them can never be opened.
+  /// Finds the process that holds the lock after a locker has forked and its first process has exited. The remaining
+  /// processes have become this one's children. The locker's helpers are among them, but never pass `canBeOpened`.
   private func waitForFork(of known: KnownLocker) -> HeldProcess? {
     let limit = Deadline(in: 2000)
     while !limit.hasPassed {

@@ -3,20 +3,21 @@ import WhorlWire
 
 /// A process that lasts as long as one locker: it tells logind of the lock, and opens the locker at a match.
 struct LockerMonitor {
-  /// Its exit statuses.
+  /// The monitor's exit statuses.
   static let openedByMatch: Int32 = 0
   static let endedOtherwise: Int32 = 1
 
   let locker: HeldProcess
-  /// Nil for a locker that Whorl cannot open.
+  /// The signal that unlocks the locker, and the PAM stacks to obey. Nil for a locker that Whorl cannot unlock.
   let opening: (signal: Int32, stacks: LockerStacks)?
 
   func run() -> Int32 {
-    // It outlives the command, so that the hint is cleared even if that is killed.
+    // Outlive `whorl lock-screen`, so that logind's LockedHint is cleared even if that command is killed.
     setsid()
     for number in [SIGHUP, SIGINT, SIGTERM] { whorl_ignore_signal(number) }
 
-    // An unknown locker may be failing because another has the screen, and the hint is then that one's.
+    // If the session is locked already, an unknown locker may be about to fail because another locker has the screen.
+    // LockedHint then belongs to that other locker, so leave it alone.
     guard opening != nil || !LoginSession.isLocked else { return Self.endedOtherwise }
     defer { LoginSession.setLockedHint(false) }
     guard let opening else {
@@ -33,8 +34,9 @@ struct LockerMonitor {
     return Self.endedOtherwise
   }
 
-  /// hyprlock drops a signal that comes before the compositor has confirmed the lock, and from then on takes no
-  /// password. So the signal is repeated, but not for so long that it would be a touch saved for later.
+  /// Signals the locker to unlock, and returns true if it then ends. hyprlock drops a signal that comes before the
+  /// compositor has confirmed the lock, and from then on takes no password. So the signal is repeated, but only for 10
+  /// s, so that a touch cannot unlock the screen much later.
   private func open(with signal: Int32) -> Bool {
     for _ in 0..<5 {
       locker.signal(signal)

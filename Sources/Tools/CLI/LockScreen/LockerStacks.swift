@@ -4,17 +4,17 @@ import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
-/// The PAM stacks that a lock screen may be using. `whorl lock-screen` opens the screen from outside, so it may do that
-/// only where a match in each of them would.
+/// The PAM stacks that a lock screen may be using. `whorl lock-screen` unlocks the screen without going through the
+/// locker's PAM, so it may do that only if a match would satisfy every one of these stacks.
 struct LockerStacks {
   let services: [String]
 
-  /// `arguments` are those of the locker.
+  /// Finds the stacks of the locker `name`. `arguments` are the locker's command-line arguments.
   init(ofLocker name: String, arguments: [String]) {
     let folders = PAMFolders.system
     switch name {
     case "xsecurelock":
-      // Its default is chosen when it is built: common-auth on Debian, and system-auth elsewhere.
+      // xsecurelock's default service is chosen when it is built: common-auth on Debian, and system-auth elsewhere.
       let defaults = ["xsecurelock", "common-auth", "system-auth"].filter(folders.hasService)
       services = environmentValue("XSECURELOCK_PAM_SERVICE").map { [$0] } ?? defaults
     case "hyprlock":
@@ -32,16 +32,17 @@ struct LockerStacks {
     services = (running.isEmpty ? known : running).compactMap { $0.1.first(where: PAMFolders.system.hasService) }
   }
 
-  /// False if a stack takes no finger, or needs more than one.
+  /// True if a finger alone can satisfy every stack. False if one takes no finger, or also needs another factor.
   var takeFingerAlone: Bool { !services.isEmpty && placements.allSatisfy(\.mayOpenByFingerAlone) }
 
-  /// Runs the stacks' guards, such as pam_nologin and pam_succeed_if, as the locker itself would.
+  /// Runs the stacks' guards, such as pam_nologin and pam_succeed_if, as the locker itself would. Returns true if a
+  /// match would then satisfy every stack.
   func guardsAllowTouch() -> Bool {
     guard !services.isEmpty, let name = getpwuid(getuid())?.pointee.pw_name else { return false }
     let probe = ModuleProbe(about: String(cString: name))
     return placements.allSatisfy { placement in
       placement.opensByFingerAlone { [service = placement.stack.service] rule in
-        // pam_faillock is not safe to ask. The daemon reads its tally instead.
+        // Assume success for a module that is unsafe to run, such as pam_faillock. The daemon reads that tally itself.
         rule.isSafeToAsk ? probe.status(of: rule, as: service) : .success
       }
     }
@@ -49,7 +50,7 @@ struct LockerStacks {
 
   private var placements: [FingerPlacement] { services.map { FingerPlacement(in: PAMStack(of: $0)) } }
 
-  /// The values of `auth:pam:module`, however its sections are written.
+  /// Returns the values of `auth:pam:module` in hyprlock's settings, whether the key is written in full or in sections.
   private static func servicesInHyprlockSettings(arguments: [String]) -> [String] {
     let folder = environmentValue("XDG_CONFIG_HOME") ?? (environmentValue("HOME") ?? "") + "/.config"
     let named = arguments.drop { $0 != "-c" && $0 != "--config" }.dropFirst().first

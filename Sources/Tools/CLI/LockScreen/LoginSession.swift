@@ -6,7 +6,7 @@ enum LoginSession {
 
   static func setLockedHint(_ isLocked: Bool) { busctl("call", "SetLockedHint", "b", String(isLocked)) }
 
-  /// What `loginctl unlock-session` does.
+  /// Asks the session's lock screen to unlock, as `loginctl unlock-session` does.
   static func unlock() { busctl("call", "Unlock") }
 
   @discardableResult private static func busctl(_ verb: String, _ arguments: String...) -> String {

@@ -8,7 +8,7 @@ final class TouchListener {
   private let end: Descriptor?
   private let isLocked: () -> Bool
   private let notice = LockScreenNotice()
-  /// In milliseconds. It doubles for as long as no scan can start.
+  /// The milliseconds before the next attempt to scan. The delay doubles, up to 4 s, for as long as no scan can start.
   private var retryDelay = 250
 
   /// `end` becomes readable when the lock is over.
@@ -18,7 +18,8 @@ final class TouchListener {
     self.isLocked = isLocked
   }
 
-  /// Returns false once the screen has been opened some other way, or logind has said so.
+  /// Waits for a match, and returns true. Returns false once the screen has been unlocked some other way, or logind has
+  /// said that it is.
   func waitForMatch() -> Bool {
     defer { notice.clear() }
     while isLocked() {
@@ -27,7 +28,7 @@ final class TouchListener {
       } catch {
         guard error.cause != .screenOpened else { return false }
         notice.show(error)
-        // Each try would make the daemon ask the directory's server again.
+        // Wait longer after a refused account, since each attempt makes the daemon ask the directory server again.
         if error.cause == .accountRefused { retryDelay = 30_000 }
       }
       _ = waitForInput(on: [end?.number ?? -1], until: Deadline(in: retryDelay))
@@ -50,12 +51,13 @@ final class TouchListener {
         guard plan.mode != .off, plan.mode != .passwordOnly else { throw Refusal(.passwordRequired) }
         daemon.send(.startScan(Self.options))
       case .event(.progress(let progress)):
-        // The screen may have opened just before the scan began, and the daemon would then never end it.
+        // Check the lock again. If the screen was unlocked just before the scan began, the daemon would never end
+        // the scan.
         guard isLocked() else { return false }
         if case .ready = progress { retryDelay = 250 }
         notice.show(progress)
       case .reply(.authenticated(.some)):
-        // The scan may have waited all night.
+        // Run the stacks' guards again, since the scan may have waited all night and their answers may have changed.
         try requireStacksToOpen()
         return true
       case .reply: throw DaemonClient.unexpected
@@ -72,10 +74,10 @@ final class TouchListener {
 
   private static var options: ScanOptions {
     var options = ScanOptions()
-    // Only the lockout limits the tries.
+    // Allow so many tries that only the lockout limits them.
     options.tries = 100
     options.waits = true
-    // The sensor is often the power button, which the user has just pressed.
+    // Ignore a finger that is down already: the sensor is often the power button, which the user has just pressed.
     options.waitsForLift = true
     return options
   }

@@ -9,13 +9,13 @@ package enum Archive {
     case notAnExport, newerVersion, damaged, wrongPassphrase, outOfMemory, tooLarge
   }
 
-  /// It holds as many of the largest items as a user can have.
+  /// The largest export in bytes. It has room for as many items as a user can have, each of the largest size.
   static let byteLimit = 1 << 30
   static let nonceSize = 24
   static let checksumSize = 32
-  /// The first line, the salt and the nonce.
+  /// The size of the header, which holds the first line, the salt and the nonce.
   static let headerSize = firstLine(version: 1).count + KeyDerivation.saltSize + nonceSize
-  /// What secretstream adds to each chunk.
+  /// The bytes that libsodium's secretstream adds to each chunk.
   static let chunkOverhead = 17
 
   static func firstLine(version: Int) -> [UInt8] { Array("whorl export \(version)\n".utf8) }
@@ -34,7 +34,7 @@ package enum Archive {
     return writer.put(info.created).put(info.modified).put(info.sequence).put(info.attributes).put(item.value).bytes
   }
 
-  /// Returns only an item that the daemon would take, so that an import does not stop halfway.
+  /// Decodes one item. Throws for an item that the daemon would refuse, so that an import does not stop halfway.
   package static func decodeItem(from reader: inout WireReader) throws(Problem) -> WholeItem {
     do {
       let name = ItemName(service: try reader.next(), account: try reader.next(), variant: try reader.next() as String)

@@ -3,17 +3,18 @@ import WhorlPassphrase
 import WhorlSystem
 import WhorlWire
 
-/// Reads an export. It holds one item of format 2 in memory at a time, and all of format 1.
+/// Reads an export. For format 2 it holds one item in memory at a time; for format 1 it holds the whole file.
 package struct ArchiveReader {
-  /// Calls its argument with each item. It can be called again.
+  /// A function that calls its argument with each item in the export. It can be called more than once.
   package typealias Items = ((WholeItem) throws -> Void) throws -> Void
 
   private let read: (Range<Int>) throws -> [UInt8]
   private let header: [UInt8]
-  /// What lies between the header and the checksum.
+  /// The range of the file's bytes between the header and the checksum.
   private let body: Range<Int>
 
-  /// Checks the file with no passphrase, so that damage is not taken for a wrong one. `read` returns those bytes of it.
+  /// Checks the file's header and checksum. That needs no passphrase, so damage is not mistaken for a wrong passphrase.
+  /// `read` returns the file's bytes in the given range.
   package init(size: Int, read: @escaping (Range<Int>) throws -> [UInt8]) throws {
     self.read = read
     header = try read(0..<min(size, Archive.headerSize))
@@ -35,7 +36,7 @@ package struct ArchiveReader {
 
   package func open(with passphrase: SecretBytes) throws -> Items {
     guard isVersion(1) else { return items(under: try Archive.key(from: passphrase.composed, salt: salt)) }
-    // Format 1 took the passphrase in whichever form it was typed.
+    // Format 1 did not normalise the passphrase's Unicode, so try it as typed, composed and decomposed.
     var tried: [SecretBytes] = []
     let sealed = try read(body)
     for form in [passphrase, passphrase.composed, passphrase.decomposed]

@@ -20,13 +20,14 @@ package struct GitCredential {
     }
   }
 
-  /// The item's account: `PROTOCOL://USER@HOST/PATH`, with the path only if git is set to send it. Nil with no user.
+  /// The account under which the secret is stored: `PROTOCOL://USER@HOST/PATH`, with the path only if git is set to
+  /// send it. Nil if git has named no user or no site.
   package var account: String? {
     guard let (start, end) = aroundUser, let user = fields["username"] else { return nil }
     return start + Self.escaped(user, keeping: "") + end
   }
 
-  /// The user of a stored account, if that is for this site.
+  /// Returns the user name in a stored secret's account, or nil if that account is for another site.
   package func user(in account: String) -> [UInt8]? {
     guard let (start, end) = aroundUser, account.hasPrefix(start) else { return nil }
     let rest = account.utf8.dropFirst(start.utf8.count)
@@ -38,7 +39,7 @@ package struct GitCredential {
       user.append(value ?? byte)
       if value != nil { escaped = escaped.dropFirst(2) }
     }
-    // A line break would let the name pass for a further line of the reply.
+    // Reject a name with a line break, since git would read the rest of it as a further line of the reply.
     return user.contains(0x0A) ? nil : user
   }
 

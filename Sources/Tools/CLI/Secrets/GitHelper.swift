@@ -8,7 +8,7 @@ struct GitHelper {
   static let programName = "git-credential-whorl"
   private let call = Invocation(arguments: Arguments())
 
-  /// git asks a helper to pass over an action that it does not know.
+  /// Runs the action that git names. Unknown actions are ignored, as git requires of a helper.
   func run(_ words: [String]) throws {
     guard let action = words.last, !action.hasPrefix("-") else {
       throw UsageError(tr("git runs this program. To have it do so, run: git config --global credential.helper whorl"))
@@ -30,7 +30,7 @@ struct GitHelper {
       return (name, try request.read(name, reason: nil).value)
     }
     guard let (name, password) = found, let user = credential.user(in: name.account) else { return }
-    // One that was piped into `whorl secret set` may end in a line break.
+    // Strip line breaks from the end, since a password that was piped into `whorl secret set` may have one.
     while password.last == 0x0A || password.last == 0x0D { password.truncate(to: password.count - 1) }
     guard !password.contains(0x0A), !password.contains(0) else {
       throw Failure(tr("The secret “%1” is more than one line of text, which git cannot take.", name.text))
@@ -45,12 +45,14 @@ struct GitHelper {
     guard let account = credential.account, let password = credential.password, !password.isEmpty else { return }
     let name = ItemName(service: GitCredential.service, account: account)
     var info = try request.storedSecret(named: name, allowingDamage: true) ?? ItemInfo(name: name, rule: .userPresence)
-    // Any program can leave an unguarded item under this name, and wait for git to put the token there.
+    // Never keep the rule `none`. Any program could leave an unguarded item under this name, wait for git to put the
+    // token there, and then read it.
     if info.rule == .unrestricted { info.rule = .userPresence }
     try request.add(info, password, replacing: true)
   }
 
-  /// git names the password that the server has refused, which may have come from another helper or from the URL.
+  /// Deletes the stored credential. If git names the password that the server has refused, only a secret with that
+  /// value is deleted, since the refused password may have come from another helper or from the URL.
   private func erase(_ credential: GitCredential, through request: PendingRequest) throws(Refusal) {
     for name in try storedNames(for: credential, through: request) {
       let operation = credential.password.map { Operation.deleteSecretIfEqual(name, value: $0) } ?? .deleteSecret(name)
@@ -58,7 +60,8 @@ struct GitHelper {
     }
   }
 
-  /// Those of the user that git names, or else of every user of the site, with the one that last worked at the end.
+  /// Returns the names of the secrets for the user that git names, or else for every user of the site. The one that was
+  /// stored last, and so worked last, comes at the end.
   private func storedNames(for credential: GitCredential, through request: PendingRequest) throws(Refusal) -> [ItemName]
   {
     let name = credential.account.map { ItemName(service: GitCredential.service, account: $0) }

@@ -27,7 +27,7 @@ struct SecretExport {
     let daemon = try request.daemon()
     let isClosed = try daemon.vaultReport().condition == .closed
     let passphrase = try chooseNewPassphrase()
-    // The same password then serves for the export, and may come from standard input.
+    // Open a closed vault first. Its password then also authorizes the export, and may come from standard input.
     if isClosed { try daemon.run(Request(.openVault), ask: askPassword) }
 
     var total = 0
@@ -65,9 +65,10 @@ struct SecretExport {
     return passphrase
   }
 
-  /// Returns the digests of the names that it has written.
+  /// Writes the export, and returns the digests of the names of the secrets in it.
   private func write(under passphrase: SecretBytes, withFinger: Bool, expecting total: Int) throws -> Set<[UInt8]> {
-    // The first page takes the proof. No file is made before that, so Ctrl-C at the prompt leaves none behind.
+    // Fetching the first page prompts the user. Do that before making the file, so that Ctrl-C there leaves
+    // none behind.
     var page = try fetchPage(after: "", withFinger: withFinger)
     let draft = try FileDraft(for: path)
     let writer: ArchiveWriter
@@ -93,7 +94,8 @@ struct SecretExport {
   }
 
   private func fetchPage(after cursor: String, withFinger: Bool) throws -> (items: [WholeItem], next: String?) {
-    // A finger takes a prompt that the user can see. The password alone may also come from standard input.
+    // With a finger, use the library's prompt, since the user has to see when to touch. For the password alone, ask
+    // directly, so that it may also come from standard input.
     let operation = Operation.exportSecrets(after: cursor, withFinger: withFinger)
     let reply =
       withFinger

@@ -62,7 +62,8 @@ struct SecretImport {
     }
   }
 
-  /// Returns how many items the file holds.
+  /// Throws if the import would fail partway, as for a rule that the user cannot meet or for too many secrets. It also
+  /// opens the vault. Returns how many items the file holds.
   private func checkThatAllWillFit(_ items: ArchiveReader.Items) throws -> Int {
     var names: Set<[UInt8]> = []
     var count = 0
@@ -84,7 +85,7 @@ struct SecretImport {
     return count
   }
 
-  /// Returns the names of those that the daemon has passed over.
+  /// Sends the items to the daemon in batches. Returns the names of those that the daemon has skipped.
   private func send(_ items: ArchiveReader.Items, total: Int) throws -> [String] {
     var progress = CountDisplay(total: total)
     defer { progress.finish() }

@@ -19,7 +19,7 @@ func askForPassphrase(_ prompt: String) throws -> SecretBytes {
 }
 
 extension ItemName {
-  /// Stands for the name in a set, and is short however long the name is.
+  /// A hash of the name, to keep in sets in the name's place. It is short however long the name is.
   var digest: [UInt8] {
     let checksum = Checksum()
     checksum.add(identity)
@@ -27,7 +27,7 @@ extension ItemName {
   }
 }
 
-/// A count that is redrawn on a terminal. Anywhere else it gets a line for each thousand.
+/// Shows progress as a count: redrawn in place on a terminal, and otherwise as a line for each thousand items.
 struct CountDisplay {
   let total: Int
   private let redraws = isatty(STDERR_FILENO) == 1

@@ -12,7 +12,7 @@ struct Changes {
 
   init() {}
 
-  /// Nil when Whorl has not been enabled, or the record is damaged.
+  /// Reads the record. Returns nil if Whorl has not been enabled, or if the record is damaged.
   static func load() -> Changes? {
     guard let record = StateRecord(kind: "enabled", at: path, limit: 1 << 24) else { return nil }
     var changes = Changes()
@@ -29,7 +29,8 @@ struct Changes {
     set { record.fields["fact:" + fact] = newValue ? "yes" : nil }
   }
 
-  /// Call before changing files. It is on disk first, so a change that is cut short can still be undone.
+  /// Records the files' present bytes. Call this before changing them: the record reaches the disk first, so a change
+  /// that is cut short can still be undone.
   mutating func remember(_ files: [String]) throws {
     for file in files where record["before:" + file] == nil {
       record.fields["before:" + file] = try Self.snapshot(file)
@@ -42,12 +43,12 @@ struct Changes {
     try save()
   }
 
-  /// Whether nobody has edited the file since Whorl did.
+  /// True if the file's original state is recorded, and nobody has edited the file since Whorl did.
   func canRestore(_ file: String) -> Bool {
     record["before:" + file] != nil && (record["after:" + file].map { $0 == (try? Self.snapshot(file)) } ?? true)
   }
 
-  /// Whether Whorl made the file, and nobody has edited it since.
+  /// True if Whorl made the file, and nobody has edited it since.
   func isOwn(_ file: String) -> Bool { record["before:" + file] == Self.absent && canRestore(file) }
 
   /// The file's bytes before Whorl changed it.
@@ -59,7 +60,7 @@ struct Changes {
     try Self.write(bytes, to: file)
   }
 
-  /// Keeps the file's mode, and writes through a link.
+  /// Writes a file and keeps its mode. If `file` is a symbolic link, this writes to the link's target.
   static func write(_ bytes: [UInt8], to file: String) throws {
     try Files.makeFolder(file.parentFolder, mode: 0o755)
     try Files.write(bytes, to: Files.realPath(file), mode: Files.mode(file) ?? 0o644)

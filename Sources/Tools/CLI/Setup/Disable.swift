@@ -38,7 +38,7 @@ extension Switch {
     ]
   }
 
-  /// PAM comes first: whatever else fails, no stack is left needing the module.
+  /// Undoes `whorl enable`. The PAM files come first, so that whatever else fails, no stack is left needing the module.
   func undo(_ changes: Changes, with teardown: PAMTeardown) throws {
     try teardown.apply()
 

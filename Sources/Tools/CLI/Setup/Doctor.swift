@@ -10,9 +10,9 @@ struct Doctor {
   struct Finding {
     let id: String
     let problem: String
-    /// Safe to paste into a shell.
+    /// The command or advice that fixes the problem. It must be safe to paste into a shell.
     let fix: String
-    /// The user's own things that it is about. A bug report leaves them out.
+    /// The names of the user's secrets and keys that the finding is about. A bug report leaves them out.
     var names: [String] = []
   }
 
@@ -64,10 +64,12 @@ struct Doctor {
     findings.append(Finding(id: id, problem: problem, fix: fix))
   }
 
-  /// A fix that is no command. A shell takes it for a comment, or at worst finds no command named `#`.
+  /// Formats a fix that is advice and not a command. If it is pasted, a shell takes it for a comment, or at worst finds
+  /// no command named `#`.
   private func advice(_ text: String) -> String { "# " + text }
 
-  /// Root may be asking about somebody else, and then `$USER` is the wrong account.
+  /// Formats a command that the affected user has to run. Root gets it only as advice, since root may be asking about
+  /// somebody else, and `$USER` would then be the wrong account.
   private func forOwnAccount(_ command: String) -> String {
     getuid() == 0 ? advice(tr("as that user, run: %1", command)) : command
   }
@@ -176,11 +178,11 @@ struct Doctor {
     }
   }
 
-  /// Takes the user's name out of paths. It also takes the device's id, often a serial number, out of
-  /// `USER/DRIVER/DEVICE`, and out of a quoted setting such as “reader = DRIVER/DEVICE”.
+  /// Returns `text` with the user's name taken out of paths. It also takes the device's id, often a serial number, out
+  /// of `USER/DRIVER/DEVICE`, and out of a quoted setting such as “reader = DRIVER/DEVICE”.
   static func anonymous(_ text: String, user: String) -> String {
     var parts = text.split(separator: "/", omittingEmptySubsequences: false).map(String.init)
-    // The last part of a path is followed by a colon, and by what is wrong with it.
+    // Keep anything from a colon on: a path's last part is followed by a colon and by what is wrong with the file.
     func replace(at index: Int, with word: String) { parts[index] = word + parts[index].drop { $0 != ":" } }
     for index in parts.indices.dropFirst() where parts[index].prefix(while: { $0 != ":" }) == user {
       replace(at: index, with: "USER")
@@ -196,7 +198,7 @@ struct Doctor {
   private mutating func examine(_ status: Status) {
     func anonymous(_ text: String) -> String { Self.anonymous(text, user: status.user) }
     guard status.biometrics?.cause != .accountChanged else {
-      // The message with these two in place of the names, which the report must not hold.
+      // Put the placeholders OLD and NEW in the message, since a report must not hold the accounts' real names.
       return add("account-changed", Refusal(.accountChanged, "OLD/NEW").message, "sudo whorl account list")
     }
     if status.fingers.isEmpty, status.reader != nil { add("no-prints", tr("No finger is enrolled."), "whorl enroll") }

@@ -9,7 +9,7 @@ import WhorlWire
 extension Switch {
   func enable() throws {
     guard geteuid() == 0 else { throw Refusal(.notPermitted) }
-    // Starting a new record now would take Whorl's own changes for the way things were.
+    // Stop if the record of changes is damaged. A new record would take Whorl's own changes for the original state.
     guard !Changes.isDamaged else {
       throw Failure(tr("%1 is damaged. First run: sudo whorl disable", Changes.path))
     }
@@ -71,7 +71,7 @@ extension Switch {
     tellUsers(["start", Self.agentUnit])
   }
 
-  /// Runs the new stack as far as its question, through the daemon.
+  /// Checks that the daemon can ask for a password, by running the new stack as far as its password prompt.
   private func checkPasswordPath() throws {
     guard !now.isEmpty else { return }
     var wasAsked = false
@@ -92,7 +92,8 @@ extension Switch {
     let settings = SettingsFile(at: "/etc/whorl.conf").settings
     let losers = PAMFolders.system.services.filter { service in
       let stack = PAMStack(of: service)
-      // A file such as common-account has no auth rules of its own.
+      // Skip a file with no auth rules of its own, such as common-account, whose stack falls back to the
+      // service `other`.
       let rules =
         stack.files.dropFirst().contains { $0.path.hasSuffix("/other") } ? [] : stack.rules.filter(\.isFprintd)
       return settings.mode(for: service) == .off && service != passcodeService && service != "common-auth"

@@ -4,7 +4,8 @@ import WhorlWire
 
 /// The files and the tools that `whorl enable` and `whorl disable` share.
 struct Switch {
-  /// The bus looks here before /usr/share, where fprintd's file of the same name is.
+  /// The D-Bus activation file that starts whorld for fprintd's name. The bus looks here before /usr/share, where
+  /// fprintd's file of the same name is.
   static let activationFile = "/usr/local/share/dbus-1/system-services/net.reactivated.Fprint.service"
   static let activation = Array(
     "[D-BUS Service]\nName=net.reactivated.Fprint\nExec=/bin/false\nUser=root\nSystemdService=whorld.service\n".utf8)
@@ -19,7 +20,7 @@ struct Switch {
 
   var now: [String] { Files.exists("/run/systemd/system") ? ["--now"] : [] }
 
-  /// Innermost first.
+  /// The folders above `activationFile` that `whorl enable` may have to make, innermost first.
   static var activationFolders: [String] {
     Array(sequence(first: activationFile.parentFolder, next: \.parentFolder).prefix(3))
   }
@@ -29,7 +30,8 @@ struct Switch {
     try call.confirm(tr("Go ahead?"))
   }
 
-  /// Gives a command to the service manager of each user who is logged in. One that fails catches up at its next login.
+  /// Runs a systemctl command for each user who is logged in. Failures are ignored, since that user's service manager
+  /// catches up at the next login.
   func tellUsers(_ command: [String]) {
     guard !now.isEmpty else { return }
     for uid in (try? Files.list("/run/user")) ?? [] where Files.exists("/run/user/\(uid)/bus") {
@@ -39,9 +41,9 @@ struct Switch {
 
   func reloadBus() { if !now.isEmpty { _ = Subprocess.run(["systemctl", "reload", "dbus.service"]) } }
 
-  /// `command` may begin with variables, as `NAME=value`.
+  /// Runs a command, and throws if it fails. `command` may begin with environment variables, as `NAME=value`.
   static func run(_ command: [String]) throws {
-    // The files that these make are for everybody to read, whatever the caller's mask.
+    // The files that these commands make must be readable by everybody, whatever the caller's umask.
     umask(0o022)
     let (status, output) = Subprocess.run(["env", "DEBIAN_FRONTEND=noninteractive"] + command)
     guard status == 0 else { throw Failure(tr("“%1” failed: %2", command.joined(separator: " "), output.trimmed)) }

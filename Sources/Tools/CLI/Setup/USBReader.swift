@@ -2,7 +2,7 @@ import WhorlSystem
 
 /// A USB device that libfprint's list or its own name marks as a fingerprint reader, whether or not it has a driver.
 struct USBReader {
-  /// `VENDOR:PRODUCT`.
+  /// The USB id, as `VENDOR:PRODUCT`.
   let id: String
   let isSupported: Bool
 

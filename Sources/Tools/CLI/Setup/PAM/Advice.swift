@@ -3,8 +3,8 @@ import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
-/// The edits that put Whorl into PAM files which no tool of the distribution's can change. Each is tried on the
-/// evaluator first, against every service that uses its file.
+/// The edits that the user has to make by hand to put Whorl into PAM files, where no tool of the distribution's can.
+/// Each edit is first tried on the stack evaluator, against every service that uses the file.
 package struct Advice {
   /// What the user has to do, line by line.
   package private(set) var steps: [String] = []
@@ -12,7 +12,7 @@ package struct Advice {
   package private(set) var files: [PAMFile] = []
   private var folders: PAMFolders
 
-  /// The furthest that a match is made to jump.
+  /// The most rules that a proposed `success=N` may jump over.
   private static let longestJump = 12
 
   package init(for folders: PAMFolders) {
@@ -49,9 +49,9 @@ package struct Advice {
     folders = folders.replacing(files)
   }
 
-  /// Whorl's line goes above the first module that asks for the password, or higher if a jump would otherwise miss its
-  /// target. Its success goes where the password's own goes. A jump is no success in itself, so it may need a
-  /// pam_permit to land on.
+  /// Returns the candidate edits that add Whorl's rule, best first. The rule goes above the first module that asks for
+  /// the password, or higher if another rule's jump would otherwise miss its target. A match continues where the right
+  /// password would. A jump does not count as a success in itself, so it may need a pam_permit to land on.
   private static func insertions(into rules: [PAMRule]) -> [[PAMEdit]] {
     guard let password = rules.firstIndex(where: \.checksPassword),
       let firstToAsk = rules.firstIndex(where: { $0.checksPassword || $0.role == .passwordUser })
@@ -77,7 +77,8 @@ package struct Advice {
     return folders.firstServiceHarmed(byEnabling: changed) == nil
   }
 
-  /// openSUSE's pam-config rewrites the file behind the link, and leaves a plain file alone.
+  /// Returns the steps that replace a link to one of pam-config's files with a plain copy. openSUSE's pam-config
+  /// rewrites the file behind the link, which would undo the edit, but leaves a plain file alone.
   private static func unlinking(_ file: PAMFile) -> [String] {
     let target = Files.realPath(file.path)
     guard target.hasSuffix("-pc") else { return [] }

@@ -5,7 +5,7 @@ import WhorlWire
 /// The login services on this machine in which a match reaches a keyring's PAM module, and those in which it does not.
 struct KeyringLogins {
   let working: [String]
-  /// A typed password opens a keyring in these, and a match does not.
+  /// The login services in which a typed password opens a keyring, and a match does not.
   private let skipping: [String]
 
   init() {

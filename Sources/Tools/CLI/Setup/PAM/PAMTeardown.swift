@@ -10,17 +10,18 @@ struct PAMTeardown {
   private let changes: Changes
   private let before = PAMFolders.system.services.map { PAMStack(of: $0) }
   private let copies = GuardedProfile.copied
-  /// For pam-auth-update, with the common-auth that it makes of them. Nil if the tool is not to be run.
+  /// The arguments for pam-auth-update, and the common-auth that it will then write. Nil if the tool is not to be run.
   private var update: (arguments: [String], result: PAMFile)?
 
-  /// Throws, and names the file, if the module cannot be taken out safely.
+  /// Plans the teardown. Throws an error that names the file if the module cannot be taken out safely.
   init(undoing changes: Changes) throws {
     self.changes = changes
     let profiles = ["whorl"] + copies.map(\.copyName)
     let replaced = (copies.map(\.name) + (changes["fprintd-profile"] ? ["fprintd"] : [])).filter(Profiles.exists)
     let isInSharedStack = Profiles.areUsed && PAMStack(of: "common-auth").contains("pam_whorl.so")
 
-    // pam_fprintd stays out if it would let a finger alone into a stack that has required the password too.
+    // Try first with the profiles that Whorl replaced enabled again, and then without them. pam_fprintd stays out if it
+    // would let a finger alone into a stack that has required the password too.
     let attempts = isInSharedStack ? (replaced.isEmpty ? [[]] : [replaced, []]) : []
     var removal: Removal?
     for restored in attempts where removal == nil {
@@ -62,8 +63,9 @@ struct PAMTeardown {
     for file in try planRemoval(in: .system).files { try Changes.write(file.bytes, to: file.path) }
   }
 
-  /// The recorded bytes come back only if they hold the rules that have been checked. pam_fprintd's options may differ:
-  /// they bear on no check, and pam-auth-update forgets those that the user had chosen.
+  /// True if the recorded original of common-auth has the same rules as the version that has been checked. Only then
+  /// may the recorded bytes be restored. pam_fprintd's options may differ: no check depends on them, and
+  /// pam-auth-update forgets those that the user had chosen.
   private var recordSaysSameAsSharedStack: Bool {
     guard let recorded = changes.original(of: Profiles.sharedStack),
       let checked = try? update?.result ?? PAMFolders.system.file(at: Profiles.sharedStack)

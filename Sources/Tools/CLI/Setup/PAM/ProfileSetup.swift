@@ -5,7 +5,7 @@ import WhorlWire
 
 /// What `whorl enable` does to the PAM files of a machine that has pam-auth-update.
 struct ProfileSetup {
-  /// Their files name pam_fprintd themselves.
+  /// The services whose own files name pam_fprintd, so that changing common-auth does not cover them.
   static let fingerServices = ["gdm-fingerprint", "kde-fingerprint"]
 
   private(set) var plan: [String] = []
@@ -59,7 +59,8 @@ struct ProfileSetup {
       let reason = tr("pam-auth-update left common-auth alone, because it has been edited by hand.")
       throw Failure(([reason] + Advice(for: .system).steps).joined(separator: "\n"))
     }
-    // A vendor's later change to a finger's stack is the vendor's to judge.
+    // Leave refreshed copies of vendors' files out of the check: a vendor's later change to its stack is its
+    // own decision.
     let renamed = fingerFiles.filter { file in !VendorCopy.outdated.contains { $0.path == file.path } }
     if let service = PAMFolders.system.firstServiceHarmed(byEnabling: .system.replacing([shared] + renamed)) {
       throw Failure(
@@ -72,7 +73,8 @@ struct ProfileSetup {
   func apply(recordingIn changes: inout Changes, wasEnabled: Bool) throws {
     changes["fprintd-profile"] = changes["fprintd-profile"] || hadFprintd
     let fingerPaths = fingerFiles.map(\.path)
-    // Files that others have edited since an earlier enable must not be put back over those edits.
+    // Record the result only for files that nobody else has edited since an earlier enable, so that `whorl disable`
+    // does not restore the originals over those edits.
     let tracked = Profiles.managedFiles.filter { !wasEnabled || changes.canRestore($0) } + fingerPaths
     try changes.remember(Profiles.managedFiles + fingerPaths)
     for profile in guarded { try Changes.write(profile.copy, to: profile.copyPath) }
@@ -83,7 +85,7 @@ struct ProfileSetup {
 }
 
 extension PAMFile {
-  /// This file with pam_whorl.so for pam_fprintd.so, to be written at `path`.
+  /// Returns this file with pam_whorl.so in place of pam_fprintd.so, to be written at `path`.
   package func replacingFprintd(at path: String) -> PAMFile {
     let edits = rules.filter { $0.kind == .auth && $0.isFprintd }.map { PAMEdit.rename($0, module: "pam_whorl.so") }
     return PAMFile(applying(edits).bytes, at: path)

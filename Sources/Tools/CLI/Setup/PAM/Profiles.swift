@@ -8,7 +8,7 @@ enum Profiles {
   static let folder = "/usr/share/pam-configs"
   static let sharedStack = "/etc/pam.d/common-auth"
   private static let parts = ["auth", "account", "password", "session", "session-noninteractive"]
-  /// All that pam-auth-update writes.
+  /// Every file that pam-auth-update writes.
   static let managedFiles = parts.map { "/etc/pam.d/common-" + $0 } + (parts + ["seen"]).map { "/var/lib/pam/" + $0 }
 
   static var areUsed: Bool { Files.exists(tool) }
@@ -19,14 +19,14 @@ enum Profiles {
 
   static func exists(_ name: String) -> Bool { Files.exists(folder + "/" + name) }
 
-  /// Runs the tool on a copy of its files, and returns the common-auth that it would write. `added` are profiles that
-  /// are not installed yet, by their paths.
+  /// Runs pam-auth-update on a copy of its files, and returns the common-auth that it would write. `added` are profiles
+  /// that are not installed yet, by their paths.
   static func rehearse(_ arguments: [String], adding added: [(path: String, bytes: [UInt8])] = []) throws -> PAMFile {
     let root = try Files.makeTemporaryFolder()
     defer { try? Files.removeTree(root) }
     for path in managedFiles + [folder] { try Files.copyTree(path, to: root + path, synced: false) }
     for (path, bytes) in added { try Files.write(bytes, to: root + path, synced: false) }
-    // The tool also records the choice of profiles in debconf's database, so it gets one of its own.
+    // pam-auth-update also records the choice of profiles in debconf's database, so give the rehearsal a temporary one.
     let database = "DEBCONF_DB_REPLACE=File{filename:\(root)/debconf}"
     try Switch.run([database, tool, "--root", root, "--package"] + arguments)
     return PAMFile(try Files.read(root + sharedStack) ?? [], at: sharedStack)
@@ -42,7 +42,7 @@ struct GuardedProfile {
   private static let whorlLine = "\t[success=end conv_err=die default=ignore]\tpam_whorl.so"
   private static let passwordRules = ["Password-Type: Additional", "Password:", "\toptional\tpam_whorl.so"]
 
-  /// The original's.
+  /// The name of the original profile.
   let name: String
   var copyName: String { Self.prefix + name }
   var copyPath: String { Profiles.folder + "/" + copyName }
@@ -53,7 +53,7 @@ struct GuardedProfile {
     }
   }
 
-  /// Those that `whorl enable` has copied.
+  /// The profiles that `whorl enable` has copied.
   static var copied: [GuardedProfile] {
     ((try? Files.list(Profiles.folder)) ?? []).filter { $0.hasPrefix(prefix) }
       .map { GuardedProfile(name: String($0.dropFirst(prefix.count))) }
@@ -73,7 +73,8 @@ struct GuardedProfile {
 
   private var lines: [String] { Files.text(Profiles.folder + "/" + name)?.lines ?? [] }
 
-  /// True only where the finger stands in for the password. A profile that requires it is left as it is.
+  /// True for a line in which pam_fprintd's finger stands in for the password. A line that requires the finger does not
+  /// count, so its profile is left as it is.
   private static func isFprintdLine(_ line: String) -> Bool {
     let words = line.prefix { $0 != "#" }.words
     return words.first == "[success=end" && words.contains { $0.lastPathComponent == "pam_fprintd.so" }

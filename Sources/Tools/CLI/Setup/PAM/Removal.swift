@@ -7,17 +7,17 @@ import WhorlWire
 /// How to take pam_whorl.so out of every PAM file, so that nobody is locked out and nobody new gets in. No rule is
 /// added or deleted, so the jumps of other rules stay right.
 package struct Removal {
-  /// What takes the place of one of Whorl's rules. The earlier ones change less, and are tried first.
+  /// What takes the place of one of Whorl's rules. The earlier cases change less, and are tried first.
   private enum Replacement: CaseIterable {
-    /// It fails, as the module does with no daemon.
+    /// A rule that fails, as pam_whorl.so does when there is no daemon.
     case failing
-    /// It has no effect.
+    /// A rule that has no effect.
     case ignored
-    /// It succeeds, as at a match.
+    /// A rule that succeeds, as pam_whorl.so does at a match.
     case succeeding
   }
 
-  /// A rule's place, the same by whichever link or include it is reached.
+  /// A rule's file and line. It is the same whichever link or include the rule is reached through.
   private struct Place: Hashable {
     let path: String
     let line: Int
@@ -28,25 +28,25 @@ package struct Removal {
     }
   }
 
-  /// Beyond this many rules in one stack, there are too many combinations to try.
+  /// The most rules in one stack for which every replacement is tried. More would give too many combinations.
   private static let mostRulesToVary = 6
 
   /// The files to write.
   package private(set) var files: [PAMFile] = []
-  /// What the user loses by this, and what stays in place.
+  /// Warnings for the user: what the removal loses, and which of Whorl's rules have to stay.
   package private(set) var warnings: [String] = []
 
   private let base: PAMFolders
   private let prefersFprintd: (PAMFile) -> Bool
   private var originals: [String: PAMFile] = [:]
   private var choices: [Place: Replacement] = [:]
-  /// The rules of the stacks that can be evaluated.
+  /// Whorl's rules in the stacks that can be evaluated. Only these are replaced.
   private var editable: Set<Place> = []
-  /// The rules that a stack which cannot be evaluated also uses.
+  /// Whorl's rules that are used by a stack which cannot be evaluated.
   private var usedByUnclearStacks: Set<Place> = []
 
-  /// `before` are the auth stacks as they were, and `base` the files to edit, which other steps may have changed
-  /// already. Throws, and names the file, if there is no safe way.
+  /// Plans the removal. `before` are the auth stacks as they were, and `base` the files to edit, which other steps may
+  /// have changed already. Throws an error that names the file if there is no safe way.
   package init(
     from before: [PAMStack], in base: PAMFolders, prefersFprintd: @escaping (PAMFile) -> Bool = { _ in false }
   )
@@ -99,8 +99,8 @@ package struct Removal {
 
   // MARK: Choosing
 
-  /// A mistyped rule that refuses everybody is judged as the required finger that it was meant to be. Otherwise its
-  /// replacement would go on refusing everybody.
+  /// Returns the stack with each mistyped rule that refuses everybody corrected to the required finger that it was
+  /// meant to be. Otherwise the rule's replacement would go on refusing everybody.
   private func asMeant(_ stack: PAMStack) -> PAMStack {
     let corrected = stack.files.map { file in
       let mistakes = file.rules.filter(\.refusesEverybody)
@@ -110,7 +110,8 @@ package struct Removal {
       ? PAMStack(of: stack.service, in: base.replacing(corrected)) : stack
   }
 
-  /// A required finger is simply dropped if that is safe. Otherwise the factor that it stood in for is required again.
+  /// Chooses the replacements for one stack, such that the stacks in `settled` stay safe too. A required finger is
+  /// simply dropped if that is safe. Otherwise the factor that the finger stood in for is required again.
   private mutating func settle(_ stack: PAMStack, keeping settled: [PAMStack]) throws {
     let candidates = combinations(for: stack)
     func isSafe(_ candidate: [Place: Replacement]) -> Bool {
@@ -130,7 +131,8 @@ package struct Removal {
     choices = chosen
   }
 
-  /// The present choices come first. A rule with no entry is `failing`.
+  /// Returns every combination of replacements for the stack's rules, beginning with the present choices. A rule with
+  /// no entry counts as `failing`.
   private func combinations(for stack: PAMStack) -> [[Place: Replacement]] {
     var places: [Place] = []
     for place in PAMStack(of: stack.service, in: base).rules.filter(\.isWhorl).map(Place.init)
@@ -157,7 +159,7 @@ package struct Removal {
       }
       return
     }
-    // These run beside a stack for the password.
+    // A finger-only service such as gdm-fingerprint runs beside another stack for the password, so nobody is shut out.
     guard HostKind.automaticMode(for: stack.service) != .fingerOnly else { return }
     guard HostKind(service: stack.service) == .other else {
       throw Failure(
@@ -168,7 +170,7 @@ package struct Removal {
     warnings.append(tr("%1 takes only a finger, and will let nobody in.", stack.service))
   }
 
-  /// The rule that the stack is least able to do without.
+  /// Returns the file and line to name in an error: those of the Whorl rule that the stack can least do without.
   private static func place(ofRuleIn stack: PAMStack) -> String {
     let rules = stack.rules.filter(\.isWhorl)
     guard let rule = rules.first(where: { $0.control[.unavailable] != .ignore }) ?? rules.first else { return "" }
@@ -192,10 +194,13 @@ package struct Removal {
     case .succeeding: return .replace(rule, control: nil, module: "pam_permit.so")
     case .ignored: return .replace(rule, control: "[default=ignore]", module: "pam_deny.so")
     case .failing:
-      // The module has nothing to offer the other kinds of stack, so there libpam finds it unknown.
+      // Keep the action that the rule takes when the module cannot help. In an auth stack that is the action for
+      // "unavailable". In the other kinds it is the action for "module unknown", which is what libpam reports in
+      // account and session stacks, where the module has no function to call.
       let action = rule.control[rule.kind == .auth ? .unavailable : .moduleUnknown]
       let control = "[default=\(action.text)]"
-      // In pam_setcred, libpam passes on the status of a module that has jumped, so that one must not fail.
+      // For a jump, use pam_permit. In pam_setcred, libpam passes on the status of a module that has jumped, so that
+      // module must not fail.
       if case .jump = action { return .replace(rule, control: control, module: "pam_permit.so") }
       let keepsControl = rule.kind == .auth && rule.control[.authError] == action
       return .replace(rule, control: keepsControl ? nil : control, module: "pam_deny.so")

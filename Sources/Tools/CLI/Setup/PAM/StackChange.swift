@@ -1,7 +1,7 @@
 import WhorlPAMStacks
 
-/// One service's stack before an edit and after it. Nothing is written until these questions have been answered, and
-/// a question that cannot be answered gets the answer that stops the edit.
+/// Compares one service's stack before and after an edit. No file is written until these checks have passed, and a
+/// check that cannot be decided gives the answer that stops the edit.
 package struct StackChange {
   package let before: FingerPlacement
   package let after: FingerPlacement
@@ -39,8 +39,9 @@ package struct StackChange {
     }
   }
 
-  /// The right password, and one that only one password module accepts, or all do. Whoever has a finger has an account,
-  /// even in a scenario in which no module knows it.
+  /// The attempts with a password alone: the right password, one that every password module accepts, and for each
+  /// module one that only it accepts. The forced ones are needed because whoever has a finger has an account, even in a
+  /// scenario in which no module knows that account.
   private var attemptsByPassword: [Scenario.Attempt] {
     let modules = Set(before.stack.rules.filter(\.checksPassword).map(\.module))
     return [Self.rightPassword]
@@ -110,14 +111,16 @@ package struct StackChange {
     return opens(after) && !opens(before)
   }
 
-  /// A finger that pam_fprintd requires is another factor, and stays.
+  /// True if the right password gets into the edited stack. A finger that pam_fprintd requires is assumed to match,
+  /// since it is another factor and is not being removed.
   private func takesPassword(in scenario: Scenario, withOtherFactors: Bool = false) -> Bool {
     var attempt = Scenario.Attempt(rightPassword: true, matchingAt: Set(after.secondFactors))
     attempt.hasOtherFactors = withOtherFactors ? true : nil
     return scenario.admits(attempt, to: after.stack)
   }
 
-  /// With `use_first_pass` a module never asks. It may have relied on Whorl's rule for that.
+  /// True if removing Whorl's rule would leave no module to ask for the password. A module with `use_first_pass` never
+  /// asks, and may have relied on Whorl's rule to do so.
   private var leavesNobodyToAsk: Bool {
     let first = after.stack.rules.first { $0.role.mayCheckPassword }
     return before.stack.moduleSeesPassword && first?.arguments.contains("use_first_pass") == true

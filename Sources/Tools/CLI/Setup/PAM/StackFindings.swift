@@ -27,7 +27,8 @@ extension PAMStack {
     return rules[index].control[.conversationError] == .die ? nil : tr("its control lacks conv_err=die")
   }
 
-  /// A rule of pam_fprintd's that keeps a password waiting after Whorl's rule has taken it.
+  /// A pam_fprintd rule between Whorl's rule and the password check, if there is one. It makes a password that Whorl's
+  /// rule has already taken wait for pam_fprintd's scan.
   package var leftoverFprintd: PAMRule? {
     let secondFactors = FingerPlacement(in: self).secondFactors
     let between = rules.indices.drop { !rules[$0].isWhorl }.prefix { !rules[$0].checksPassword }

@@ -3,19 +3,19 @@ import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
-/// A finger's PAM service that its vendor keeps in /usr/lib/pam.d, as KDE does. `whorl enable` has to put an edited copy
-/// in /etc/pam.d, which hides the vendor's later changes.
+/// Whorl's copy of a fingerprint PAM service that its vendor keeps in /usr/lib/pam.d, as KDE does. `whorl enable` has
+/// to put the edited copy in /etc/pam.d, where it hides the vendor's later changes.
 struct VendorCopy {
   let path: String
   let vendorPath: String
 
-  /// The copies whose original has had its rules changed since they were written.
+  /// The copies that are out of date, because the vendor has changed the original's rules since they were written.
   static var outdated: [VendorCopy] {
     ProfileSetup.fingerServices.map { VendorCopy(path: "/etc/pam.d/" + $0, vendorPath: "/usr/lib/pam.d/" + $0) }
       .filter(\.isOutdated)
   }
 
-  /// What `whorl enable` would write today.
+  /// The copy that `whorl enable` would make of the vendor's present file.
   var freshFile: PAMFile? {
     guard let original = try? PAMFolders.system.file(at: vendorPath), original.problem == nil else { return nil }
     return original.replacingFprintd(at: path)
@@ -30,7 +30,7 @@ struct VendorCopy {
       stat(vendorPath, &original) == 0,
       file.rules.contains(where: \.isWhorl)
     else { return false }
-    // A package sets a file's modification time to that of its build, so only the change time tells of an upgrade.
+    // Use the original's ctime to detect an upgrade, since a package sets a file's mtime to the time of its build.
     let isOlder = (copy.st_mtim.tv_sec, copy.st_mtim.tv_nsec) <= (original.st_ctim.tv_sec, original.st_ctim.tv_nsec)
     return isOlder && file.rules.map(\.spelling) != freshFile.rules.map(\.spelling)
   }
