@@ -3,7 +3,7 @@ import Rig
 import WhorlSystem
 import WhorlWire
 
-/// One transaction, in milliseconds. The pause that stands for the user is in none of these.
+/// The times of one PAM transaction, in milliseconds. They leave out the pause that simulates the user's reaction.
 struct Sample {
   let toPrompt: Double
   let toSuccess: Double
@@ -45,7 +45,7 @@ final class Contender {
     try eventually("whorld") { try sandbox.run("whorl reader").status == 0 }
   }
 
-  /// All contenders' prints are enrolled through whorld, since the store is the same.
+  /// Enrols a finger for alice. This goes through whorld for every contender, since they all read the same print files.
   func enroll(_ finger: String = "right-index-finger", with name: String = "alice") throws {
     try sandbox.enroll("alice", finger, with: name, at: reader)
   }
@@ -77,7 +77,8 @@ final class Contender {
       "Listening")
   }
 
-  /// `comparing` is the milliseconds from the reader's report of a finger to its result, which are not counted.
+  /// Times one transaction. `comparing` is the milliseconds from the reader's report of a finger to its result, which
+  /// are not counted.
   func measure(user: String = "alice", service: String = "gdm-fingerprint", comparing: String = "") throws -> Sample {
     let pause = reader.kind == .image ? 300 : 15
     let words = try sandbox.must(

@@ -4,14 +4,14 @@ import WhorlRecords
 import WhorlSystem
 import WhorlWire
 
-/// One job at a usual size, and at ten times that.
+/// A job that is measured at a usual size, and at ten times that size.
 private struct Job {
   let name: String
   let size: Int
   let fill: (Laptop, _ count: Int) throws -> Void
-  /// It runs as alice.
+  /// The shell script to measure, which runs as alice.
   let script: String
-  /// It runs before each round, and is not counted.
+  /// Runs before each round, and is not measured.
   var reset: (Laptop) throws -> Void = { _ in }
 }
 
@@ -48,7 +48,7 @@ private func fillWithKeys(_ laptop: Laptop, count: Int) throws {
   try laptop.sandbox.must("for n in $(seq \(count)); do whorl key create k$n >~/k.pub; done", as: "alice", within: 600)
 }
 
-/// One real passkey, and copies of its file under other names. A listing reads no private part.
+/// Stores one real passkey, and copies its file under other names. Copies will do, as a listing reads no private part.
 private func fillWithPasskeys(_ laptop: Laptop, count: Int) throws {
   let relay = try RelayStandIn(in: laptop.sandbox)
   try relay.accept()

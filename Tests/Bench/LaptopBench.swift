@@ -4,7 +4,8 @@ import Rig
 import WhorlSystem
 import WhorlWire
 
-/// `make bench-laptop`: the floor, Debian's fprintd and Whorl in turns, on one emulated laptop and one print.
+/// `make bench-laptop`: measures the floor (bare libfprint), Debian's fprintd and Whorl in turns, on one emulated
+/// laptop and with one print.
 struct LaptopBench {
   private enum Contender: CaseIterable { case floor, fprintd, whorl }
 
@@ -62,11 +63,11 @@ struct LaptopBench {
     }
   }
 
-  /// A miss and a match, and then a second request with a match.
+  /// Measures a request with a miss and a match, and then a second request with a match.
   private mutating func measureRequests(of contender: Contender) throws {
-    // As shipped, fprintd exits after 30 s of rest.
+    // Start with the reader closed. fprintd is stopped, because as shipped it exits after 30 s of rest.
     try laptop.must(contender == .fprintd ? "systemctl stop fprintd; sleep 4" : "sleep 10")
-    // The floor wakes the reader by finding it, and has to wait until it is suspended again.
+    // The floor program wakes the reader as it finds it, so hold its input open until the reader is suspended again.
     try startTracing(
       contender == .floor ? "sleep 5 | /root/floor 2 \(Self.printPath)" : "setsid -w /root/host requests alice 2")
     for finger in ["stranger", "alice", "alice"] { try tap(with: finger) }
@@ -81,7 +82,8 @@ struct LaptopBench {
     }
   }
 
-  /// From the moment at which the journal got the kernel's note of the end of the sleep.
+  /// Measures the time from waking until the reader listens. Waking is the moment at which the journal got the kernel's
+  /// "suspend exit" message.
   private mutating func measureWaking(of contender: Contender) throws {
     let signal = "busctl wait /org/freedesktop/login1 org.freedesktop.login1.Manager PrepareForSleep >&2"
     let untilAwake = "(\(signal); \(signal))"
@@ -90,7 +92,8 @@ struct LaptopBench {
       try startTracing("\(untilAwake) | /root/floor 1 \(Self.printPath)")
       try laptop.must("sleep 3")
     case .fprintd:
-      // A scan of fprintd's does not outlast the sleep. This is its best case: it is running, and is asked upon waking.
+      // fprintd's scans do not survive a sleep, so measure its best case: it is running already, and is asked
+      // upon waking.
       try startTracing("\(untilAwake); setsid -w /root/host requests alice 1")
       try laptop.must("fprintd-list alice; sleep 3")
     case .whorl:
@@ -110,7 +113,7 @@ struct LaptopBench {
       (Double(end - start) / 1000, trace.transfers(from: start, to: end)))
   }
 
-  /// The finger is gone again as soon as it has been read.
+  /// Touches the reader, and lifts the finger as soon as it has been read.
   private func tap(with finger: String) throws {
     do {
       try laptop.reader.touch(finger, for: 0)
@@ -120,7 +123,8 @@ struct LaptopBench {
     }
   }
 
-  /// The PAM host leaves the serial line with `setsid`, since a login on one gets no reader.
+  /// Starts a USB trace, and runs `command` in the background. A PAM host in `command` must leave the serial line with
+  /// `setsid`, since a login on a serial line gets no reader.
   private func startTracing(_ command: String) throws {
     try laptop.must(
       """
@@ -130,7 +134,7 @@ struct LaptopBench {
   }
 
   private func finishTracing() throws -> (trace: USBTrace, requests: [Int], matches: [Int]) {
-    // Asking the laptop anything would take its one processor from the contender.
+    // Wait before sending a command, since that would take the laptop's one processor from the contender.
     sleep(2)
     let moments = try laptop.must("until [ -e /run/done ]; do sleep 1; done; kill $(cat /run/tracer); cat /run/moments")
       .lines.map(\.words)

@@ -12,7 +12,7 @@ private final class PasskeyBench {
   private let key: RelayStandIn
   private let loadingTime: UInt32
 
-  /// All its passkeys are for one site.
+  /// Registers `count` passkeys, all for one site.
   init(passkeys count: Int, pace: [TPMProxy.Command: Int] = [:]) throws {
     let sandbox = try Sandbox()
     tpm = try TPMProxy(in: sandbox, pace: pace)
@@ -32,7 +32,7 @@ private final class PasskeyBench {
     }
   }
 
-  /// In milliseconds: the TPM's one call, and the time from the touch to the assertion.
+  /// Signs in once. Returns the milliseconds of the TPM's signing call, and those from the touch to the assertion.
   func measure() throws -> (call: Double, whole: Double) {
     try key.startSignIn()
     try agent.expect("Touch")

@@ -2,8 +2,8 @@ import Foundation
 import Rig
 import WhorlSystem
 
-/// How long a real Goodix sensor took over each command, in seconds, by the command's first two bytes. It is the median in
-/// libfprint's recording, which is a pcapng file of usbmon's packets.
+/// Returns the seconds that a real Goodix sensor took over each command, by the command's first two bytes. Each is the
+/// median in libfprint's recording, which is a pcapng file of usbmon's packets.
 func recordedDelays() throws -> [[UInt8]: Double] {
   guard let testData, let file = try Files.read(testData + "/readers/goodixmoc/custom.pcapng") else {
     throw RigError("WHORL_TEST_DATA does not name the recordings")

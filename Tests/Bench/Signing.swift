@@ -17,7 +17,7 @@ func printTPMRow(_ name: String, _ rounds: [(call: Double, whole: Double)]) {
   printOutput("| " + ([name] + cells).joined(separator: " | ") + " |")
 }
 
-/// SSH signatures through whorl-agent, and the agent at rest afterwards.
+/// Measures SSH signatures through whorl-agent, and then what the idle agent uses.
 func measureSigning() throws {
   printTPMHeader(measured: "Touch to signature")
   for (name, pace, count) in [("A TPM at a chip's pace", TPMProxy.chipPace, 30), ("swtpm at its own pace", [:], 100)] {
@@ -25,7 +25,7 @@ func measureSigning() throws {
     let tpm = try TPMProxy(in: sandbox, pace: pace)
     let laptop = try Laptop(.verifying, in: sandbox, flags: TPMProxy.flags)
     try sandbox.createKey("bench")
-    // The agent has a session bus, as on a desktop, on which no notification daemon starts.
+    // Give the agent a session bus, as on a desktop, but one on which no notification daemon can start.
     try sandbox.must("rm -f /usr/share/dbus-1/services/*")
     try sandbox.start("exec dbus-daemon --session --address=unix:path=$HOME/bus --print-address", as: "alice").expect(
       "unix:")

@@ -5,7 +5,7 @@ import WhorlSystem
 struct USBTrace {
   enum Event { case listening, touch, verdict, other }
 
-  /// usbmon's clock starts again after this long.
+  /// The microseconds after which usbmon's timestamps wrap around.
   static let period = 4096_000_000
 
   private var packets: [(time: Int, isSubmission: Bool, event: Event)] = []

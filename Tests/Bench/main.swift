@@ -22,14 +22,15 @@ func printHeader(baseline: String, measured: String) {
   printOutput("|---|---|---|---|---|---|")
 }
 
-/// The last column's median is divided by each of the others.
+/// Prints each column's summary, and then the last column's median divided by that of each other column.
 func printRow(_ name: String, _ columns: [[Double]]) {
   let medians = columns.map { percentile($0, 0.5) }
   let ratios = medians.dropLast().map { format((medians.last ?? .nan) / $0) }
   printOutput("| " + ([name] + columns.map(summary) + ratios).joined(separator: " | ") + " |")
 }
 
-/// Returns a column for each contender. They go in a new order each round, and the first two rounds are dropped.
+/// Measures the contenders in turns, in a random order each round, and returns a column of results for each. Two
+/// warm-up rounds are dropped.
 func inTurns<Value>(_ contenders: [Contender], count: Int = rounds, _ measure: (Contender) throws -> Value) throws
   -> [[Value]]
 {
@@ -60,7 +61,7 @@ func compareWithFprintd() throws {
   printRow("Touch to success", samples.map { $0.map(\.toSuccess) })
   printRow("A user with no prints", try inTurns(contenders) { try $0.measure(user: "bob").whole })
 
-  // For sudo, the daemon looks for a locker among the processes.
+  // Add 400 processes, because for sudo the daemon searches all processes for a locker.
   for contender in contenders {
     try contender.sandbox.start("for n in $(seq 400); do sleep 3600 & done; echo up; wait").expect("up")
   }
@@ -90,7 +91,7 @@ func compareWithFprintd() throws {
     "\nIdle for 10 s, in that order: \(idle.joined(separator: "; ")). The readers are \(isOpen ? "open" : "closed").")
 }
 
-/// This Whorl with one of something, then the latest release and this one with many.
+/// Returns three contenders: this build with one of something, and the latest release and this build with many.
 func oneAndMany(_ kind: VirtualReader.Kind, setUp: (Contender, _ hasMany: Bool) throws -> Void) throws -> [Contender] {
   try [(Contender.Daemon.whorl, false), (.latestRelease, true), (.whorl, true)].map { daemon, hasMany in
     let contender = try Contender(daemon, kind)

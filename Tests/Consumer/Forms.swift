@@ -1,7 +1,8 @@
 // swift-format-ignore-file: NeverForceUnwrap
 
-// The forms that iOS tutorials and keychain wrappers use. A package outside the checkout compiles this in the Swift 5
-// and Swift 6 modes and runs it. With the argument `daemon` it authenticates against a running simulator instead.
+// The ways in which iOS tutorials and keychain wrappers call the API. A package outside the checkout compiles this file
+// in the Swift 5 and Swift 6 modes, and runs it. With the argument `daemon` it authenticates against a running
+// simulator instead.
 import LocalAuthentication
 import WhorlTesting
 
@@ -139,7 +140,7 @@ func checkSecurityForms() {
   check((result as? [CFString: Any])?[kSecAttrServer] as? String == "example.org")
 }
 
-/// As Apple's "Protecting keys with the Secure Enclave" has it.
+/// Makes and uses a key the way that Apple's "Protecting keys with the Secure Enclave" does.
 func checkKeyForms() throws {
   let access = SecAccessControlCreateWithFlags(
     kCFAllocatorDefault, kSecAttrAccessibleWhenUnlockedThisDeviceOnly, [.privateKeyUsage, .biometryAny], nil)!
@@ -168,7 +169,7 @@ func checkKeyForms() throws {
 @main struct Forms {
   static func main() async {
     if CommandLine.arguments.contains("daemon") { return print(await Model().unlock()) }
-    // Its context is older than the reader.
+    // Make the model first, to check that a context which is older than the simulated reader still uses that reader.
     let model = Model()
     let reader = SimulatedReader()
     reader.install()

@@ -20,7 +20,7 @@ final class Desktop {
   let system: Sandbox
   let reader: VirtualReader
   let daemon: Daemon
-  /// The X display that gets the keys, and that is looked at.
+  /// The X display that the test types into and looks at.
   var display = ":1"
 
   init(_ daemon: Daemon = .whorld) throws {
@@ -79,7 +79,7 @@ final class Desktop {
     }
   }
 
-  /// What logind says of alice's session.
+  /// True if logind's LockedHint is set for alice's session.
   var hasLockedHint: Bool {
     get throws {
       try system.must("loginctl show-session -P LockedHint $(loginctl show-user -P Display alice)").trimmed == "yes"
@@ -104,7 +104,7 @@ final class Desktop {
     try system.must("journalctl --sync; journalctl -o cat").lines.filter { $0.contains(text) }
   }
 
-  /// A failure comes with the end of the journal, and leaves a picture of the screen.
+  /// Waits until `condition` holds. On failure it saves a screenshot, and adds the end of the journal to the error.
   func wait(for what: String, within seconds: Int = 30, until condition: () throws -> Bool) throws {
     do {
       try eventually(what, within: seconds) {

@@ -10,8 +10,9 @@ struct GDM {
   init(session: String, _ daemon: Desktop.Daemon = .whorld) throws {
     desktop = try Desktop(daemon)
     let system = desktop.system
-    // With no graphics card GDM waits 10 s, and then tries X. It takes the display's number from descriptor 3.
-    // On a lower screen, GTK finds no room for the list of fingers in Settings.
+    // With no graphics card, GDM waits 10 s and then starts Xorg, so put Xvfb in Xorg's place. GDM reads the display's
+    // number from descriptor 3. The screen is 960 high, because on a lower one GTK finds no room for the list of
+    // fingers in Settings.
     try system.write(
       "#!/bin/sh\nexec Xvfb -displayfd 3 -ac -noreset -screen 0 1024x960x24", to: "/usr/bin/Xorg", mode: 0o755)
     try system.write("[daemon]\nWaylandEnable=false", to: "/etc/gdm3/daemon.conf")
@@ -36,7 +37,8 @@ struct GDM {
     .output.trimmed
   }
 
-  /// Turns to the X server of the active session, once that is of this class: `greeter` or `user`.
+  /// Waits until the active session is of this class, `greeter` or `user`, and points `desktop.display` at its
+  /// X server.
   func look(at sessionClass: String) throws {
     try desktop.wait(for: "an active \(sessionClass) session with a display", within: 90) {
       guard try activeSession("Class") == sessionClass else { return false }
@@ -49,7 +51,7 @@ struct GDM {
     }
   }
 
-  /// The PAM conversations of a service that are open, by their workers' ids.
+  /// Returns the process ids of GDM's workers for a PAM service. There is one for each open conversation.
   func workers(of service: String) throws -> Set<String> {
     Set(try desktop.system.run("pgrep -f '^gdm-session-worker .pam/\(service)'").output.words)
   }

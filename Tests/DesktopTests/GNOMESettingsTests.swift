@@ -2,7 +2,7 @@ import Foundation
 import Rig
 import Testing
 
-/// The fingerprint dialog of GNOME Settings. Most of its buttons have no key, so they are clicked.
+/// The fingerprint dialog of GNOME Settings. Most of its buttons have no keyboard shortcut, so they are clicked.
 struct FingerprintSettings {
   let session: GNOMESession
   var desktop: Desktop { session.desktop }

@@ -23,7 +23,7 @@ struct GDMLoginScreen: Gate {
 
   func close() throws {
     for window in try desktop.processes(named: "xclock") {
-      // GDM ends a used greeter when the console changes, and a container has no consoles.
+      // End the used greeter by hand. GDM does that when the console changes, but a container has no consoles.
       try desktop.system.must("loginctl terminate-user Debian-gdm; sleep 1; kill " + window)
     }
     try gdm.pickUser()
@@ -31,7 +31,7 @@ struct GDMLoginScreen: Gate {
 
   func askForFinger() throws { try waitForReader() }
 
-  /// After three failures the greeter goes back to its list of users.
+  /// Picks the user again, since after three failures the greeter goes back to its list of users.
   func recoverFromMisses() throws {
     try desktop.wait(for: "the list of users") { try gdm.workers(of: "gdm-password").isEmpty }
     try gdm.pickUser()
@@ -78,7 +78,7 @@ struct GNOMELockScreen: Gate {
   func askForFinger() throws { try waitForReader() }
 }
 
-/// GNOME Shell's dialog, for a command that leaves a file behind.
+/// GNOME Shell's polkit dialog, for a pkexec command that makes a file if it is allowed.
 struct GNOMEPolkitDialog: Gate {
   let session: GNOMESession
   var desktop: Desktop { session.desktop }
@@ -117,7 +117,7 @@ struct GNOMEPolkitDialog: Gate {
   @Test func `a program's dialog has a heading, and takes a finger or the password`() throws {
     let session = try GNOMESession()
     let desktop = session.desktop
-    // pinentry-gnome3 has GNOME Shell draw the dialog, and sends it the texts over the bus.
+    // Record the session bus: pinentry-gnome3 has GNOME Shell draw the dialog, and sends it the texts over that bus.
     try session.start("sh -c 'exec busctl --user monitor --json=short >/tmp/bus'")
     for usesPassword in [false, true] {
       try desktop.system.must("rm -f /tmp/allowed")

@@ -5,13 +5,13 @@ import Testing
 /// A real program that keeps alice out until she authenticates: a lock screen, a greeter or a dialog.
 protocol Gate {
   var desktop: Desktop { get }
-  /// Judged by what the user would see or get, never by what PAM returned.
+  /// True if alice has been let in. This is judged by what the user would see or get, never by what PAM returned.
   var isOpen: Bool { get throws }
   /// Locks, and returns when the gate takes input.
   func close() throws
   /// Does what a user does to start the reader, such as pressing a key.
   func askForFinger() throws
-  /// The same, once the reader has stopped.
+  /// Does what a user does to start the reader again, after it has stopped.
   func askForFingerAgain() throws
   /// Brings the password field back, if the gate leaves it after three misses.
   func recoverFromMisses() throws
@@ -43,7 +43,8 @@ extension Gate {
     try waitUntilOpen()
   }
 
-  /// A wrong opening can come late, so this watches for longer than PAM's delay after a failure.
+  /// Fails if the gate opens within `seconds`. A wrong opening can come late, so the default is longer than PAM's delay
+  /// after a failure.
   func expectToStayClosed(seconds: Double = 3, sourceLocation: SourceLocation = #_sourceLocation) throws {
     let end = Date(timeIntervalSinceNow: seconds)
     while Date() < end {
@@ -75,7 +76,7 @@ extension Gate {
     let failures = try desktop.logLines("authentication failure").count
     try enter(password: "wrong")
     try desktop.wait(for: "pam_unix refusing") { try desktop.logLines("authentication failure").count > failures }
-    // KDE takes no password for 3 s after PAM's own delay.
+    // Wait 7 s, because KDE takes no password for a further 3 s after PAM's own delay.
     try expectToStayClosed(seconds: 7)
     try openWithPassword()
   }

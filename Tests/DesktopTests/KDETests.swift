@@ -16,7 +16,8 @@ struct KDELockScreen: Gate {
 
   var greeters: [String] { get throws { try desktop.processes(named: "kscreenlocker_greet") } }
 
-  /// KWin itself needs a moment between an unlock and the next lock: the time that its greeter takes to exit.
+  /// Locks, after a pause: between an unlock and the next lock, KWin itself needs the time that its greeter takes
+  /// to exit.
   func close() throws {
     usleep(700_000)
     let prompts = try promptsShown
@@ -75,14 +76,15 @@ struct KDELockScreen: Gate {
         } else {
           try system.must("loginctl unlock-sessions")
         }
-        // A greeter that waited for its heartbeat to fail would need longer than this.
+        // Allow only 5 s. A greeter that waited for its heartbeat to the daemon to fail would need longer.
         try screen.desktop.wait(for: "the screen opening", within: 5) { try screen.isOpen }
 
         try screen.close()
         #expect(try Set(screen.greeters).isDisjoint(with: oldGreeters))
         try system.must("systemctl kill -s CONT whorld")
         try screen.expectToStayClosed()
-        // A frozen daemon hears of logind's unlock late, and may end the new screen's scan for it.
+        // Use the password in that one case: a frozen daemon hears of logind's unlock late, and may then end the new
+        // screen's scan.
         if isFrozen, !usesPassword { try screen.openWithPassword() } else { try screen.openWithFinger() }
       }
     }
@@ -93,7 +95,7 @@ struct KDELockScreen: Gate {
   @Test func `a lock straight after a match holds, and the match counts as no wrong password`() throws {
     let screen = try KDELockScreen()
     let desktop = screen.desktop
-    // Fedora's stack sets its delay before any module asks.
+    // Set a failure delay before any module asks, as Fedora's stack does.
     try desktop.system.must("sed -i '1i auth required pam_faildelay.so delay=5000000' /etc/pam.d/common-auth")
     try screen.close()
     try screen.openWithFinger()
@@ -101,7 +103,7 @@ struct KDELockScreen: Gate {
     try screen.expectToStayClosed(seconds: 6)
     #expect(try desktop.logLines("pam_unix(kde:auth)") == [])
 
-    // And when the match comes during the delay that a wrong password has earned.
+    // The lock must also hold if the match comes during the delay that follows a wrong password.
     try screen.enter(password: "wrong")
     try desktop.wait(for: "pam_unix refusing") { try desktop.logLines("authentication failure").count == 1 }
     try screen.openWithFinger()
@@ -112,7 +114,7 @@ struct KDELockScreen: Gate {
 
   @Test func `control: with fprintd the same steps let a stranger in`() throws {
     let screen = try KDELockScreen(.fprintd)
-    // With fprintd, a match is followed by a prompt of this module's that KDE never answers.
+    // Remove pam_kwallet5: with fprintd, it follows a match with a prompt that KDE never answers.
     try screen.desktop.system.must("sed -i /pam_kwallet5/d /usr/lib/pam.d/kde-fingerprint")
     try screen.checkWrongFingerThenRight()
     try screen.desktop.wait(for: "the greeter's exit") { try screen.greeters.isEmpty }

@@ -25,7 +25,7 @@ import WhorlSystem
     mv ~/reading ~/read
     """
 
-  /// What the manual says to add where a stack lacks them.
+  /// The PAM rules for keyrings that the manual says to add where a stack lacks them.
   private static let keyringLines = """
     auth optional pam_gnome_keyring.so
     auth optional pam_kwallet5.so
@@ -33,7 +33,8 @@ import WhorlSystem
     session optional pam_kwallet5.so auto_start force_run
     """
 
-  /// `logIn` gets the password to type, or nil to go as far as the reader.
+  /// Checks that a login by finger opens both keyrings. `logIn` gets the password to type, or nil if it should only go
+  /// as far as the prompt for a finger.
   private func check(on desktop: Desktop, isSimulated: Bool = false, logIn: (String?) throws -> Void) throws {
     func read(password: String?) throws -> String {
       try desktop.system.must("rm -f /home/alice/read")
@@ -89,14 +90,16 @@ import WhorlSystem
   @Test func `after a login by finger at the console both are open`() throws {
     let desktop = try Desktop()
     try desktop.system.must("echo '\(Self.keyringLines)' >>/etc/pam.d/login; usermod -s /usr/local/bin/session alice")
-    // A container has no virtual console, and only the simulator may serve login on any other terminal.
+    // Use the simulator: a container has no virtual console, and only the simulator may serve login on
+    // another terminal.
     _ = try desktop.system.addVirtualReader(whorldFlags: "--simulator --ignore-presence")
     try desktop.system.must(
       """
       set -e; sed -i '/^Environment/d; s/^RuntimeDirectory=.*/ReadWritePaths=\\/run\\/whorl/' /run/systemd/system/whorld.service.d/test.conf
       systemctl daemon-reload; systemctl restart whorld; whorl sim enrolled on --user alice
       """)
-    // script gives login a terminal inside the container, and ends if login hangs that up or is the last to close it.
+    // script(1) gives login a terminal inside the container, but ends if login hangs that terminal up or is the last to
+    // close it. So take away login's right to hang up, and keep the terminal open with a sleep.
     let command = "setsid sleep 600 & exec setpriv --bounding-set -sys_tty_config login alice"
     try check(on: desktop, isSimulated: true) { password in
       let login = try desktop.system.start("exec script -qc '\(command)' /dev/null", onTerminal: true).expect(
@@ -110,9 +113,9 @@ import WhorlSystem
     try desktop.system.write(
       "[terminal]\nvt = \"none\"\n[default_session]\ncommand = \"env SHELL=/bin/sh script -qc '/usr/sbin/agreety --cmd /usr/local/bin/session' /dev/null\"\nuser = \"_greetd\"",
       to: "/etc/greetd/config.toml")
-    // agreety does not say that its session is graphical.
+    // Add force_run for pam_kwallet5, because agreety does not say that its session is graphical.
     try desktop.system.must("sed -i '/session.*kwallet/s/$/ force_run/' /etc/pam.d/greetd")
-    // As under systemd, greetd has no controlling terminal.
+    // Run greetd with no controlling terminal, as systemd does.
     let greeter = try desktop.system.start("exec script -qc 'setsid --wait greetd' /dev/null", onTerminal: true)
     try check(on: desktop) { password in
       try greeter.expect("login: ", within: 60).type("alice\n")

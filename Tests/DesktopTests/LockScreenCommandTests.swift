@@ -51,7 +51,8 @@ struct WrappedLocker: Gate {
 }
 
 extension Desktop {
-  /// Until then a touch may be that of a finger which was down as the screen locked.
+  /// Waits until `whorl lock-screen` invites a touch. An earlier touch may be taken for a finger that was already down
+  /// as the screen locked.
   func waitUntilLockScreenListens() throws {
     try wait(for: "whorl lock-screen listening") {
       reader.isOpen && system.text("/run/user/4001/whorl/lock-screen").contains("wipe")
@@ -100,7 +101,7 @@ extension Desktop {
       try desktop.system.must("pgrep -x whorl || loginctl lock-sessions; sleep 1")
       return try !screen.isOpen
     }
-    // With -w, swayidle handles no other event until the command has returned.
+    // With -w, swayidle handles no other event until the command has returned, so the next event shows that it has.
     try desktop.system.must("loginctl unlock-sessions")
     try desktop.wait(for: "swayidle's next event") { desktop.system.read("/home/alice/unblocked") != nil }
     sleep(1)
@@ -141,7 +142,7 @@ extension Desktop {
       try screen.openWithFinger()
       try desktop.wait(for: "the reader closing") { !desktop.reader.isOpen }
     }
-    // The desktop's own prompt works as ever, and the reader does not stay on after it.
+    // The desktop's own prompt must still work, and the reader must not stay on after it.
     try screen.checkWrongFingerThenRight()
     try screen.close()
     try screen.openWithPassword()

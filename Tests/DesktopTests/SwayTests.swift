@@ -6,7 +6,7 @@ import Testing
 struct SwayLocker: Gate {
   enum Kind: String, CaseIterable {
     case swaylock, hyprlock, gtklock
-    /// With its own fingerprint support, which uses the bus.
+    /// hyprlock with its own fingerprint support, which uses fprintd's D-Bus interface.
     case hyprlockOnBus
 
     var program: String { self == .hyprlockOnBus ? "hyprlock" : rawValue }
@@ -56,7 +56,7 @@ struct SwayLocker: Gate {
   }
 
   func close() throws {
-    // Idle daemons are commonly set up to start a locker only if none is running.
+    // Wait for the last locker to exit, as idle daemons are commonly set up to start one only if none is running.
     try desktop.wait(for: "the last locker's exit", within: 5) { try lockers.isEmpty }
     try start(kind.command)
     try desktop.wait(for: "the screen locking") { try !isOpen }
@@ -65,7 +65,8 @@ struct SwayLocker: Gate {
 
   func askForFinger() throws {
     guard kind == .hyprlockOnBus else { return try pressEnterForFinger() }
-    // hyprlock can leave logind's first answer unread, and ask for no reader, until something else comes over the bus.
+    // Send hyprlock a dummy signal. It can leave logind's first answer unread, and ask for no reader, until something
+    // else comes over the bus.
     try desktop.wait(for: "the reader opening") {
       try desktop.system.run(
         "busctl emit --destination $(busctl list --no-legend | awk '$3 == \"hyprlock\" { print $1 }') / a.b Wake")
@@ -73,7 +74,7 @@ struct SwayLocker: Gate {
     }
   }
 
-  /// hyprlock gives the bus up for good when the daemon goes.
+  /// Goes through PAM, because hyprlock stops using the bus for good once the daemon has gone.
   func askForFingerAgain() throws { try pressEnterForFinger() }
 
   func pressEnterForFinger() throws {
@@ -92,7 +93,7 @@ struct SwayLocker: Gate {
     let locker = try SwayLocker(.hyprlock)
     try locker.close()
     try locker.pressEnterForFinger()
-    // As hypridle does when logind asks it to unlock.
+    // Unlock with SIGUSR1, as hypridle does when logind asks it to unlock.
     try locker.desktop.system.must("loginctl unlock-sessions; kill -USR1 \(locker.lockers.joined(separator: " "))")
     try locker.waitUntilOpen()
     try locker.checkWrongFingerThenRight()

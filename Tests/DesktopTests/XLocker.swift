@@ -31,7 +31,7 @@ struct XLocker: Gate {
     try desktop.wait(for: "the screen locking") { try !isOpen }
   }
 
-  /// xsecurelock starts its prompt at the first key, and drops what is typed meanwhile.
+  /// Presses Shift and waits, since xsecurelock starts its prompt at the first key and drops what is typed meanwhile.
   func wake() throws { try desktop.input("key Shift_L sleep 1") }
 
   func askForFinger() throws {

@@ -2,8 +2,9 @@ import WhorlCFprint
 import WhorlSystem
 import WhorlWire
 
-// whorl-test-floor COUNT PRINT: the benchmark's floor. It finds the reader, and waits for the end of its input. Then it makes
-// the fewest calls of libfprint that serve COUNT requests, 2 s apart. It prints the moment of each request and of each match.
+// whorl-test-floor COUNT PRINT: the benchmark's floor, which uses libfprint with no daemon. It finds the reader, and
+// waits for the end of its standard input. Then it makes the fewest calls of libfprint that serve COUNT requests, 2 s
+// apart. It prints the time of each request and of each match.
 
 let devices = fp_context_get_devices(fp_context_new())
 guard let device = devices?.pointee.pdata.pointee?.assumingMemoryBound(to: FpDevice.self),

@@ -8,7 +8,8 @@ extension Parser {
     return (try? CBOR(decoding: value.encoded)) == value
   }
 
-  /// Each 12 bytes are a step: what happens, and the start of a report. At most one command may be running.
+  /// Drives the HID transport. Each 12 bytes of input are one step: a byte that picks the event, and the start of a
+  /// report. Checks that at most one command is running at any time.
   static func feedHID(_ bytes: [UInt8]) -> Bool {
     var transport = HIDTransport()
     var isRunning = false

@@ -16,13 +16,13 @@ import WhorlSystem
 import WhorlVault
 import WhorlWire
 
-/// Every parser of outside bytes, each with what must hold of its result. libFuzzer and the seeded tests both feed
-/// them.
+/// Every parser of untrusted bytes, each with the invariants of its result. libFuzzer and the seeded tests both
+/// feed them.
 package enum Parser: String, CaseIterable, Sendable {
   case request, reply, helper, options, settings, state, print, stack, archive, credential, agent, hosts,
     ctap, hid, tally, sockets, item
 
-  /// Returns whether all that must hold does.
+  /// Parses `bytes`, and returns true if the parser's invariants hold.
   package func feed(_ bytes: [UInt8]) -> Bool {
     let text = String(decoding: bytes, as: UTF8.self)
     switch self {
@@ -44,7 +44,7 @@ package enum Parser: String, CaseIterable, Sendable {
       let settings = SettingsFile(bytes, name: "fuzz").settings
       return (1...100).contains(settings.maxMisses) && settings.mode(for: passcodeService) == .off
     case .state:
-      // The checksum would stop the fuzzer at the door, so the input is also tried as the fields of a whole record.
+      // Fuzzed input would almost never pass the checksum, so also try the input as the fields of a valid record.
       let fields = Dictionary(
         text.lines.map { (String($0.prefix { $0 != " " }), String($0.drop { $0 != " " }.dropFirst())) }
       ) { $1 }
@@ -67,7 +67,7 @@ package enum Parser: String, CaseIterable, Sendable {
       }
     case .print:
       guard (try? PrintGuard.inspect(bytes)) != nil else { return true }
-      // The first byte after the magic is the kind. Stock libfprint refuses the one that its forks add.
+      // The first byte after the magic is the print's kind. Skip kind 3, which forks add and stock libfprint refuses.
       if bytes[3] == 3 { return true }
       guard let print = fp_print_deserialize(bytes, gsize(bytes.count), nil) else { return false }
       g_object_unref(UnsafeMutableRawPointer(print))
@@ -91,7 +91,7 @@ package enum Parser: String, CaseIterable, Sendable {
   }
 
   private static func feedArchive(_ bytes: [UInt8]) -> Bool {
-    // The checksum would stop the fuzzer at the door, so the input is also tried with the right one.
+    // Fuzzed input would almost never pass the checksum, so also try the input with the right checksum appended.
     let checksum = Checksum()
     checksum.add(bytes)
     for file in [bytes, bytes + checksum.finish()] {
@@ -206,7 +206,7 @@ package enum Parser: String, CaseIterable, Sendable {
     return Array(bytes)
   }
 
-  /// Whatever is accepted is written in a form that reads back the same.
+  /// True if the message in `bytes` is rejected, or is written back in a form that reads as the same message.
   private static func survivesRoundTrip<Content: Message & Sendable>(_: Content.Type, _ bytes: [UInt8]) -> Bool {
     func parse(_ bytes: [UInt8]) -> Content? { do { return try SecretBytes(bytes).popFrame() } catch { return nil } }
     guard let message = parse(bytes) else { return true }

@@ -4,8 +4,9 @@ import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
-/// `greeter USER`: runs PAM as KDE's lock screen does, with a thread for each stack and handles that it keeps. Its input
-/// sets the order of events, a line for each: `start SERVICE`, `type PASSWORD`, or `cancel`, which KDE does with an empty answer.
+/// `greeter USER`: runs PAM as KDE's lock screen does, with a thread for each stack and handles that it keeps. Standard
+/// input sets the order of events, a line for each: `start SERVICE`, `type PASSWORD`, or `cancel`, which sends an empty
+/// answer as KDE does.
 func runGreeter(for user: String) {
   let answers = Mailbox<String>()
   while let line = readLine() {

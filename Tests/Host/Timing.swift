@@ -92,7 +92,7 @@ func stampRequests(user: String, count: Int) {
   }
 }
 
-/// `cost SCRIPT`: runs it, and prints its processor time in milliseconds and its peak memory in kilobytes.
+/// `cost SCRIPT`: runs the script, and prints its processor time in milliseconds and its peak memory in kilobytes.
 func reportCost(ofScript script: String) throws {
   let status = try Subprocess(["sh", "-c", script]).wait()
   guard status == 0 else { exit(status) }

@@ -55,7 +55,8 @@ func listenAsServer(checkingInHelper: Bool) {
   close(port)
 }
 
-/// `crowd COUNT`: that many connections, a third each silent, dribbling and flooding, until its input closes.
+/// `crowd COUNT`: keeps COUNT connections to the daemon until standard input closes. A third of them are silent, a
+/// third send slowly, and a third flood.
 func crowd(_ count: Int) {
   var limit = rlimit(rlim_cur: 1024, rlim_max: 1024)
   setrlimit(.init(RLIMIT_NOFILE.rawValue), &limit)
@@ -79,7 +80,7 @@ func crowd(_ count: Int) {
   }
 }
 
-/// `steal NAME`: every way to a secret that does not go by its rule, then the honest way.
+/// `steal NAME`: tries every way of reading a secret without meeting its rule, and then the honest way.
 func steal(_ account: String) throws {
   let name = ItemName(service: "whorl", account: account)
   func attempt(_ label: String, _ work: () throws -> Void) {

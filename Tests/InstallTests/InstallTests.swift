@@ -126,7 +126,7 @@ struct InstallTests {
 
   private func checkLogind(with shell: Program) throws {
     #expect(try system.must("systemd-inhibit --list").contains("whorld"))
-    // Outside any login, as GNOME Terminal is, and owning the active session.
+    // A process outside any login, as GNOME Terminal's are, gets the reader if its user owns the active session.
     #expect(try system.must("whorl status", as: "alice").contains("ready"))
     let remote = try system.start("systemd-run -qt login -h example.org -f alice", onTerminal: true).expect("$ ")
     remote.type("whorl status; exit\n")

@@ -12,7 +12,7 @@ package struct Console {
 
   package let laptop: EmulatedLaptop
 
-  /// With each run of blanks, and each line's end, as one space.
+  /// The text on the screen, with each run of blanks and each line's end turned into one space.
   package var text: String { get throws { try laptop.must("cat /dev/vcs").words.joined(separator: " ") } }
 
   /// Presses keys together, such as `ctrl-d`.

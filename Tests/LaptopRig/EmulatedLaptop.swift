@@ -12,7 +12,7 @@ package final class EmulatedLaptop {
   private let monitor: Descriptor
   private let remoteControl: Descriptor
 
-  /// Boots it, with the user alice, and `packages` in /root under their keys.
+  /// Boots the laptop with the user alice. `packages` maps names in the laptop's /root to the files to copy there.
   package init(packages: [String: String] = [:]) throws {
     let system = environmentValue("WHORL_TEST_LAPTOP") ?? ""
     let packages = packages.merging(["whorl.deb": environmentValue("WHORL_TEST_PACKAGE") ?? ""]) { given, _ in given }
@@ -37,7 +37,7 @@ package final class EmulatedLaptop {
       set -e; tar -C /root -xf /dev/vdb; useradd -m -s /bin/bash -G sudo -u 4001 alice; echo alice:alice-secret | chpasswd
       echo 'Defaults timestamp_timeout=0' >/etc/sudoers.d/test; echo "PS1='ready> '" >>/home/alice/.profile
       """)
-    // An fprintd that starts before the kernel has loaded its USB modules is never allowed to open the reader.
+    // Wait for the reader: an fprintd that starts before the kernel has loaded its USB modules can never open it.
     try wait(for: "the reader showing up") { try run("test -e /sys/bus/usb/devices/1-1").status == 0 }
   }
 
@@ -53,7 +53,7 @@ package final class EmulatedLaptop {
   private static func command(system: String, folder: String) -> [String] {
     func socket(_ name: String) -> String { "socket,id=\(name),path=\(folder)/\(name),server=on,wait=off" }
     let options = [
-      // The guest's clock counts its instructions, so however slow the emulator is, no time-out of Whorl's notices.
+      // Make the guest's clock count its instructions, so that a slow emulator does not set off Whorl's time-outs.
       ["-accel", "tcg", "-icount", "shift=0,sleep=on"],
       ["-m", "1024", "-nodefaults", "-vga", "std", "-display", "none"],
       ["-kernel", system + "/vmlinuz", "-initrd", system + "/initrd.img"],
@@ -133,7 +133,7 @@ package final class EmulatedLaptop {
     }
     try whileAsleep()
     try control("system_wakeup")
-    // Until the kernel has its serial port back, whatever is sent there is lost.
+    // Wait before sending a command: until the kernel has its serial port back, whatever is sent there is lost.
     sleep(5)
     try wait(for: "the end of the resume") { try run(resumes).output != before }
   }

@@ -1,8 +1,9 @@
 import Foundation
 
-/// The firmware of a Goodix match-on-chip sensor, as far as libfprint's goodixmoc driver uses it. A finger is a name.
+/// The firmware of a Goodix match-on-chip sensor, as far as libfprint's goodixmoc driver uses it. Fingers are
+/// represented by names.
 ///
-/// It reports a finger that is still down as a new touch, and tells of a lift only when an enrolment asks.
+/// The sensor reports a finger that is still down as a new touch, and reports a lift only when an enrolment asks.
 package struct GoodixSensor {
   private enum Command: UInt8 {
     case addToEnrolment = 0xA0
@@ -16,7 +17,7 @@ package struct GoodixSensor {
 
   private struct Template {
     let finger: String
-    /// The driver's name for it: a length, and then the bytes that it committed.
+    /// How the driver identifies the template: a length, and then the bytes that the driver committed.
     let record: [UInt8]
 
     var id: ArraySlice<UInt8> { record.dropFirst(38).prefix(32) }
@@ -25,14 +26,14 @@ package struct GoodixSensor {
   private static let success: UInt8 = 0
   private static let failure: UInt8 = 0x80
 
-  /// The next so many opens get a damaged answer.
+  /// How many of the coming opens get a damaged answer.
   package var opensToFail = 0
-  /// How many seconds it takes over a command, by the first two bytes of that.
+  /// How many seconds the sensor takes over a command, by the command's first two bytes.
   package var delays: [[UInt8]: Double] = [:]
   package var finger: String? { didSet { answerWaitingCommand() } }
   package private(set) var opens = 0
   package private(set) var captures = 0
-  /// Since when it has been waiting for a finger to come down.
+  /// When the sensor began to wait for a finger, or nil if it is not waiting for one.
   package private(set) var listeningSince: Date?
 
   private var templates: [Template] = []
@@ -56,7 +57,7 @@ package struct GoodixSensor {
     let variant = packet[1]
     let payload = Array(packet.dropFirst(8).dropLast(4))
     reset()
-    // A recording of these two shows how long the user took.
+    // Do not delay these two commands: their recorded times are those of the user, not of the sensor.
     if command != .capture, command != .waitForLift {
       Thread.sleep(forTimeInterval: delays[[packet[0], variant]] ?? 0)
     }
@@ -115,7 +116,7 @@ package struct GoodixSensor {
     outbox.append(Self.packet(command, variant: variant, payload))
   }
 
-  /// The header's last two bytes are a checksum of its own, which the driver does not look at.
+  /// Builds a packet. The header's last two bytes are its checksum, which stays zero because the driver ignores it.
   private static func packet(_ command: Command, variant: UInt8, _ payload: [UInt8]) -> [UInt8] {
     let body = [command.rawValue, variant, 0, 0] + UInt16(payload.count + 4).bytes + [0, 0] + payload
     let remainder = body.reduce(UInt32.max) { remainder, byte in
@@ -126,7 +127,7 @@ package struct GoodixSensor {
 }
 
 extension FixedWidthInteger {
-  /// Least significant first, as USB has it.
+  /// The integer's bytes, least significant first, as in USB.
   var bytes: [UInt8] { withUnsafeBytes(of: littleEndian, Array.init) }
 
   init(bytes: some Sequence<UInt8>) { self = bytes.reversed().reduce(0) { $0 << 8 | Self($1) } }

@@ -2,7 +2,7 @@ import Foundation
 import Rig
 import WhorlSystem
 
-/// What the tests do again and again.
+/// Steps that many of the laptop's tests share.
 extension EmulatedLaptop {
   package var console: Console { Console(laptop: self) }
 
@@ -27,7 +27,7 @@ extension EmulatedLaptop {
     }
   }
 
-  /// `whorl status --json`.
+  /// The parsed output of `whorl status --json` for alice.
   package var status: [String: Any] {
     get throws {
       let output = try must("whorl status --json --user alice")
@@ -40,7 +40,8 @@ extension EmulatedLaptop {
   /// How often systemd has had to start the daemon again in this boot.
   package var crashes: Int? { get throws { try Int(must("systemctl show -P NRestarts whorld").trimmed) } }
 
-  /// Call before a step that needs a closed reader: it stays open for a few seconds after each prompt, a login's too.
+  /// Waits until the reader is closed and suspended. Call this before a step that needs a closed reader, since the
+  /// reader stays open for a few seconds after each prompt, including a login's.
   package func waitUntilReaderIsSuspended() throws {
     try must("until grep -q suspended /sys/bus/usb/devices/1-1/power/runtime_status; do sleep 1; done")
   }
@@ -56,8 +57,8 @@ extension EmulatedLaptop {
     try console.expect("uid=0(root)")
   }
 
-  /// Runs a script as a user, outside any login, and touches the reader whenever it listens. It has to succeed.
-  /// `touches` counts those that approved something.
+  /// Runs a script as a user, outside any login, and touches the reader whenever it listens. Throws if the script
+  /// fails. `touches` counts the touches that approved something.
   @discardableResult package func runWithTouches(_ script: String, as user: String = "alice", within seconds: Int = 240)
     throws
     -> (output: String, touches: Int)
@@ -88,7 +89,7 @@ extension EmulatedLaptop {
     try must("echo \(Data(text.utf8).base64EncodedString()) | base64 -d >\(path)")
   }
 
-  /// Puts a file of this folder in /opt.
+  /// Copies a file from Tests/LaptopTests to the laptop's /opt.
   package func copyScript(_ name: String) throws {
     try write(Files.text(checkout + "/Tests/LaptopTests/" + name) ?? "", to: "/opt/" + name)
   }

@@ -22,7 +22,7 @@ package struct USBDevice {
   private static let strings = ["Whorl's tests", "Emulated fingerprint sensor", "EMULATED_MOC_B0"]
 
   package var sensor = GoodixSensor()
-  /// The driver's probe fails if it cannot read the serial number.
+  /// If true, the serial number cannot be read, which makes the driver's probe fail.
   package var hidesSerialNumber = false
 
   private var inbox: [UInt8] = []
@@ -31,13 +31,13 @@ package struct USBDevice {
   /// The ids of the host's reads that wait for the sensor.
   private var reads: [UInt64] = []
 
-  /// Call for each new connection.
+  /// Resets the device, and queues usbredir's hello. Call this for each new connection.
   mutating func powerOn() {
     inbox = []
     reads = []
     hasGreeted = false
     sensor.reset()
-    // Packet sizes, 64-bit ids and 32-bit lengths: QEMU's xHCI takes no device without these.
+    // Announce packet sizes, 64-bit ids and 32-bit lengths: QEMU's xHCI takes no device without these capabilities.
     let capabilities: UInt32 = 1 << 4 | 1 << 5 | 1 << 6
     outbox = Kind.hello.rawValue.bytes + UInt32(68).bytes + UInt32(0).bytes
     outbox += [UInt8](repeating: 0, count: 64) + capabilities.bytes
@@ -86,7 +86,7 @@ package struct USBDevice {
     let vendorClass = [0xFF] + zeros.dropFirst()
     send(.interfaces, UInt32(1).bytes + zeros + vendorClass + zeros + zeros)
 
-    // A slot for each endpoint: those that go out, then those that come in.
+    // The table has a slot for each endpoint: 16 for the OUT endpoints, and then 16 for the IN endpoints.
     let control: UInt8 = 0
     let bulk: UInt8 = 2
     let unused: UInt8 = 255
@@ -97,7 +97,8 @@ package struct USBDevice {
     send(.connect, [fullSpeed, 0xEF, 0, 0] + Self.vendorAndProduct)
   }
 
-  /// The set-up is: endpoint, request, request type, status, and then the 16-bit value, index and length.
+  /// Answers a control transfer. `setup` holds the endpoint, request, request type and status, and then the 16-bit
+  /// value, index and length.
   private mutating func answerControl(_ id: UInt64, setup: [UInt8]) {
     let getStatus: UInt8 = 0
     let getDescriptor: UInt8 = 6

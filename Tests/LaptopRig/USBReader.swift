@@ -4,7 +4,7 @@ import Synchronization
 import WhorlSystem
 import WhorlWire
 
-/// The emulated laptop's reader, and the hand at it. It keeps its prints while it is unplugged.
+/// The emulated laptop's reader, which a test can touch, unplug and plug in. It keeps its prints while it is unplugged.
 package final class USBReader: Sendable {
   private struct State {
     var device = USBDevice()
@@ -50,7 +50,8 @@ package final class USBReader: Sendable {
     }
   }
 
-  /// The sensor has been waiting for as long as a user needs to react to a prompt. A look for the last finger is shorter.
+  /// True if the sensor has been waiting for as long as a user needs to react to a prompt. The daemon's check that the
+  /// last finger has lifted also makes the sensor wait, but for a shorter time.
   package var isInviting: Bool { sensor.listeningSince.map { $0.timeIntervalSinceNow < -0.8 } ?? false }
 
   package func waitUntilListening() throws {
@@ -78,7 +79,7 @@ func connect(to path: String) throws -> Descriptor {
 }
 
 extension Descriptor {
-  /// Nil at the end of the input.
+  /// Returns the next bytes that arrive, or nil at the end of the input.
   func readSome() -> [UInt8]? {
     var buffer = [UInt8](repeating: 0, count: 65536)
     let count = Foundation.read(number, &buffer, buffer.count)

@@ -12,7 +12,7 @@ import WhorlWire
     let console = laptop.console
     for command in ["pkexec id", "run0 id"] {
       for usesFinger in [true, false] {
-        // polkit keeps run0's authorisation for five minutes.
+        // Revoke kept authorisations first, since polkit keeps run0's for five minutes.
         try console.start("pkcheck --revoke-temp").start(command).expect(invitation)
         try laptop.touch("stranger")
         try console.expect("No match")
@@ -33,9 +33,9 @@ import WhorlWire
     try #require(try fetch.finish(within: 300).status == 0, "\(fetch.output)")
     let laptop = try EmulatedLaptop.withWhorl(packages: ["sudo-rs.deb": newer])
     let console = laptop.console
-    // Debian does not make su-rs setuid, as its makers' instructions do.
+    // Make su-rs setuid, as its makers' instructions do. Debian's package does not.
     try laptop.must("chmod u+s /usr/lib/cargo/bin/su")
-    // Debian 13's version gives PAM the same empty answer for Ctrl-D as for Enter.
+    // Debian 13's sudo-rs gives PAM the same empty answer for Ctrl-D as for Enter.
     for (command, success) in [("sudo-rs -k id", "uid=0(root)"), ("su-rs alice -c id", "uid=4001(alice)")] {
       try console.start(command).expect(invitation)
       try laptop.touch("alice")
@@ -70,12 +70,14 @@ import WhorlWire
     try console.press("alt-f3")
     try laptop.wait(for: "the reader stopping") { reader.sensor.listeningSince == nil }
 
-    // The login prompt is the newer request.
+    // Back on the first console, sudo must get the reader, although the login prompt on the second is the
+    // newer request.
     try console.press("alt-f1")
     try reader.touch("alice")
     try console.expect("uid=0(root)")
 
-    // A resumed scan first makes sure that sudo's finger has gone. It drops a touch in that time, and has to say so.
+    // A resumed scan first makes sure that the finger that opened sudo has lifted. It drops a touch that comes in that
+    // time, and has to tell the user so.
     try laptop.waitUntilReaderIsSuspended()
     reader.press("alice")
     let captures = reader.sensor.captures

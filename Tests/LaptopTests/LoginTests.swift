@@ -38,7 +38,7 @@ import WhorlSystem
     try laptop.wait(for: "i3lock's grab") { try laptop.run("pgrep -c i3lock").output.trimmed == "2" }
     if proof != .finger { try laptop.must("export DISPLAY=:7; xdotool type alice-secret; xdotool key Return") }
     if proof == .finger {
-      // A touch in the first moments of a lock counts for nothing.
+      // Wait for the invitation, since a touch in the first moments of a lock is ignored.
       try laptop.must("until grep -qs Touch /run/user/*/whorl/lock-screen; do sleep 1; done", within: 120)
     }
     if proof != .password { try laptop.touch("alice") }
@@ -73,7 +73,7 @@ import WhorlSystem
     try console.expect("Login incorrect")
   }
 
-  /// The script gives alice an encrypted home with the real tools, and leaves it closed.
+  /// Sets Whorl up, and runs `script`, which must give alice an encrypted home with the real tools and leave it closed.
   private func closeHome(with script: String) throws {
     try laptop.install()
     try enableAndEnrol()
@@ -95,7 +95,7 @@ import WhorlSystem
     try laptop.sudoWithFinger()
   }
 
-  /// pam_fscrypt starts threads in its host, and so the finger is offered at an empty answer.
+  /// pam_fscrypt starts threads in its host, so Whorl offers the finger only after an empty answer to the prompt.
   @Test func `a closed fscrypt home takes the password at login, and once it is open the finger works`() throws {
     try closeHome(
       with: """

@@ -5,7 +5,7 @@ import Testing
 import WhorlSystem
 import WhorlWire
 
-/// The security key through /dev/uhid, and the TPM's keys, with nothing of Whorl's on the other side.
+/// The security key through /dev/uhid, and the TPM's keys, used by clients that contain none of Whorl's code.
 @Suite(.needsLaptop) struct PasskeyTests {
   private static let hash = "head -c 32 /dev/zero | base64"
 
@@ -41,7 +41,7 @@ import WhorlWire
     try laptop.console.logInWithPassword()
     try laptop.waitForSecurityKey()
     #expect(try laptop.runWithTouches("python3 /opt/ceremonies.py sign-in; " + login).touches == 2)
-    // A user service is at the seat, as a terminal on a desktop is.
+    // Run ssh as a user service, which counts as being at the seat, like a terminal on a desktop.
     let agent = """
       rm .ssh/id_*; whorl key create laptop >.ssh/authorized_keys
       systemd-run --user -qP -E SSH_AUTH_SOCK=/run/user/4001/whorl/ssh-agent \(login) | cat
@@ -62,9 +62,10 @@ import WhorlWire
     let probe = "sh -c 'fido2-assert -G -t up=false -i /tmp/challenge /dev/hidraw*'"
     try laptop.must("runuser -u alice -- " + probe)
 
-    // A client that is killed leaves nobody to cancel its request.
+    // The scan must end when its client is killed, although that client cannot send a cancel.
     try laptop.must("systemd-run -q -u waiting --uid alice sh -c 'fido2-assert -G -i /tmp/challenge /dev/hidraw*'")
-    // The reader may still be listening to see the last finger go, so only the prompt shows that the request has come.
+    // Wait for the prompt to know that the request has come. The reader may be listening only for the last
+    // finger's lift.
     try laptop.console.expect("sign in to example.org")
     try laptop.reader.waitUntilListening()
     try laptop.must("systemctl kill -s KILL waiting")

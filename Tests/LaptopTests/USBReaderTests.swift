@@ -16,7 +16,8 @@ import Testing
     try console.expect("Lift your finger")
     #expect(try laptop.missesLeft == 4 && reader.sensor.captures > captures + 3)
 
-    // With no lift in between, the right finger is still the same press: it could not have counted as a miss.
+    // With no lift in between, the right finger is still the same press. It must not count as a match, since it could
+    // not have counted as a miss.
     reader.press("alice")
     sleep(2)
     #expect(try !console.text.contains("uid=0"))
@@ -35,7 +36,7 @@ import Testing
     reader.lift()
     try laptop.sudoWithFinger()
 
-    // Once that finger has been seen to go, one that is down before the prompt counts.
+    // Once the reader has seen that finger lift, a finger that is down before the prompt appears does count.
     try console.waitForShell()
     sleep(2)
     reader.press("alice")
@@ -112,7 +113,7 @@ import Testing
       try console.waitForShell()
     }
 
-    // A lock screen may have come up meanwhile, so sudo gives the reader up until Enter.
+    // After a sleep, sudo gives up the reader until Enter is pressed, since a lock screen may have come up meanwhile.
     try console.start("sudo id").expect(invitation)
     try laptop.suspend()
     try console.expect("press Enter").type("\n")
@@ -135,7 +136,7 @@ import Testing
     try laptop.console.expect("uid=0(root)")
     #expect(laptop.reader.sensor.opens == opens + 1)
 
-    // Not even a finger that stays keeps it on.
+    // The reader is suspended even if the finger stays on it.
     try laptop.console.start("sudo id")
     try laptop.reader.waitUntilListening()
     laptop.reader.press("alice")

@@ -30,7 +30,7 @@ printOutput(
   #"<svg xmlns="http://www.w3.org/2000/svg" width="620" height="160" font-family="monospace" font-size="15">"#)
 printOutput(##"<rect width="620" height="160" rx="8" fill="#1d1f21"/>"##)
 for (number, frame) in frames.enumerated() {
-  // Where nothing is animated, the first frame shows.
+  // Only the first frame starts opaque, so that it is the one shown by a viewer that does not animate.
   let values = frames.indices.map { $0 == number ? "1" : "0" }.joined(separator: ";")
   printOutput(##"<g opacity="\##(number == 0 ? 1 : 0)" fill="#e8e8e8">"##)
   printOutput(

@@ -4,7 +4,7 @@ import WhorlWire
 
 extension Sandbox {
   package static let agentSocket = "/run/user/4001/whorl/ssh-agent"
-  /// Starts a script of alice's that is to use whorl-agent.
+  /// The prefix for a script of alice's that is to use whorl-agent.
   package static let usingAgent = "export SSH_AUTH_SOCK=\(agentSocket); cd; "
 
   /// Starts alice's whorl-agent in the foreground, with `variables` in its environment.
@@ -23,7 +23,7 @@ extension Sandbox {
     try must("whorl key create \(name) \(flags) >~/\(name).pub", as: "alice")
   }
 
-  /// A real sshd on this sandbox's own loopback, which alice's ssh knows as `server`, and which takes all of her keys.
+  /// Starts a real sshd on the sandbox's own loopback. alice's ssh knows it as `server`, and it accepts all her keys.
   package func startSSHServer() throws {
     try must(
       """

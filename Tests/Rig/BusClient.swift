@@ -52,7 +52,7 @@ package final class BusClient: Sendable {
 
   package func takeSignals() -> [String] { heard.withLock { exchange(&$0, with: []) } }
 
-  /// Waits for a signal that contains `text`, and returns all up to and including it.
+  /// Waits for a signal that contains `text`. Takes and returns the recorded signals up to and including that one.
   @discardableResult package func expect(_ text: String) throws -> [String] {
     try eventually("the signal “\(text)” among \(signals)", within: 10) { signals.contains { $0.contains(text) } }
     return heard.withLock { heard in
@@ -62,7 +62,7 @@ package final class BusClient: Sendable {
     }
   }
 
-  /// Dictionaries and lists come sorted, since their order means nothing.
+  /// Formats a value as text. Dictionaries and lists are sorted, since their order means nothing.
   private static func describe(_ value: BusValue) -> String {
     switch value {
     case .bool(let flag): String(flag)

@@ -11,7 +11,8 @@ package final class Laptop {
   package private(set) var daemon: Program
   private let command: String
 
-  /// A nil `kind` runs the simulator instead. Alice's finger, if she has one, is named `alice`.
+  /// Starts whorld on a virtual reader, or on the simulator if `kind` is nil. With `enrolled`, alice gets a finger,
+  /// which is named `alice`.
   package init(
     _ kind: VirtualReader.Kind? = .identifying, in sandbox: Sandbox? = nil, enrolled: Bool = true, prefix: String = "",
     flags: String = "--tpm none"
@@ -25,7 +26,7 @@ package final class Laptop {
     if kind == nil { try self.sandbox.must("whorl sim enrolled on --user alice") } else { try enroll("alice") }
   }
 
-  /// A simulator that serves any caller. login needs that here, since a sandbox has no virtual console.
+  /// Returns a laptop whose simulator serves any caller. Tests of login need that, as a sandbox has no virtual console.
   package static func ignoringPresence() throws -> Laptop { try Laptop(nil, flags: "--tpm none --ignore-presence") }
 
   private static func start(_ command: String, in sandbox: Sandbox) throws -> Program {
@@ -63,7 +64,7 @@ package final class Laptop {
     try sandbox.enroll(user, finger, with: name ?? user, at: reader)
   }
 
-  /// `whorl status --json`.
+  /// Returns the parsed output of `whorl status --json`.
   package func status(of user: String = "alice") throws -> [String: Any] {
     let output = try sandbox.must("whorl status --json --user \(user)")
     return try JSONSerialization.jsonObject(with: Data(output.utf8)) as? [String: Any] ?? [:]

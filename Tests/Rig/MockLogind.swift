@@ -10,7 +10,7 @@ package func blocking<Value: Sendable>(_ work: @escaping @Daemon () async throws
   }.get()
 }
 
-/// logind's side of the bus, with states that a test sets.
+/// The sessions, whose ids are `0`, `1` and `2` by their position.
 package final class MockLogind: Sendable {
   package struct Session: Sendable {
     package var uid: UInt32 = 4001
@@ -26,13 +26,13 @@ package final class MockLogind: Sendable {
   @Daemon package final class State {
     /// Named `0`, `1` and `2` by their position.
     package var sessions = [Session()]
-    /// The session that every caller is in; nil for none.
+    /// The index of the session that every caller is in, or nil if callers are in no session.
     package var callersSession: Int? = 0
     package var lidIsShut = false
     package var isFrozen = false
-    /// The next so many `ListSessions` fail, as they do when the bus has too many calls open.
+    /// How many of the coming `ListSessions` calls fail, as they do when the bus has too many calls open.
     package var overloads = 0
-    /// The state of the home of every user, if systemd-homed is played too.
+    /// The state of every user's home, as systemd-homed reports it after `playHomed`.
     package var home = "active"
     fileprivate var inhibitors: [Descriptor] = []
   }
@@ -103,7 +103,7 @@ package final class MockLogind: Sendable {
     }
   }
 
-  /// Changes the state and announces it. Like the real one, it announces nothing of the lid.
+  /// Changes the state and announces the change. Like the real logind, it does not announce a change of the lid.
   package func change(_ body: @escaping @Daemon (State) -> Void) throws {
     try blocking { [self] in
       body(state)
@@ -116,7 +116,7 @@ package final class MockLogind: Sendable {
 
   package func leaveBus() { bus.close() }
 
-  /// What `loginctl unlock-session` sends.
+  /// Emits the `Unlock` signal, as `loginctl unlock-session` makes logind do.
   package func askToUnlock() { bus.emit("Unlock", of: Self.name + ".Session", at: Self.path(0), []) }
 
   package func playHomed() throws {
@@ -137,7 +137,7 @@ package final class MockLogind: Sendable {
 
   package var isSleepInhibited: Bool { inhibitorCount > 0 }
 
-  /// Returns when the machine may sleep: when every inhibitor has been let go.
+  /// Announces sleep, and returns when every inhibitor has been released, so that the machine could sleep.
   package func sleep() throws {
     try eventually("a sleep inhibitor") { isSleepInhibited }
     bus.emit("PrepareForSleep", of: Self.name + ".Manager", at: Self.path, [.bool(true)])

@@ -2,15 +2,15 @@ import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
-/// polkit's side of the bus. Actions go by the last part of their names.
+/// polkit's side of the bus. Tests name an action by the last part of its id.
 package final class MockPolkit: Sendable {
   @Daemon package final class State {
     package var denied: Set<String> = []
-    /// Checks of these wait for `answerSlowChecks`.
+    /// The actions whose checks get no answer until `answerSlowChecks` is called.
     package var slow: Set<String> = []
     /// The id of a kept authorisation, which every answer then names.
     package var kept: String?
-    /// When set, a check has to ask the user, and then keeps an authorisation of this id.
+    /// If set, a check succeeds only when it may ask the user, and polkit then keeps an authorisation with this id.
     package var keepsAfterAsking: String?
     fileprivate var waiting: [BusCall] = []
 
@@ -54,7 +54,7 @@ package final class MockPolkit: Sendable {
 
   package func change(_ body: @escaping @Daemon (State) -> Void) { Loop.sync { [state] in body(state) } }
 
-  /// Gives the name up and takes it again, as a restart does.
+  /// Releases polkit's bus name and takes it again, as a restart of polkitd does.
   package func restart() throws {
     try blocking { [bus] in
       try await bus.call(.bus, "ReleaseName", [.string("org.freedesktop.PolicyKit1")])

@@ -8,7 +8,8 @@ package struct RigError: Error, CustomStringConvertible {
   package init(_ description: String) { self.description = description }
 }
 
-/// Polls until something holds. The limit only ends a test that has failed already; no test passes by being quick.
+/// Polls until `condition` holds. The time limit only ends a test that has failed already; no test passes by
+/// being quick.
 package func eventually(_ what: @autoclosure () -> String, within seconds: Int = 20, _ condition: () throws -> Bool)
   throws
 {
@@ -29,7 +30,8 @@ package final class Program: Sendable {
 
   private let child: Subprocess
   private let ours: Descriptor
-  /// Kept open, so that a terminal's settings and unread input can be looked at after the program has ended.
+  /// The program's end of the terminal or socket. It is kept open, so that a test can look at the terminal's settings
+  /// and unread input after the program has ended.
   private let theirs: Descriptor
   private let state = Mutex(State())
 
@@ -54,7 +56,8 @@ package final class Program: Sendable {
       var buffer = [UInt8](repeating: 0, count: 65536)
       while true {
         _ = waitForInput(on: [ours.number, exited.descriptor], until: nil)
-        // One look at both could see the exit, and miss the output that came just before it.
+        // Poll the output again by itself. One poll of both could see the exit, and miss output that came just
+        // before it.
         if waitForInput(on: [ours.number], until: Deadline(in: 0)).isEmpty { break }
         let count = read(ours.number, &buffer, 65536)
         guard count > 0 else { break }

@@ -4,7 +4,8 @@ import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
-/// Plays whorl-relay, and a client behind it, where there is no /dev/uhid. The laptop's tests have the real ones.
+/// Stands in for whorl-relay and for a CTAP client behind it, where there is no /dev/uhid. LaptopTests has the
+/// real ones.
 package final class RelayStandIn {
   package static let clientHash = [UInt8](repeating: 7, count: 32)
 
@@ -13,7 +14,7 @@ package final class RelayStandIn {
   package private(set) var channel: [UInt8] = [255, 255, 255, 255]
   package private(set) var keepAlives = 0
 
-  /// This switches passkeys on.
+  /// Makes the relay's socket, which switches passkeys on.
   package init(in sandbox: Sandbox) throws {
     listener = try Descriptor(listeningAt: sandbox.outside("/run/whorl/passkeys"), mode: 0o666)
   }
@@ -91,6 +92,6 @@ extension CBOR {
   package subscript(key: CBOR) -> CBOR? { if case .map(let pairs) = self { pairs[key] } else { nil } }
   package var content: [UInt8] { if case .bytes(let bytes) = self { bytes } else { [] } }
 
-  /// The id in the response to a registration.
+  /// The new credential's id, if this value is the response to a registration.
   package var newCredentialID: [UInt8] { Array((self[2]?.content ?? []).dropFirst(55).prefix(32)) }
 }

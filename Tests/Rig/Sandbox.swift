@@ -11,13 +11,14 @@ package let checkout = #filePath.parentFolder.parentFolder.parentFolder
 package let testData = environmentValue("WHORL_TEST_DATA")
 
 /// A machine of its own for one test: private namespaces in which Whorl is installed, and alice and bob have accounts.
-/// Nothing that happens inside reaches the real machine, and every process inside ends with it.
+/// Nothing that happens inside reaches the real machine, except for keys in the kernel's keyring, and every process
+/// inside ends with the sandbox.
 package final class Sandbox: Sendable {
   /// Where `make test` has installed the build.
   package static let stage = environmentValue("WHORL_TEST_STAGE")
   package static var isPossible: Bool { stage != nil && geteuid() == 0 }
 
-  /// What pam-auth-update makes of Whorl's profile.
+  /// The common-auth that pam-auth-update generates with Whorl's profile.
   package static let debianStack = """
     auth [success=2 conv_err=die default=ignore] pam_whorl.so
     auth [success=1 default=ignore] pam_unix.so nullok try_first_pass
@@ -46,8 +47,8 @@ package final class Sandbox: Sendable {
 
   /// Boots a whole system instead, on a throw-away layer over `root`.
   package init(booting root: String) throws {
-    // Debian 13's systemd needs the unified hierarchy, GDM's keyring the right to lock memory, and whorld the kernel's
-    // keyring.
+    // Debian 13's systemd needs the unified cgroup hierarchy, GDM's keyring needs the right to lock memory, and whorld
+    // needs the kernel's keyring calls.
     holder = try Program([
       "env", "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1", "systemd-nspawn", "--quiet", "--private-network", "--register=no",
       "--keep-unit", "--volatile=overlay", "--console=pipe", "--capability=CAP_IPC_LOCK",
@@ -63,16 +64,18 @@ package final class Sandbox: Sendable {
       closeVaults()
       kill(first, SIGKILL)
     }
-    // nsenter stops along with its child, and the namespace lasts until it has gone on and reaped that.
+    // Continue every program: nsenter stops when its child does, and the namespace lasts until nsenter has reaped
+    // that child.
     for program in running.withLock({ $0 }) { try? program.signal(SIGCONT) }
     _ = try? holder.finish()
     rmdir(scratch)
   }
 
-  /// Does to the open vaults what a boot does. The kernel's keyring is the one thing that sandboxes share with the machine.
+  /// Closes the open vaults as a reboot would, by removing their keys from the kernel's keyring. That keyring is the
+  /// one thing that sandboxes share with the real machine.
   package func closeVaults() { KernelKeyring.removeAllKeys(in: VaultLayout(state: outside("/var/lib/whorl"))) }
 
-  /// The path by which this process reaches a file inside.
+  /// Returns the path by which the test process, outside the sandbox, reaches a file inside it.
   package func outside(_ path: String) -> String { "/proc/\(first)/root" + path }
 
   package func write(_ text: String, to path: String, mode: mode_t = 0o644) throws {

@@ -4,7 +4,7 @@ import WhorlWire
 package struct Seeded: RandomNumberGenerator {
   private var state: UInt64
 
-  /// `WHORL_TEST_SEED` moves every test to other histories.
+  /// `WHORL_TEST_SEED` is mixed into every seed, so that setting it gives all tests other random sequences.
   package init(_ seed: Int) {
     state = UInt64(seed) &+ (environmentValue("WHORL_TEST_SEED").flatMap { UInt64($0) } ?? 0) << 32
   }

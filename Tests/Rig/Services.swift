@@ -5,7 +5,8 @@ import WhorlWire
 extension Sandbox {
   /// Starts a system bus, and returns the address by which this process reaches it.
   @discardableResult package func startBus() throws -> String {
-    // The mocks run as root. No service may be started by the bus, unless a test puts it back.
+    // Let root own any name, since the mocks run as root. The activation files are deleted below, so that the bus
+    // starts no service unless a test puts its file back.
     let policy = "<policy user='root'><allow own='*'/><allow send_destination='*'/></policy>"
     try write("<busconfig>\(policy)</busconfig>", to: "/etc/dbus-1/system.d/mocks.conf")
     try start(
@@ -14,7 +15,8 @@ extension Sandbox {
     return "unix:path=" + outside("/run/dbus/system_bus_socket")
   }
 
-  /// A bus and the real polkitd. `test.open`, and changing fingers, take the user's own authentication.
+  /// Returns a sandbox with a bus and the real polkitd. The action `test.open`, and changing fingers, require the
+  /// user's own authentication.
   package static func withPolkit(stage: String? = Sandbox.stage) throws -> Sandbox {
     let sandbox = try Sandbox(stage: stage)
     let action =
@@ -36,7 +38,8 @@ extension Sandbox {
     return sandbox
   }
 
-  /// In a booted system, gives whorld and fprintd a virtual reader. The rest of each unit, sandbox included, is as shipped.
+  /// In a booted system, gives whorld and fprintd a virtual reader. The rest of each systemd unit, including its
+  /// sandboxing, is as shipped.
   package func addVirtualReader(whorldFlags: String = "") throws -> VirtualReader {
     let socket = "/run/reader/socket"
     let reader = "[Service]\nEnvironment=FP_VIRTUAL_DEVICE=\(socket)\nRuntimeDirectory=reader\n"
@@ -61,7 +64,7 @@ extension Sandbox {
   /// Gives the keyboard to pinentry, on the display of `startDisplay`.
   package func focusDialog() throws {
     let focus = "DISPLAY=:7 xdotool search --sync --onlyvisible --name Authentication windowfocus --sync sleep 0.3"
-    // The search fails if a window closes while it runs, as the previous dialog's may.
+    // Retry, because xdotool's search fails if a window closes while it runs, as the previous dialog's may.
     try eventually("the dialog having the focus") { try run(focus).status == 0 }
   }
 
@@ -76,7 +79,7 @@ extension Sandbox {
     for stage in 1...5 {
       try reader.touch(name)
       try enrolment.expect("\(stage)/5")
-      // The image reader looks for the next finger only once it has seen this one go.
+      // Pause, since the image reader looks for the next finger only once it has seen this one lift.
       if reader.kind == .image { usleep(50_000) }
     }
     try enrolment.expect("Enrolled").finish()

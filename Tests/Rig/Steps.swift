@@ -5,18 +5,19 @@ import WhorlSystem
 package let invitation = "or type your password."
 
 extension Program {
-  /// The name of the test host's next result.
+  /// Waits for the test host's next result, and returns its name, such as `PAM_SUCCESS`.
   package func result() throws -> String {
     try expect("result: ").expect("\n")
     return output.components(separatedBy: "result: ").last?.components(separatedBy: " ").first ?? ""
   }
 
-  /// Whether `id` ran as root.
+  /// Waits for the program to end, and returns true if `id` ran as root.
   package func becameRoot() throws -> Bool { try finish().output.contains("uid=0(root)") }
 }
 
 extension Sandbox {
-  /// Gives the vault its password, unless it is open. `answers` are the lines to type.
+  /// Opens the user's vault, if it is not open yet. `answers` are the lines to type; the default is the
+  /// user's password.
   package func openVault(of user: String = "alice", typing answers: String...) throws {
     let lines = answers.isEmpty ? [user + "-secret"] : answers
     try must("whorl vault open", as: user, input: lines.joined(separator: "\n") + "\n")
@@ -35,7 +36,7 @@ extension Laptop {
 
   package func waitUntilUnlocked() throws { try eventually("the lock being lifted") { try missesLeft() == 5 } }
 
-  /// The entries in pam_faillock's tally.
+  /// Returns the number of alice's failures in pam_faillock's tally.
   package func failedLogins() throws -> Int {
     try sandbox.must("faillock --user alice").lines.count { $0.hasSuffix(" V") }
   }

@@ -8,7 +8,7 @@ extension Sandbox {
   /// whorld's flags for the TPM that `startTPM` starts.
   package static let tpmFlags = "--tpm swtpm:path=/run/tpm"
 
-  /// Starts swtpm. Another `state` is another TPM, or the same after it has been cleared.
+  /// Starts swtpm. A different `state` folder acts as another TPM, or as the same one after it has been cleared.
   @discardableResult package func startTPM(state: String = "/run/tpm-state") throws -> Program {
     let sockets = "--server type=unixio,path=/run/tpm --ctrl type=unixio,path=/run/tpm.ctrl"
     let tpm = try start(
@@ -19,7 +19,7 @@ extension Sandbox {
   }
 }
 
-/// Stands between whorld and swtpm, notes each command, and can hold it up for as long as a real chip takes.
+/// A proxy between whorld and swtpm that records each command, and can delay it for as long as a real chip takes.
 package final class TPMProxy: Sendable {
   package enum Command: UInt32, Sendable {
     case createPrimary = 0x131
@@ -32,7 +32,8 @@ package final class TPMProxy: Sendable {
   }
 
   package static let flags = "--tpm swtpm:path=/run/proxy"
-  /// In milliseconds. Chips differ widely; these are of the order that their users report.
+  /// The milliseconds that a real TPM takes over each command. Chips differ widely; these times are of the order that
+  /// their users report.
   package static let chipPace: [Command: Int] = [
     .createPrimary: 2000, .create: 500, .load: 150, .sign: 100, .contextLoad: 50, .other: 10,
   ]
@@ -71,7 +72,7 @@ package final class TPMProxy: Sendable {
     whorl_send(client.number, answer, answer.count)
   }
 
-  /// Both directions have a tag of two bytes, the whole size in four, and a code in four.
+  /// Reads one TPM command or response. Both begin with a tag of two bytes, the whole size in four, and a code in four.
   fileprivate static func message(from socket: Descriptor) throws -> [UInt8] {
     var bytes: [UInt8] = []
     var chunk = [UInt8](repeating: 0, count: 4096)
@@ -92,12 +93,12 @@ extension Sandbox {
     case endorsement = 0x0B
   }
 
-  /// TPM2_HierarchyChangeAuth, with the password “x”.
+  /// Sets the hierarchy's password to “x”, with TPM2_HierarchyChangeAuth.
   package func setPassword(of hierarchy: TPMHierarchy) throws {
     try sendToTPM(code: 0x29, authorisedBy: hierarchy, parameters: [0, 1, 0x78])
   }
 
-  /// TPM2_Clear, as a firmware update may send it.
+  /// Clears the TPM with TPM2_Clear, as a firmware update may do.
   package func clearTPM() throws { try sendToTPM(code: 0x26, authorisedBy: .lockout, parameters: []) }
 
   /// How many wrong passwords count towards the TPM's lockout.

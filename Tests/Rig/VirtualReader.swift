@@ -3,7 +3,7 @@ import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
-/// The far end of one of libfprint's virtual readers.
+/// The test's side of one of libfprint's virtual readers, through which it sends touches and errors.
 package final class VirtualReader {
   package enum Kind: String, Sendable, CaseIterable {
     case verifying = "FP_VIRTUAL_DEVICE"
@@ -24,10 +24,10 @@ package final class VirtualReader {
     self.path = path
   }
 
-  /// The driver listens only while the reader is open.
+  /// True if the daemon has the reader open. The driver listens on its socket only then.
   package var isOpen: Bool { (try? Descriptor(connectingTo: path)) != nil }
 
-  /// Sends each command and waits until the driver has taken it. Returns what it answered.
+  /// Sends each command and waits until the driver has taken it. Returns the driver's answers.
   @discardableResult package func send(_ commands: String...) throws -> String {
     var answer = ""
     for command in commands {
@@ -39,7 +39,7 @@ package final class VirtualReader {
     return answer
   }
 
-  /// For a daemon that may die at any moment.
+  /// Sends a command if the reader is open, and ignores failures. This is for a daemon that may die at any moment.
   package func sendIfOpen(_ command: String) {
     guard let socket = try? Descriptor(connectingTo: path) else { return }
     whorl_send(socket.number, command, command.utf8.count)
@@ -52,7 +52,8 @@ package final class VirtualReader {
     try write(toImageReader: Self.imageMessage(finger))
   }
 
-  /// The width and the height as native integers, then the grey bytes.
+  /// Returns a test image in the image reader's format: the width and the height as native integers, then the
+  /// grey bytes.
   package static func imageMessage(_ name: String) throws -> [UInt8] {
     guard let testData, let file = try Files.read("\(testData)/prints/\(name).pgm") else {
       throw RigError("no image \(name)")
@@ -62,7 +63,7 @@ package final class VirtualReader {
     return [width, height].withUnsafeBytes(Array.init) + file.suffix(Int(width * height))
   }
 
-  /// A negative width is a command.
+  /// Sends a command to the image reader, whose protocol takes a negative width as a command's code.
   package func sendImageCommand(_ width: Int32, _ argument: Int32) throws {
     try write(toImageReader: [width, argument].withUnsafeBytes(Array.init))
   }

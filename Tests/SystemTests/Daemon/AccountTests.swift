@@ -26,7 +26,8 @@ import WhorlSystem
     try sandbox.must("find /var/lib/fprint /var/lib/whorl/vault -type f | sort | xargs sha256sum")
   }
 
-  /// Reads the secret that is tied to the set of fingers, so the prints and their token have to be whole too.
+  /// Checks that the user's data still works. One secret is tied to the current set of fingers, so reading it also
+  /// shows that the prints and their enrolment token are intact.
   private func expectAllToWork(for user: String) throws {
     try sandbox.openVault(of: user, typing: "alice-secret")
     let get = try sandbox.start("whorl secret get current", as: user, onTerminal: true)
@@ -143,7 +144,8 @@ import WhorlSystem
         if try sandbox.must("whorl account").contains(name + ":deleted") { source += ":deleted" }
       }
 
-      // strace counts each thread's calls, and each step has a thread, so a path picks the step.
+      // Pick the step to kill by its path, not by a count: strace counts calls per thread, and each step has its
+      // own thread.
       let folder = random.pick(["whorl/accounts", "whorl/enrolment", "whorl/vault/users/" + new, "fprint"])
       let kill = "-P /var/lib/\(folder) -e inject=fsync:signal=KILL:when=\(1 + random.below(2))"
       let killer = try sandbox.start("exec strace -f -o /dev/null \(kill) -p $(pidof whorld)").expect("attached")

@@ -53,7 +53,7 @@ import WhorlSystem
 
   @Test func `a directory server that stalls costs nobody else the finger`() throws {
     let laptop = try Laptop(.verifying)
-    // nslcd's socket, with nothing behind it that answers. The NSS module is the real one.
+    // Open nslcd's socket with nothing behind it that answers. The NSS module is the real one.
     try laptop.sandbox.write("passwd: files ldap\ngroup: files\nshadow: files", to: "/etc/nsswitch.conf")
     let server = try laptop.sandbox.start(
       "mkdir -p /run/nslcd; exec systemd-socket-activate -l /run/nslcd/socket sleep 600"

@@ -130,7 +130,7 @@ import WhorlSystem
     try laptop.reboot()
     try sandbox.openVault(of: "carol", typing: "second", "carol-secret")
 
-    // While the vault is open, it follows any password that the daemon checks.
+    // An open vault is wrapped again under any new password that the daemon checks.
     try changePassword(to: "third", in: sandbox)
     try sandbox.must("whorl unlock", as: "carol", input: "third\n")
     try laptop.reboot()
@@ -191,7 +191,7 @@ import WhorlSystem
     #expect(try laptop.sandbox.run("whorl unlock", as: "carol", input: "carol-secret\n").status == 3)
     #expect(try laptop.sandbox.run("whorl doctor --json --user carol").output.contains("account-refused") == strict)
 
-    // A locker makes no account check of its own.
+    // Use a locker, which makes no account check of its own, so that only the daemon's check can refuse.
     let locker = try laptop.pam("swaylock", user: "carol", "--answer ''")
     try eventually("the locker's verdict") {
       laptop.reader.sendIfOpen("SCAN carol")

@@ -73,12 +73,13 @@ import WhorlWire
     #expect(interrupted >= 4)
   }
 
-  /// A setuid crowd is root to the kernel, as the other user's sudo is.
+  /// With mode 4755 the crowd is setuid, so the kernel reports it as root, just like the other user's sudo.
   @Test(arguments: ["755", "4755"])
   func `500 slow, silent and flooding clients of one user keep nobody else out`(mode: String) throws {
     let laptop = try Laptop()
     try laptop.sandbox.must("install -m \(mode) /usr/local/bin/whorl-test-host /usr/bin/crowd")
-    // A sanitized daemon is too slow to take 500 connections before the module gives it up.
+    // Use fewer connections under a sanitizer, where the daemon is too slow to accept 500 before the PAM module
+    // times out.
     let size = environmentValue("WHORL_SANITIZER") == nil || mode == "755" ? 500 : 200
     let crowd = try laptop.sandbox.start("exec crowd crowd \(size)", as: "bob").expect("crowding")
     try laptop.daemon.expect("too many connections")

@@ -87,7 +87,7 @@ import WhorlSystem
     let laptop = try Laptop(nil)
     try laptop.sandbox.createKey("a")
     try laptop.sandbox.createKey("b")
-    // Reading this file from its start gives EIO.
+    // Make a key's file unreadable: reading /proc/self/mem from its start gives EIO.
     try laptop.sandbox.must("ln -sf /proc/self/mem /var/lib/whorl/vault/users/alice/*/keys/61")
     #expect(try laptop.sandbox.must("whorl key list", as: "alice") == "a\tdamaged\nb\tuser-presence\tvault\n")
     let agent = try laptop.sandbox.startAgent()

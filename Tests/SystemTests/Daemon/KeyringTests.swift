@@ -20,7 +20,8 @@ import WhorlSystem
 
   private func state(on laptop: Laptop) throws -> String? { try laptop.status()["keyring"] as? String }
 
-  /// What the modules after a match are given. pam_exec asks if there is nothing, and is answered with `asked`.
+  /// Logs in by finger, and returns the password that the modules after the match are given. If they get none, pam_exec
+  /// prompts for one, and the result is the host's answer, `asked`.
   private func token(
     on laptop: Laptop, service: String = "gdm-fingerprint", as caller: String = "root", finger: String = "",
     prefix: String = "", after: String = ""
@@ -85,7 +86,7 @@ import WhorlSystem
   @Test func `a changed password is never released, and the next one that is typed takes its place`() throws {
     let laptop = try laptop()
     try laptop.sandbox.must("cp /etc/shadow /run/shadow; echo alice:new-secret | chpasswd -c SHA512")
-    // Root lets the finger in again, without the new password.
+    // Lift the lock as root, so that the finger works again without the daemon having seen the new password.
     try laptop.sandbox.must("whorl unlock --user alice")
     #expect(try token(on: laptop) == "asked" && state(on: laptop) == "passwordChanged")
     #expect(try laptop.sandbox.run("whorl doctor --json", as: "alice").output.contains("keyring-needs-password"))

@@ -14,7 +14,7 @@ import Testing
     try laptop.setStack("@include common-auth", of: "swaylock")
   }
 
-  /// Why alice's own process would get no reader.
+  /// Returns why a process of alice's would get no reader, or "none" if it would get one.
   private func obstacle(_ prefix: String = "", onTerminal: Bool = false) throws -> String {
     let output = try laptop.sandbox.start(prefix + " whorl status --json", as: "alice", onTerminal: onTerminal).finish()
       .output
@@ -127,7 +127,7 @@ import Testing
     try logind.change { $0.lidIsShut = false }
     try locker.expect("info: ")
 
-    // And again, from the middle of a scan, with a reader that fails as it wakes.
+    // Sleep again, this time in the middle of a scan, and with a reader that fails as it wakes.
     try logind.sleep()
     #expect(!laptop.reader.isOpen)
     try logind.wake()

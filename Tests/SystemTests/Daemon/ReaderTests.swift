@@ -12,7 +12,7 @@ import WhorlSystem
     try older.expect("The reader is in use by /usr/bin/whorl.")
     try laptop.reader.touch("alice")
     #expect(try newer.finish().status == 0)
-    // The finger is still on the reader.
+    // This immediate touch stands for the same finger, still on the reader. It must not count for the older request.
     try laptop.reader.touch("alice")
     try older.expect("Try again.")
     #expect(older.status == nil)
@@ -107,7 +107,7 @@ import WhorlSystem
     let named = try laptop.sandbox.start("whorl verify right-ring-finger", as: "alice").expect("reader")
     try laptop.reader.touch("ring")
     try named.expect("Matched right-ring-finger")
-    // A match does not wait for this file.
+    // Wait for the file, since the daemon reports a match without waiting until the usual finger has been written.
     try eventually("the finger being noted") {
       laptop.sandbox.text("/var/lib/whorl/usual-finger/alice").contains("ring")
     }
@@ -119,7 +119,8 @@ import WhorlSystem
     let laptop = try Laptop()
     let folder = "/var/lib/fprint/alice/virtual_device_storage/0/"
     var print = try #require(laptop.sandbox.read(folder + "7"))
-    // The kind, just after the magic. SDCP's prints differ from the usual ones in nothing else.
+    // Set the print's kind, the byte after the magic, to SDCP's. Such prints differ from the usual ones in
+    // nothing else.
     print[3] = 3
     try laptop.sandbox.write(print, to: folder + "1")
     try laptop.restart()

@@ -3,13 +3,13 @@ import Rig
 import Testing
 import WhorlSystem
 
-/// A setting that keeps the finger from a program does so, even if it is mistyped.
+/// A setting that denies a program the finger takes effect, even if it is mistyped.
 @Suite(.sandboxed) struct RestrictionTests {
   private let laptop: Laptop
 
   init() throws { laptop = try Laptop() }
 
-  /// Returns what the command showed before it was given the password.
+  /// Runs a command that must ignore a touch and take the password. Returns the command's output.
   private func promptOfPasswordOnly(_ command: String, showing text: String = "") throws -> String {
     let program = try laptop.terminal("exec " + command).expect("assword")
     if !text.isEmpty { try eventually("“\(text)” in:\n\(program.output)") { program.output.contains(text) } }

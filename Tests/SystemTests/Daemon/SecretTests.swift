@@ -127,7 +127,7 @@ import WhorlWire
     try laptop.store("item-7", "none")
     #expect(try laptop.sandbox.must("whorl secret list | wc -l", as: "alice", within: 200) == "10000\n")
 
-    // However often she lists them, another user's touch is answered.
+    // However often alice lists her secrets, another user's touch is answered.
     try laptop.sandbox.must("whorl sim enrolled on --user bob")
     let loops = try laptop.sandbox.start(
       "for n in $(seq 8); do while whorl secret list >/dev/null; do :; done & done; sleep 1; echo listing; wait",

@@ -58,7 +58,7 @@ import WhorlSystem
     try cancelled.expect("Cancelled.")
   }
 
-  /// The sandbox hides /home, where the checkout may be.
+  /// Copies the sources into the sandbox, which cannot see a checkout under /home.
   private func copyCheckout(to folder: String, in sandbox: Sandbox) throws {
     let archive = sandbox.outside("/run/whorl.tar")
     try #require(
@@ -128,7 +128,7 @@ import WhorlSystem
       for symbol in graph.symbols where symbol.location != nil {
         let name = symbol.pathComponents.joined(separator: ".")
         current.insert(name + " " + (symbol.identifier["precise"] ?? ""))
-        // Apple documents its own constants.
+        // Apple's constants need no comment, since Apple documents them.
         #expect(symbol.docComment != nil || name.hasPrefix("errSec") || name.hasPrefix("kSec"), "\(name)")
       }
     }

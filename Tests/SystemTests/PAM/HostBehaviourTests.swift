@@ -3,7 +3,7 @@ import Rig
 import Testing
 import WhorlSystem
 
-/// What sudo, su, doas and login do at their prompts without Whorl, they do with it. Each test runs both ways.
+/// sudo, su, doas and login behave at their prompts with Whorl as they do without it. Each test runs both ways.
 @Suite(.sandboxed) struct HostBehaviourTests {
   private func laptop(withWhorl: Bool, sudoers: String = "", forLogin: Bool = false) throws -> Laptop {
     let laptop = try forLogin ? Laptop.ignoringPresence() : Laptop(.verifying)
@@ -60,7 +60,8 @@ import WhorlSystem
 
   @Test(arguments: [false, true]) func `an askpass program gets its signals`(withWhorl: Bool) throws {
     let laptop = try laptop(withWhorl: withWhorl)
-    // Bash, unlike dash, leaves the mask alone. The sleep would outlast the test if the signal were blocked.
+    // Use bash, which unlike dash keeps the signal mask that it inherits. If a signal were blocked, the sleep would
+    // outlast the test.
     let script =
       "#!/bin/bash\nfor name in TERM HUP ALRM; do sleep 600 & sleep 0.1; kill -$name $!; wait; done; echo alice-secret"
     try laptop.sandbox.write(script, to: "/run/askpass", mode: 0o755)
@@ -76,7 +77,8 @@ import WhorlSystem
       return try [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGALRM, SIGUSR1, SIGWINCH, SIGCHLD].map { signal in
         let shell = try laptop.terminal(command + "; echo status $?.").expect("assword")
         if withWhorl { try shell.expect(invitation) }
-        // The host prints its prompt a moment before it waits for the answer, and would miss a signal in between.
+        // Pause first: the host prints its prompt a moment before it waits for the answer, and would miss a signal
+        // in between.
         usleep(100_000)
         try shell.signal(signal, to: command.words[0])
         try? eventually("the prompt's end", within: 1) { shell.status != nil }

@@ -13,7 +13,7 @@ import WhorlSystem
     try laptop.sandbox.write("permit alice", to: "/etc/doas.conf", mode: 0o400)
     try laptop.sandbox.write("echo in-$((6*7)); exit", to: "/home/alice/.profile")
     for usesFinger in [true, false] {
-      // login hangs up its terminal, which would end a shell that leads the session in its place.
+      // Use exec: login hangs up its terminal, which would end a shell that led the session in login's place.
       let host = try laptop.sandbox.start("exec " + command, as: caller, onTerminal: true).expect("assword").expect(
         invitation)
       try laptop.sandbox.must("whorl sim miss")
@@ -83,7 +83,7 @@ import WhorlSystem
       "exec systemd-socket-activate --accept --inetd -l /run/helper whorl-test-host pam polkit-1 alice"
     ).expect("Listening")
     try laptop.sandbox.must("chmod 666 /run/helper")
-    // pkexec is its own agent, and setuid.
+    // Try a setuid agent too, since pkexec is setuid and acts as its own agent.
     try laptop.sandbox.must("install -m 4755 /usr/local/bin/whorl-test-host /usr/bin/setuid-agent")
     for agent in ["whorl-test-host", "setuid-agent"] {
       #expect(try laptop.sandbox.start(agent + " dial /run/helper", as: "bob").result() == "PAM_AUTHINFO_UNAVAIL")

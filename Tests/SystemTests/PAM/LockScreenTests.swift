@@ -12,7 +12,7 @@ import Testing
   }
 
   private func waitForFingerStackToEnd(in greeter: Program) throws {
-    // Its heartbeat would end it after 15 s.
+    // Allow only 4 s, because the module's heartbeat would end the stack anyway after 15 s.
     try eventually("the finger's stack ending:\n\(greeter.output)", within: 4) {
       greeter.output.contains("kde-fingerprint: PAM_AUTHINFO_UNAVAIL")
     }
@@ -69,7 +69,8 @@ import Testing
 
   @Test func `a wrong password keeps its delay, until the screen opens`() throws {
     let laptop = try Laptop()
-    // This delay would outlast the test. It begins while no other stack is running.
+    // The failure delay of 600 s would outlast the test unless the match ends it. It begins while no other stack
+    // is running.
     let greeter = try startGreeter(on: laptop, before: "auth required pam_faildelay.so delay=600000000")
     greeter.type("start kde\ntype wrong\n")
     try greeter.expect("kde asks")

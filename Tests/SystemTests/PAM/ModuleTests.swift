@@ -16,7 +16,8 @@ import WhorlSystem
       let host = try laptop.pam("test")
       if !touches.isEmpty { try host.expect("info: Swipe") }
       for (index, touch) in touches.enumerated() {
-        // The virtual driver loses a touch that arrives while it is ending the scan before.
+        // Wait for the last touch's message: the virtual driver loses a touch that arrives while it is ending the
+        // last scan.
         if index > 0 { try host.expect("error: ") }
         try laptop.reader.send(touch)
       }
@@ -91,7 +92,7 @@ import WhorlSystem
     for (finger, missesLeft) in [("stranger", 4), ("alice", 4)] {
       let verify = try laptop.startVerify()
       try laptop.reader.send("FINGER 1")
-      // Once the daemon has answered a question, it has heard of the finger too.
+      // Ask the daemon something, as a barrier: once it has answered, it has also heard that the finger is down.
       _ = try laptop.missesLeft()
       try verify.signal(SIGKILL, to: "whorl")
       try laptop.daemon.expect("appCancel")
@@ -215,7 +216,7 @@ import WhorlSystem
     #expect(try laptop.obstacle() == nil && (laptop.status()["warnings"] as? [String]) == [])
   }
 
-  /// Debian's stack turns every failure into that of a wrong password.
+  /// The second case is like Debian's stack, which makes every failure look like a wrong password.
   @Test(arguments: ["auth required pam_debug.so auth=authinfo_unavail", "auth requisite pam_deny.so"])
   func `after the password service has failed once, the next password lifts the lock`(failure: String) throws {
     let laptop = try Laptop()
@@ -264,8 +265,8 @@ import WhorlSystem
     #expect(try !laptop.sudo().becameRoot())
   }
 
-  /// Both desktops run a password stack and a finger stack at once. KDE's greeter is unprivileged and sets its own
-  /// delay.
+  /// GNOME and KDE both run a password stack and a finger stack at once. KDE's greeter is unprivileged, and sets its
+  /// own failure delay.
   @Test(arguments: [
     ("gdm-password", "gdm-fingerprint", "root", "--seat seat0"), ("kde", "kde-fingerprint", "alice", "--own-delay"),
   ])
@@ -282,7 +283,7 @@ import WhorlSystem
     try laptop.reader.touch("alice")
     #expect(try touching.result() == "PAM_SUCCESS" && !touching.output.contains("prompt") && typing.status == nil)
 
-    // GDM starts the finger's stack again after PAM_AUTH_ERR.
+    // A lockout must give PAM_MAXTRIES, because after PAM_AUTH_ERR GDM starts the finger's stack again.
     try laptop.lockOut()
     touching = try laptop.pam(finger, as: caller, flags)
     #expect(try touching.result() == "PAM_MAXTRIES")

@@ -47,7 +47,7 @@ import WhorlSystem
     try machine.touch("stranger", at: sudo)
     try sudo.expect("Sorry, try again").expect("password for alice")
     if module == "pam_whorl.so" {
-      // A mistyped password is asked for again at once, where pam_fprintd waits for a finger.
+      // After a mistyped password Whorl asks again at once, whereas pam_fprintd would wait for a finger.
       sudo.type("wrong\n")
       try sudo.expect("Sorry, try again").expect("password for alice")
     }

@@ -46,7 +46,7 @@ import Testing
     try laptop.waitUntilUnlocked()
 
     sudo = try laptop.sudo().expect(invitation)
-    // The virtual sensor's storage went with the first daemon.
+    // Put the print back on the virtual sensor, whose storage was lost when the first daemon ended.
     if kind == .identifying { try laptop.reader.send("INSERT alice") }
     try laptop.reader.touch("alice")
     #expect(try sudo.becameRoot())
@@ -213,7 +213,7 @@ import Testing
       let killsDaemon = random.below(4) == 0
       let typesPassword = random.below(3) == 0
 
-      // The first key is in before anything can end the prompt; the rest race.
+      // Type the first key before anything can end the prompt. The other steps race with each other.
       shell.type(typesPassword ? "a" : "Q")
       usleep(20_000)
       var steps: [() throws -> Void] = [{ laptop.reader.sendIfOpen("SCAN " + finger) }]

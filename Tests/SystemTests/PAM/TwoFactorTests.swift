@@ -3,7 +3,8 @@ import Rig
 import Testing
 import WhorlSystem
 
-/// Real sudo, with a finger required beside the shared stack, in which a finger otherwise stands in for the password.
+/// Real sudo, with a stack that requires a finger in addition to the shared stack. In the shared stack alone, a finger
+/// stands in for the password.
 @Suite(.sandboxed) struct TwoFactorTests {
   private func laptop(_ rules: [String]) throws -> Laptop {
     let laptop = try Laptop(.verifying, in: try Sandbox.withPolkit())
@@ -11,7 +12,7 @@ import WhorlSystem
     return laptop
   }
 
-  /// Answers sudo's prompts in the order in which they come, and returns whether it then runs the command.
+  /// Answers sudo's prompts in the order in which they come, and returns true if sudo then runs the command.
   private func sudoOpens(on laptop: Laptop, password: String, fingerFirst: Bool) throws -> Bool {
     let sudo = try laptop.sudo()
     for isFinger in [fingerFirst, !fingerFirst] {

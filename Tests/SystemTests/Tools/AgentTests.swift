@@ -112,7 +112,8 @@ import WhorlWire
     try sandbox.createKey("laptop")
     let previous = try sandbox.start("exec ssh-agent -D -a ~/previous", as: "alice").expect("Agent pid")
     _ = try sandbox.startAgent("SSH_AUTH_SOCK=/home/alice/previous")
-    // A key that is limited to one host signs only on a connection which has been bound to that host.
+    // This key is limited to one host, so it signs only if the session binding for that host reaches the
+    // previous agent.
     try start("ssh-add -h server old && rm old").expect("Identity added").finish()
     #expect(try start("ssh-add -L | cut -d ' ' -f 3").finish().output == "laptop\nold\n")
     try start("ssh server id").expect("uid=4001")

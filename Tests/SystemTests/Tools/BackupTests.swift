@@ -73,7 +73,7 @@ import WhorlSystem
     let laptop = try Laptop(nil)
     let sandbox = laptop.sandbox
     for name in ["broken", "guarded", "whole"] { try laptop.store(name, "none") }
-    // The vault is closed, and the one password serves for both.
+    // With the vault closed, one password must serve both to open it and to authorize the export.
     try laptop.reboot()
     let export = "whorl secret export ~/backup --yes"
     try sandbox.must(export, as: "alice", input: "caf\u{E9}\nalice-secret\n")

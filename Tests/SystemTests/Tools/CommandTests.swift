@@ -213,7 +213,7 @@ import WhorlWire
 
   @Test func `a deleted print that stays on the sensor is mentioned`() throws {
     let laptop = try Laptop()
-    // The virtual reader cannot open while a folder is in its socket's place.
+    // Put a folder in the place of the virtual reader's socket, so that the reader cannot be opened.
     try eventually("the reader closing") { !laptop.reader.isOpen }
     try laptop.sandbox.must("rm -f \(laptop.reader.kind.socket); mkdir \(laptop.reader.kind.socket)")
     #expect(try laptop.sandbox.must("whorl delete right-index-finger --user alice").contains("still on the sensor"))

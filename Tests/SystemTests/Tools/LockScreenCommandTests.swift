@@ -52,7 +52,7 @@ import WhorlSystem
   @Test func `a finger that is down as the screen locks opens nothing until it has lifted`() throws {
     let laptop = try laptop()
     let command = try lock(laptop)
-    // A held finger gives its result at once, in every scan.
+    // Simulate a held finger, which gives its result at once in every scan.
     for _ in 0..<15 { try laptop.reader.send("SCAN alice") }
     #expect(try isLocked(laptop) && laptop.missesLeft() == 5)
     try eventually("a new touch opening the screen") {

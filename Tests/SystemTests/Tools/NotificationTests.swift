@@ -12,7 +12,7 @@ import WhorlSystem
 
   init() throws { laptop = try Laptop(nil) }
 
-  /// Returns dunst, which prints each notification.
+  /// Starts a display, a session bus, dunst and the agent. Returns dunst, which prints each notification.
   private func startDesktop() throws -> Program {
     try sandbox.startDisplay()
     try sandbox.must("rm -f /usr/share/dbus-1/services/*")

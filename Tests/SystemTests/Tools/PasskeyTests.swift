@@ -101,7 +101,7 @@ import WhorlSystem
   @Test func `a cancel, misses, the lockout, a locked screen and another user's turn each have their status`() throws {
     let id = try register("ann").newCredentialID
     func status(after step: () throws -> Void) throws -> CTAPStatus? {
-      // Each request differs from the last, as real ones do.
+      // Add a random id, so that each request differs from the last as real ones do, and is not taken for a repeat.
       try key.startSignIn(allowing: [id, randomBytes(32)])
       try agent.expect("sign in to").expect("Touch")
       try step()

@@ -83,7 +83,7 @@ import WhorlSystem
     try sandbox.must(regenerateWithoutBackup)
     let before = try sandbox.must(Self.checksums)
     if hasPlainProfile {
-      // What version 0.2.0 made of it.
+      // Enable Whorl's plain profile beside Mint's, which is the state that version 0.2.0 left.
       try sandbox.must(Self.regenerate + " --enable whorl")
       #expect(try sandbox.run("whorl doctor --json", as: "alice").output.contains("fprintd-in-stack"))
     }

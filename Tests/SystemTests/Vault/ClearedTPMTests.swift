@@ -104,7 +104,7 @@ import WhorlSystem
     #expect(try laptop.run("whorl key list").output.contains("vault") && sandbox.tpmLockoutCount() == 0)
   }
 
-  /// If each waited for the one before, the last would take six time-outs of 30 s.
+  /// If each caller waited out its own time-out after the one before, the last would wait six times 30 s.
   @Test func `with a hung TPM every caller is refused after one time-out, and secrets go on working`() throws {
     try laptop.store("open", "none")
     try sandbox.createKey("laptop")

@@ -19,7 +19,7 @@ import WhorlWire
     return try Laptop(nil, in: sandbox, enrolled: false, flags: Sandbox.tpmFlags)
   }
 
-  /// The files that are still under the machine's key, with that key.
+  /// Lists the files that are still under the machine's key, and the files of that key itself.
   private func unmigratedFiles(on laptop: Laptop) throws -> String {
     try laptop.sandbox.must(
       "find \(Self.vault) -type f ! -path '*/users/*/vault-*' ! -name current ! -path '*/passwords/*'")
@@ -138,8 +138,8 @@ import WhorlWire
     #expect(try unmigratedFiles(on: laptop) == "")
   }
 
-  /// strace counts each thread's calls apart. So the second half begins with the new vault made, which leaves the thread
-  /// that moves the files as the first to make any.
+  /// strace counts each thread's calls separately. So with `hasVault`, the new vault exists from the start, and the
+  /// thread that moves the files is the first to make any of the counted calls.
   @Test(arguments: [false, true]) func `a migration that is killed at any step loses nothing`(hasVault: Bool) throws {
     let laptop = try laptop(with: "0.2.0-tpm")
     let sandbox = laptop.sandbox

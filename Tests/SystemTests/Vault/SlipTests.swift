@@ -3,7 +3,7 @@ import Rig
 import Testing
 import WhorlSystem
 
-/// Slips of the user's, and programs that delete or overwrite what they may not read.
+/// Recovery from the user's mistakes, and from programs that delete or overwrite secrets that they may not read.
 @Suite(.sandboxed) struct SlipTests {
   private let laptop: Laptop
   private var sandbox: Sandbox { laptop.sandbox }

@@ -74,7 +74,7 @@ import WhorlWire
     let serial = try sandbox.must("keyctl search @u user whorl:alice:\(id)").trimmed
     let key = try sandbox.must("keyctl pipe \(serial) | od -An -tx1 | tr -d ' \\n'")
     #expect(try key.count == 64 && sandbox.run("grep -r \(key) /var/lib/whorl /run").status != 0)
-    // This is how a shell is left when root has run su without pam_keyinit.
+    // Run bob in a session keyring that links root's, as a shell has after root has run su without pam_keyinit.
     let asBob = "keyctl session - sh -c 'keyctl link @u @s; setpriv --reuid bob keyctl pipe \(serial)'"
     #expect(try sandbox.run(asBob).output.contains("Permission denied"))
     try sandbox.must("whorl disable --yes")

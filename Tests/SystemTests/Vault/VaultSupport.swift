@@ -14,11 +14,11 @@ extension Laptop {
     "\(try #require(status()["vault"] as? [String: Any])[field] ?? "")"
   }
 
-  /// As root would, or a rescue system.
+  /// Changes alice's password without the old one, as root or a rescue system would.
   func setPassword(_ password: String) throws { try sandbox.must("echo alice:\(password) | chpasswd -c SHA512") }
 
-  /// Runs `work`, and kills the daemon as one of its threads enters that system call for the `number`th time. Returns
-  /// whether it came to that. The machine has then been restarted.
+  /// Runs `work`, and kills the daemon as one of its threads enters the system call `call` for the `number`th time.
+  /// Then simulates a reboot. Returns true if the daemon was killed at that call, and false if it never got that far.
   func killDaemon(at call: String, number: Int, during work: () throws -> Void) throws -> Bool {
     let inject = "-e trace=\(call) -e inject=\(call):signal=KILL:when=\(number)"
     let killer = try sandbox.start("exec strace -f \(inject) -p $(pidof whorld)").expect("attached")
@@ -32,12 +32,13 @@ extension Laptop {
 }
 
 extension Sandbox {
-  /// Puts a store that a release wrote in place. Its `files` go to alice's home, and its TPM's state to /run/store/tpm.
+  /// Installs a store that a release wrote, from Tests/Stores. The store's `files` go to alice's home, and its TPM's
+  /// state to /run/store/tpm.
   func install(store version: String) throws {
     if !Files.exists(outside("/run/store")) {
       try FileManager.default.copyItem(atPath: checkout + "/Tests/Stores/" + version, toPath: outside("/run/store"))
     }
-    // The kept password is bound to this very hash.
+    // Set the password with a fixed salt, because the store's kept password is bound to exactly that hash.
     try must(
       """
       set -e; rm -rf /var/lib/whorl/* /var/lib/fprint/*; cd /run/store

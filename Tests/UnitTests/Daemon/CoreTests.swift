@@ -51,7 +51,7 @@ import WhorlWire
     return Running(Request(.authenticate(.finger), scan: options), from: client, at: daemon)
   }
 
-  /// Returns whether the password was accepted.
+  /// Authenticates with `password`, and returns true if it was accepted.
   @discardableResult private func type(_ password: String, as client: Client, at daemon: MemoryDaemon) async throws
     -> Bool
   {
@@ -194,7 +194,7 @@ import WhorlWire
     #expect(first.hasSucceeded && second.result == nil && !second.isInvited)
     second.cancel()
 
-    // Only a reader that has seen that finger go takes one that is down before the request.
+    // A finger that is down before the request counts only if the reader has seen the previous finger lift.
     finger.isRight = nil
     try await wait { !daemon.reader.isOpen }
     finger.isRight = true
@@ -284,7 +284,7 @@ import WhorlWire
     try await wait { sudo.isInvited }
     daemon.touch(matching: true)
     #expect(try await succeeds(sudo))
-    // The finger comes back while the resumed scan is still making sure that sudo's has gone.
+    // Touch again while the resumed scan is still making sure that the finger that opened sudo has lifted.
     try await wait { daemon.reader.isListening }
     daemon.touch(matching: true)
     try await wait { login.hints == [.tryAgain] && login.isInvited }

@@ -89,10 +89,10 @@ import WhorlWire
     func storeAndDelete(_ account: String, rule: AccessRule) async throws {
       try await store(large, as: account, rule: rule)
       try await run(.deleteSecret(ItemName(service: "whorl", account: account)))
-      // Other tests' daemons share this actor, and their clients would take them for frozen.
+      // Yield, since other tests' daemons share this actor, and their clients would otherwise take them for frozen.
       await Task.yield()
     }
-    // Versions that fill all but a little of the quota are put there directly, and counted at the first change.
+    // Fill all but a little of the quota by saving versions directly. The daemon counts them at the first change.
     let filler = (0..<Limits.deletedBytesPerUser / (Limits.itemBytes + 8192) - 3).map { number in
       var item = StoredItem(
         info: ItemInfo(name: ItemName(service: "filler", account: "\(number)", variant: "1 "), rule: .passcode),

@@ -7,7 +7,8 @@ import WhorlSystem
 import WhorlWire
 
 struct LockoutTests {
-  /// The model is the rules in their plainest form: a count, a flag, and the true time of the last password.
+  /// Compares `Lockout` with a model of the rules in their plainest form: a count, a flag, and the true time of the
+  /// last password.
   @Test(arguments: 0..<rounds(40, long: 2000)) func `over any history, a match approves exactly when the rules allow`(
     seed: Int
   ) throws {
@@ -33,7 +34,8 @@ struct LockoutTests {
         let isDue = settings.passwordEvery != .never && age ?? .max >= 1000
         let isLocked = misses >= settings.maxMisses || isDemanded || (settings.passwordAfterBoot && hasRebooted)
         let approves = lockout.obstacle(for: nil, under: settings, at: now) == nil
-        // Across a reboot only the calendar can tell the age, so a clock that was set leaves just a lower bound.
+        // Across a reboot only the wall clock can tell the password's age. If that clock was set, the time since boot
+        // is the only lower bound, so check just that nothing is wrongly approved.
         let isAgeKnown = settings.passwordEvery == .never || !(hasRebooted && wasClockSet)
         #expect(
           isAgeKnown ? approves == !(isLocked || isDue) : !approves || (!isLocked && now.sinceBoot < .seconds(1000)),

@@ -22,9 +22,10 @@ import WhorlWire
     PolicyBench.caller(kind, at: door, uid: uid, invoker: invoker)
   }
 
-  /// "granted", "polkit: ACTION", the cause of a refusal, or "proof".
-  private func decision(_ operation: Operation, _ caller: Caller) async -> String {
-    switch try? await bench.decide(operation, for: caller) {
+  /// Returns the policy's decision as text: "granted", "polkit: ACTION", the cause of a refusal, or "proof" if one is
+  /// still needed.
+  private func decision(_ operation: Operation, _ caller: Caller) -> String {
+    switch Policy.decide(operation, for: caller, given: facts) {
     case .askPolkit(let actions): "polkit: " + actions.map(\.rawValue).joined(separator: " or ")
     case .refuse(let refusal): "\(refusal.cause)"
     case .require(let requirement): requirement.isMet ? "granted" : "proof"
@@ -130,7 +131,8 @@ import WhorlWire
     facts.showingConsole = 2
     #expect(obstacle(on: .virtualConsole(2)) == nil && obstacle(on: .virtualConsole(3)) == .inactiveSession)
     #expect(obstacle(on: .line) == .notAtSeat && obstacle(on: .pseudo) == .notAtSeat)
-    // ttyd may have been started from the user's own session.
+    // A login on a pseudo-terminal gets no reader even in the user's own session, since ttyd may have been
+    // started there.
     facts.location.session = "desktop"
     #expect(obstacle(on: .pseudo) == .notAtSeat)
   }

@@ -2,7 +2,8 @@ import Rig
 import Testing
 import WhorlCore
 
-/// The scheduler against a model of the readers and the requests, which learns what to do only from its commands.
+/// Checks the scheduler against a model of the readers and the requests. The model acts only on the
+/// scheduler's commands.
 struct SchedulerTests {
   private struct World {
     enum Operation: Equatable {
@@ -17,14 +18,14 @@ struct SchedulerTests {
     var open: Set<Int> = []
     var closing: Set<Int> = []
     var claimed: Set<Int> = []
-    /// By reader.
+    /// The operation that is running on each reader.
     var operations: [Int: Operation] = [:]
     var isAsleep = false
-    /// Oldest first.
+    /// The open requests, oldest first.
     var requests: [(id: Int, priority: ReaderScheduler.Priority)] = []
     var choices: [Int: [Int]] = [:]
 
-    /// By the rules: housekeeping, then the newest scan, then a lift watch.
+    /// The request that should have the readers: housekeeping first, then the newest scan, then a lift watch.
     var rightful: Int? {
       let able = requests.filter { !isAsleep && !plugged.isDisjoint(with: choices[$0.id] ?? []) }
       return (able.first { $0.priority == .housekeeping } ?? able.last { $0.priority == .scan } ?? able.first)?.id
@@ -84,7 +85,8 @@ struct SchedulerTests {
 
     mutating func finishClosing(_ reader: Int) throws { if closing.remove(reader) != nil { try send(.closed(reader)) } }
 
-    /// Once the drivers have answered, the rightful request listens on all its readers, and no reader is open without a reason.
+    /// Lets the drivers answer. Then checks that the rightful request listens on all its readers, and that no reader is
+    /// open without a reason.
     mutating func settle() throws {
       for _ in 0..<4 {
         for reader in operations.keys.sorted() { try answer(reader) }

@@ -15,7 +15,7 @@ import WhorlWire
 
 /// Each test works on its own copy of a store in Tests/Stores, which a release wrote.
 @Daemon final class StorageTests {
-  /// The system tests have those that are sealed to a TPM.
+  /// The stores that need no TPM. The system tests cover those that are sealed to one.
   nonisolated static let versions = ((try? Files.list(checkout + "/Tests/Stores")) ?? []).filter {
     !$0.hasSuffix("-tpm")
   }
@@ -61,8 +61,8 @@ import WhorlWire
     #expect(try await vault.codes.record(of: "alice")?.key.count == 20)
   }
 
-  /// Calls `check` with the file cut at every length, and with each of its bytes changed. The damage must be
-  /// left as it is.
+  /// Calls `check` with the file cut at every length, and with each of its bytes changed. The damaged file must be left
+  /// as it is, unless it is the enrolment record.
   private func damage(_ path: String, check: () async throws -> Void) async throws {
     let path = folder + "/" + path
     let random = Seeded(1)
@@ -76,7 +76,7 @@ import WhorlWire
     for bytes in whole.indices.map({ Array(whole.prefix($0)) }) + changed {
       try Files.write(bytes, to: path, synced: false)
       try await check()
-      // Other tests' daemons share this actor, and their clients would take them for frozen.
+      // Yield, since other tests' daemons share this actor, and their clients would otherwise take them for frozen.
       await Task.yield()
       #expect(try Files.read(path) == bytes || path.contains("enrolment"))
     }

@@ -10,7 +10,8 @@ func waitUntil(_ condition: () -> Bool) async throws {
 }
 
 extension SimulatedReader {
-  /// For tests that leave a prompt open while they await. Other tests may hold every thread for longer than the usual limit.
+  /// Returns a reader with a long wait limit, for tests that leave a prompt open while they await. Other tests may hold
+  /// every thread for longer than the usual limit.
   static func patient() -> SimulatedReader {
     let reader = SimulatedReader()
     reader.waitLimit = .seconds(120)
@@ -24,7 +25,7 @@ struct ContextTests {
 
   private func context() -> LAContext { reader.run { LAContext() } }
 
-  /// Nil for a success.
+  /// Evaluates a policy, and returns the error's code, or nil if it succeeds.
   private func failure(_ context: LAContext? = nil, _ policy: LAPolicy? = nil, reason: String = "Test") async -> LAError
     .Code?
   {

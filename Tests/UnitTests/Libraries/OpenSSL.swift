@@ -7,7 +7,7 @@ final class OpenSSL {
 
   deinit { try? Files.removeTree(folder) }
 
-  /// Runs it in a folder that holds `files`. Returns nil if it fails, and otherwise the file `out`.
+  /// Runs openssl in a folder that holds `files`. Returns the content of the file `out`, or nil if openssl fails.
   func run(_ arguments: String, files: [String: Data] = [:]) throws -> Data? {
     for (name, bytes) in files.merging(["out": Data()], uniquingKeysWith: { $1 }) {
       try Files.write(Array(bytes), to: folder + "/" + name, synced: false)
@@ -16,13 +16,13 @@ final class OpenSSL {
     return try Files.read(folder + "/out").map { Data($0) }
   }
 
-  /// `key` is in X.509's form.
+  /// True if openssl accepts the signature. `key` is a public key in X.509's form.
   func verifies(_ signature: Data, of message: Data, key: Data, hash: String = "sha256") throws -> Bool {
     let files = ["key": key, "signature": signature, "message": message]
     return try run("dgst -\(hash) -verify key -keyform DER -signature signature message", files: files) != nil
   }
 
-  /// Makes the file `own` a new private key, and returns its public key in X.509's form.
+  /// Writes a new private key to the file `own`, and returns its public key in X.509's form.
   func makeKey() throws -> Data? {
     try run("ecparam -name prime256v1 -genkey -out own && openssl pkey -in own -pubout -outform DER -out out")
   }

@@ -38,7 +38,7 @@ struct SecKeyTests {
     return result
   }
 
-  /// The public half in X.509's form, whose start is the same for all keys.
+  /// Returns the public key in X.509's form. The header is the same for all P-256 keys, so it is taken from openssl's.
   private func x509(_ key: SecKey) throws -> Data {
     let half = try #require(SecKeyCopyPublicKey(key))
     let point = try call { SecKeyCopyExternalRepresentation(half, $0) }

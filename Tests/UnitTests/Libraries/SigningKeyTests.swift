@@ -10,7 +10,7 @@ struct SigningKeyTests {
 
   init() { keys = reader.run { SigningKeys(authenticator: Authenticator(context: AuthenticationContext())) } }
 
-  /// Whether signing showed a prompt, which is cancelled.
+  /// True if signing would need a prompt. Interaction is switched off, so such a signature fails instead.
   private func prompts(_ key: SigningKey) async -> Bool {
     var silent = reader.run { Authenticator() }
     silent.allowsInteraction = false

@@ -12,7 +12,8 @@ struct Circumstances {
   /// Every rule of Whorl's scans, as pam_fprintd's would, whatever the daemon plans.
   var ignoresPlan = false
 
-  /// Runs a stack in libpam. pam_whorl.so is played as the module behaves under the daemon's plan for `stack`.
+  /// Runs a stack in libpam, and returns true if it lets the user in. The stub for pam_whorl.so answers as the real
+  /// module would under the daemon's plan for `stack`.
   func admit(to loaded: Libpam.LoadedStack, _ stack: FingerPlacement, password: Bool, finger: Bool) throws -> Bool {
     var plan = Plan()
     (plan.mode, plan.modeAfterPassword) = stack.modes(usual: .together)

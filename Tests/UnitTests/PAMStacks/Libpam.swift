@@ -47,7 +47,7 @@ final class Libpam {
     }
   }
 
-  /// Loads the files as they are now. The result keeps that reading, whatever is written later.
+  /// Loads a service's files into libpam. The loaded stack is not affected by anything that is written later.
   func load(_ service: String) throws -> LoadedStack { try LoadedStack(service, in: folder) }
 
   final class LoadedStack {

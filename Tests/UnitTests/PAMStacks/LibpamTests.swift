@@ -22,7 +22,7 @@ import WhorlSystem
     return "seed \(seed)\n\(files.joined(separator: "\n"))"
   }
 
-  /// A stack in libpam, with the daemon's reading of it.
+  /// A stack that is loaded in libpam, together with the daemon's analysis of the same stack.
   private struct Pair {
     let loaded: Libpam.LoadedStack
     let placement: FingerPlacement
@@ -77,7 +77,8 @@ import WhorlSystem
       guard pair.placement.isOnlySecondFactor else { continue }
       twoFactorStacks += 1
       let hasOtherFactor = stack.rules.contains { $0.role == .unknown }
-      // Without pam_unix, a user whom the directory does not know has no password to be asked for.
+      // In a stack without pam_unix, make every user known: one whom the directory does not know has no password
+      // to give.
       let users = users.map { Circumstances(seed: $0.seed, isKnownEverywhere: !stack.contains("pam_unix.so")) }
       for user in users where !hasOtherFactor {
         let opens = try pair.admits(user, password: false, finger: true)

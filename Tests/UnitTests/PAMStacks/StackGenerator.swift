@@ -2,8 +2,8 @@ import Rig
 import WhorlPAMStacks
 import WhorlSystem
 
-/// Writes a random service, `app`, and the files that it includes. Half of it comes from stacks that people have, and
-/// all of it is spelt in any of the ways that libpam accepts.
+/// Writes a random PAM service, `app`, and the files that it includes. Half of the content comes from stacks that
+/// people really use, and every rule is spelt in a random one of the ways that libpam accepts.
 struct StackGenerator {
   static let service = "app"
   static let stubs = ["whorl", "fprintd", "unix", "sss", "oath", "u2f", "succeed_if", "kwallet5"].map { "pam_\($0).so" }
@@ -31,7 +31,7 @@ struct StackGenerator {
   private var random: Seeded
   private let libpam: Libpam
   private let fingers: [String]
-  /// Whether to write rules that libpam rejects, too.
+  /// If true, the generator also writes rules that libpam rejects.
   private let makesMistakes: Bool
 
   init(seed: Int, in libpam: Libpam, fingers: [String], makesMistakes: Bool = false) {
@@ -95,7 +95,8 @@ struct StackGenerator {
     }
   }
 
-  /// Debian's libpam looks for a relative name in /etc/pam.d, wherever the service's own file is.
+  /// Returns a rule that includes the file `name`. A relative path starts from /etc/pam.d, because Debian's libpam
+  /// looks there wherever the service's own file is.
   private mutating func include(_ name: String) -> [String] {
     let path = random.pick(["", "../.."]) + libpam.folder + "/" + name
     return random.below(3) == 0

@@ -4,7 +4,7 @@ import WhorlCLI
 import WhorlPAMStacks
 import WhorlSystem
 
-/// Particular stacks: those that Whorl ships or advises, and those that it has once got wrong.
+/// Particular stacks: those that Whorl ships or advises, and regression cases.
 final class StackTests {
   private let folder: String
   private var folders: PAMFolders { PAMFolders(paths: [folder], isDebian: true) }
@@ -60,7 +60,7 @@ final class StackTests {
     #expect(modules?.prefix(3) == ["pam_fingwit.so", "pam_whorl.so", "pam_unix.so"])
   }
 
-  /// The shape of GDM's stack for smart cards.
+  /// The service has the shape of GDM's stack for smart cards.
   @Test func `enable accepts a service that jumps over the shared stack as a substack`() throws {
     try stack(Sandbox.debianStack, of: "with")
     try stack(
@@ -105,7 +105,7 @@ final class StackTests {
     }
     let jumping = "auth [success=1 default=ignore] pam_whorl.so\nauth requisite pam_deny.so\nauth required pam_unix.so"
     #expect(try withoutWhorl(jumping) == jumping.replacing("pam_whorl", with: "pam_permit"))
-    // The finger stood in for the one-time password, which is now required again.
+    // The finger stood in for the one-time password, so without Whorl that password is required again.
     let standIn = jumping.replacing("requisite pam_deny", with: "required pam_oath")
     #expect(try withoutWhorl(standIn) == standIn.replacing("pam_whorl", with: "pam_deny"))
     let fingerOnly = "auth required pam_whorl.so\nauth required pam_permit.so\n"

@@ -2,7 +2,7 @@ import Testing
 import WhorlSystem
 
 struct LoopTests {
-  /// A scan that ended ahead of its events would lose its miss or its match.
+  /// If the reply that ends a scan overtook the scan's events, its miss or its match would be lost.
   @Test func `a reply comes after what its thread has posted, however soon it comes`() {
     let heard = Loop.wait { () -> [String] in
       let log = Log()
@@ -20,7 +20,7 @@ struct LoopTests {
     #expect(heard == ["event", "ending"])
   }
 
-  /// The lift check would take a finger that is still in the queue for a clear reader.
+  /// If the timer overtook a queued finger event, the lift check would conclude that the reader is clear.
   @Test func `a timer fires after what was posted before it came due, however late the loop is`() {
     let hasFired = Mailbox<Void>()
     let log = Loop.sync { Log() }

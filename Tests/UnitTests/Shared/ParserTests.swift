@@ -37,7 +37,7 @@ struct ParserTests {
   }
 
   @Test func `any record can grow, even one inside another, and a client passes over a new event`() throws {
-    // A plan whose obstacle, and which itself, each end in two bytes more.
+    // A plan that ends in two unknown bytes, with an obstacle inside it that also ends in two unknown bytes.
     let obstacle: [UInt8] = [0, 0, 0, 7, Cause.lidShut.rawValue, 0, 0, 0, 0, 0xEE, 0xEE]
     let plan: [UInt8] = [0, 0, 0, 23, Mode.together.rawValue, 1] + obstacle + [1, 0, 1, 0, 0, 0, 0, 0, 0xEE, 0xEE]
     let newEvent: [UInt8] = [0, 0, 0, 8, 2, 1, 0, 0, 0, 2, 99, 0xEE]

@@ -3,7 +3,7 @@ import Rig
 import Testing
 import WhorlSystem
 
-/// Where the bus door has Whorl's rules behind it, and so differs from fprintd.
+/// The cases in which the D-Bus door follows Whorl's rules, and so differs from fprintd.
 @Suite(.sandboxed) struct BusDoorTests {
   private func stand(_ kind: VirtualReader.Kind = .verifying) throws -> Stand {
     let stand = try Stand(.whorld, kind, settings: "")

@@ -10,14 +10,14 @@ import WhorlSystem
     ["DeleteEnrolledFingers", "someone"], ["Claim", "someone"], ["ListEnrolledFingers", "someone"],
   ]
 
-  /// After its result the driver goes on for that long, unless it is cancelled.
+  /// Starts a verification whose driver stays busy for `milliseconds` after its result, unless it is cancelled.
   private func verifyWithSlowDriver(_ stand: Stand, finger: String, milliseconds: Int) throws {
     try stand.reader.send("SLEEP 200", "SCAN " + finger, "SLEEP \(milliseconds)")
     stand.call("VerifyStart", "any")
     try stand.hear("VerifyStatus")
   }
 
-  /// The calls are all sent before the first is answered.
+  /// Makes each of `otherCalls`, and records the answers. All the calls are sent before any answer is awaited.
   private func noteAnswersToOtherCalls(_ stand: Stand) {
     usleep(100_000)
     let answers = Self.otherCalls.map { stand.me.start($0[0], Array($0.dropFirst())) }
@@ -115,7 +115,7 @@ import WhorlSystem
   @Test(arguments: ComplianceTests.kinds.filter { $0 != .image })
   func `finger-present and finger-needed are the same at every step`(kind: VirtualReader.Kind) throws {
     try compareDaemons(kind) { stand in
-      // The properties follow the driver by a moment.
+      // Wait before reading the properties, since they lag a moment behind the driver.
       func noteFinger(_ step: String) throws {
         usleep(200_000)
         stand.note("\(step): \(try stand.me.property("finger-present")), \(try stand.me.property("finger-needed"))")
@@ -159,7 +159,7 @@ import WhorlSystem
         stand.note(try stand.me.expect(signal).last ?? "")
       }
       stand.call("VerifyStop")
-      // The match's signal may have come before or after the last property's.
+      // Discard the signals so far, since the match's signal may have come before or after the last property's.
       _ = stand.me.takeSignals()
       try stand.reader.send("SET_ENROLL_STAGES 9", "SET_SCAN_TYPE press")
       try stand.hear("scan-type")

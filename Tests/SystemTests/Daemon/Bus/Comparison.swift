@@ -5,8 +5,8 @@ import WhorlSystem
 
 /// Plays one script against fprintd and against whorld, and compares what the clients saw.
 ///
-/// `departures` maps a line of fprintd's to whorld's, where the manual lists the difference. With `inOrder`, every reply
-/// and signal must also cross the bus in the same order.
+/// `departures` maps a line of fprintd's transcript to the line that is expected of whorld, for the differences that
+/// the manual lists. With `inOrder`, every reply and signal must also cross the bus in the same order.
 func compareDaemons(
   _ kind: VirtualReader.Kind = .verifying, inOrder: Bool = true, departures: [String: String] = [:],
   _ script: (Stand) throws -> Void
@@ -44,7 +44,8 @@ private struct BusMonitor {
     var calls: [String: String] = [:]
     var messages: [String] = []
     for line in monitor.output.lines {
-      // The type, time, serial, sender and destination; then a reply's serial, or the path, interface and member.
+      // A line's fields are the type, time, serial, sender and destination, followed by the serial that a reply
+      // answers, or else by the path, interface and member.
       let fields = line.components(separatedBy: "\t")
       if fields.count == 6, let method = calls[fields[4] + " " + fields[5]] { messages.append("reply to " + method) }
       guard fields.count == 8, fields[6] == BusClient.device.interface else { continue }

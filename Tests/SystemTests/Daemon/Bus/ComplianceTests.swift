@@ -100,7 +100,7 @@ import WhorlSystem
       try stand.claimAndEnroll()
       try stand.verify(after: "RETRY 0", "RETRY 1", "RETRY 2", "RETRY 3", "SCAN whorl")
       stand.call("EnrollStart", "left-thumb")
-      // The virtual image driver loses its way after a retry in the middle of an enrolment.
+      // Stop early on the virtual image driver, which misbehaves after a retry in the middle of an enrolment.
       for command in ["RETRY 0", "SCAN arch", "RETRY 1", "RETRY 2", "RETRY 3"].prefix(kind == .image ? 3 : 5) {
         try stand.send(command)
         try stand.hear("EnrollStatus")
@@ -114,7 +114,7 @@ import WhorlSystem
   @Test(arguments: errors) func `every error of libfprint, at every stage`(code: Int) throws {
     try compareDaemons(.identifying) { stand in
       try stand.claimAndEnroll()
-      // A verification goes on after the other errors; RecoveryTests has those.
+      // Only these errors end a verification. whorld goes on after the others, which RecoveryTests covers.
       if (7...9).contains(code) { try stand.verify(after: "ERROR \(code)") }
       try stand.verify(after: "SCAN whorl")
       for commands in [["ERROR \(code)"], ["SCAN new", "SCAN new", "ERROR \(code)"]] {
@@ -200,7 +200,8 @@ import WhorlSystem
       try stand.claimAndEnroll()
       stand.call(method, method == "VerifyStart" ? "any" : "left-thumb")
       try stand.send("UNPLUG")
-      // The virtual driver notices only when it next has something to do.
+      // Send fprintd's driver an error, since the virtual driver notices an unplug only when it next has something
+      // to do.
       if stand.server == .fprintd { try stand.reader.send("ERROR 0") }
       try stand.hear("Status")
       stand.call("Release")

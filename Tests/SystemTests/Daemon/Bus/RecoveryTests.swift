@@ -3,7 +3,8 @@ import Rig
 import Testing
 import WhorlSystem
 
-/// A locker on the bus never asks twice, and may claim the reader all night.
+/// A scan on the bus has to outlast temporary faults, since a locker never asks twice and may claim the reader
+/// all night.
 @Suite(.sandboxed) struct RecoveryTests {
   private func stand(_ server: Stand.Server = .whorld) throws -> Stand {
     let stand = try Stand(server, .verifying, settings: "")
@@ -26,7 +27,8 @@ import WhorlSystem
     throws
   {
     let stand = try stand(server)
-    // The driver takes one from its queue for each scan, and for each open and close.
+    // Keep the driver's socket listening throughout. The driver takes one queued command for each scan, and also for
+    // each open and close.
     try stand.reader.send("SET_KEEP_ALIVE 1")
     stand.call("VerifyStart", "any")
     for _ in 0..<errors {
@@ -63,7 +65,8 @@ import WhorlSystem
       }
     }
     try obstruct(true)
-    // The driver makes its socket when it is opened, and leaves the file behind.
+    // Remove the driver's socket, so that its return shows an open. The driver makes it at each open, and leaves
+    // it behind.
     try stand.sandbox.must("rm -f " + stand.reader.kind.socket)
     func startLocker() throws -> Program {
       try stand.sandbox.start("exec fprintd-verify", as: "alice", onTerminal: true)

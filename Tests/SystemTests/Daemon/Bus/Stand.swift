@@ -39,7 +39,8 @@ final class Stand {
 
   func note(_ line: String) { transcript.append(line) }
 
-  /// Storage calls of the virtual driver wait half a second for leave, and clearing then fails.
+  /// Calls a method, and records the result. The virtual driver's storage calls wait half a second for a command to go
+  /// on, and clearing the storage fails if none comes.
   @discardableResult func call(
     _ method: String, _ arguments: String..., by client: BusClient? = nil, on object: BusObject = BusClient.device
   ) -> String {
@@ -48,8 +49,8 @@ final class Stand {
     return result
   }
 
-  /// Records the signals up to the one named. Those of the finger's properties race with the rest, and have a test of
-  /// their own.
+  /// Records the signals up to the one that contains `text`. Signals for `finger-present` and `finger-needed` are left
+  /// out, since they race with the rest and have a test of their own.
   func hear(_ text: String) throws { record(try me.expect(text)) }
 
   func hearRest() throws {

@@ -51,7 +51,7 @@ import WhorlSystem
         try eventually("room being made") { try !stand.reader.send("LIST").contains("windows") }
         try stand.send(afterFull)
       } else {
-        // This one fails the listing.
+        // This error goes to the driver's listing of the sensor's prints, and makes it fail.
         try stand.reader.send(afterFull)
       }
       try stand.hear("EnrollStatus")
