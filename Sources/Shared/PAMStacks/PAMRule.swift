@@ -19,7 +19,7 @@ package struct PAMRule: Sendable {
   /// The rule's type. Nil for `@include`, which serves every kind, and for a misspelt type.
   package let kind: Kind?
   package private(set) var control = PAMControl.alwaysBad
-  private(set) var form = Form.malformed
+  package private(set) var form = Form.malformed
   /// The module as the rule writes it, which may include a folder. Empty unless the rule runs a module.
   package private(set) var modulePath = ""
   /// The module's file name.
@@ -31,8 +31,8 @@ package struct PAMRule: Sendable {
   package let path: String
   package let line: Int
   /// The bytes of the rule's lines in that file, including the last line break.
-  let range: Range<Int>
-  let words: [Word]
+  package let range: Range<Int>
+  package let words: [Word]
 
   /// Returns nil for a rule that makes libpam crash or give up, or that its versions read differently.
   init?(words: [Word], range: Range<Int>, line: Int, path: String) {

@@ -1,9 +1,9 @@
 /// One word of a rule, and where it stands in its file.
-struct Word: Sendable {
+package struct Word: Sendable {
   /// The word's bytes, without its brackets if it has any.
   let bytes: [UInt8]
   /// The word's place in its file, including any brackets.
-  let range: Range<Int>
+  package let range: Range<Int>
 
   var text: String { String(decoding: bytes, as: UTF8.self) }
 

@@ -24,8 +24,8 @@ import WhorlWire
 
   /// Returns the policy's decision as text: "granted", "polkit: ACTION", the cause of a refusal, or "proof" if one is
   /// still needed.
-  private func decision(_ operation: Operation, _ caller: Caller) -> String {
-    switch Policy.decide(operation, for: caller, given: facts) {
+  private func decision(_ operation: Operation, _ caller: Caller) async -> String {
+    switch try? await bench.decide(operation, for: caller) {
     case .askPolkit(let actions): "polkit: " + actions.map(\.rawValue).joined(separator: " or ")
     case .refuse(let refusal): "\(refusal.cause)"
     case .require(let requirement): requirement.isMet ? "granted" : "proof"
