@@ -27,7 +27,7 @@ LAPTOP_PACKAGES = mmdebstrap debian-archive-keyring e2fsprogs qemu-system-x86 cu
 # Installing these would change this machine's authentication, so the tests only unpack them.
 UNPACKED_PACKAGES = sudo opendoas fprintd libpam-fprintd i3lock lighttpd openssh-server dunst \
 	slapd ldap-utils nslcd libnss-ldapd libpam-ldapd sssd-common sssd-ldap sssd-krb5-common libnss-sss libpam-sss ecryptfs-utils libecryptfs1
-HELPERS = whorl-passcode whorl-tpm whorl-relay
+HELPERS = whorl-reader whorl-inspect whorl-passcode whorl-tpm whorl-relay
 LIBEXEC = whorld whorl-agent $(HELPERS)
 PRODUCTS = whorl $(LIBEXEC) pam_whorl
 
@@ -208,7 +208,8 @@ pot:
 		--package-name=whorl --output=dist/whorl.pot 2>/dev/null
 
 SHARE = $(DESTDIR)$(PREFIX)/share
-UNITS = whorld.service whorld.socket whorl-passcode.socket whorl-passcode@.service whorl-relay.socket whorl-relay.service
+UNITS = whorld.service whorld.socket whorl-passcode.socket whorl-passcode@.service whorl-relay.socket whorl-relay.service \
+	whorl-reader.socket whorl-reader@.service whorl-inspect.socket whorl-inspect@.service
 USER_UNIT = lib/systemd/user/whorl-agent.service
 COMPLETIONS = bash:bash-completion/completions/whorl fish:fish/vendor_completions.d/whorl.fish \
 	zsh:zsh/$(if $(filter /usr,$(PREFIX)),$(if $(wildcard /etc/debian_version),vendor-completions,site-functions),site-functions)/_whorl
@@ -230,6 +231,8 @@ install:
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/dbus-1/system.d packaging/whorl.conf
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/polkit-1/actions packaging/whorl.policy
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/lib/udev/rules.d udev/72-whorl.rules
+	$(INSTALL_DATA) packaging/whorl.sysusers $(DESTDIR)/usr/lib/sysusers.d/whorl.conf
+	install -D -t $(SHARE)/whorl packaging/set-up-reader-user
 	hwdb=$$(udev/generate-hwdb) && echo "$$hwdb" | $(INSTALL_DATA) /dev/stdin $(DESTDIR)/usr/lib/udev/hwdb.d/60-whorl.hwdb
 	for unit in $(UNITS); do sed 's|@PREFIX@|$(PREFIX)|' packaging/$$unit | $(INSTALL_DATA) /dev/stdin $(DESTDIR)$(UNIT_DIR)/$$unit || exit; done
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/whorl-agent.service | $(INSTALL_DATA) /dev/stdin $(DESTDIR)$(PREFIX)/$(USER_UNIT)
@@ -238,6 +241,7 @@ install:
 	for pair in $(COMPLETIONS); do LC_ALL=C $(BUILD)/whorl --completions=$${pair%:*} | $(INSTALL_DATA) /dev/stdin $(SHARE)/$${pair#*:} || exit; done
 	for po in $(wildcard packaging/po/*.po); do \
 		msgfmt -o - $$po | $(INSTALL_DATA) /dev/stdin $(SHARE)/locale/$$(basename $$po .po)/LC_MESSAGES/whorl.mo || exit; done
+	test -n "$(DESTDIR)" || $(SHARE)/whorl/set-up-reader-user
 
 # Prints, secrets and the settings stay.
 uninstall:
@@ -246,7 +250,7 @@ uninstall:
 		$(DESTDIR)/etc/pam.d/whorl-passcode $(DESTDIR)$(USERDEL_HOOK) \
 		$(addprefix $(DESTDIR)$(UNIT_DIR)/,$(UNITS)) $(SHARE)/locale/*/LC_MESSAGES/whorl.mo \
 		$(addprefix $(DESTDIR)/usr/share/,pam-configs/whorl dbus-1/system.d/whorl.conf polkit-1/actions/whorl.policy) \
-		$(addprefix $(DESTDIR)/usr/lib/udev/,rules.d/72-whorl.rules hwdb.d/60-whorl.hwdb)
+		$(addprefix $(DESTDIR)/usr/lib/,udev/rules.d/72-whorl.rules udev/hwdb.d/60-whorl.hwdb sysusers.d/whorl.conf)
 	rm -rf $(SHARE)/whorl $(HELPERS:%=$(SHARE)/man/man8/%.8)
 	for page in docs/man/*; do rm -f $(SHARE)/man/man$${page##*.}/$${page##*/}; done
 	for pair in $(COMPLETIONS); do rm -f $(SHARE)/$${pair#*:}; done

@@ -58,23 +58,30 @@ let shared: [Target] = [
 ]
 
 let daemon: [Target] = [
+  module("WhorlReaderProtocol", in: "Daemon/ReaderProtocol", ["WhorlSystem"]),
+  module("WhorlInspector", in: "Daemon/Inspector", ["WhorlSystem"]),
   // The trusted core. This list is all that it can import: no GLib, libfprint, PAM-file editing, WebAuthn or storage format.
-  module("WhorlCore", in: "Daemon/Core", ["WhorlSystem", "WhorlPAMStacks", "WhorlSettings"]),
+  module("WhorlCore", in: "Daemon/Core", ["WhorlSystem", "WhorlPAMStacks", "WhorlSettings", "WhorlReaderProtocol"]),
   module("WhorlFeatures", in: "Daemon/Features", ["WhorlCore", "WhorlCrypto", "WhorlRecords"]),
   module("WhorlSocket", in: "Daemon/Doors/Socket", ["WhorlCore"]),
   module("WhorlFprintd", in: "Daemon/Doors/Fprintd", ["WhorlCore", "WhorlGLib"]),
+  module("WhorlHelpers", in: "Daemon/Adapters/Helpers", ["WhorlCore"]),
+  module("WhorlReaders", in: "Daemon/Adapters/Readers", ["WhorlHelpers", "WhorlFeatures", "WhorlGLib"]),
   module(
-    "WhorlFingerprint", in: "Daemon/Adapters/Fingerprint", ["WhorlFeatures", "WhorlGLib", "WhorlCFprint", "WhorlCGUsb"]),
-  module("WhorlPasscode", in: "Daemon/Adapters/Passcode", ["WhorlCore"]),
-  module("WhorlPresence", in: "Daemon/Adapters/Presence", ["WhorlCore", "WhorlGLib", "WhorlCSystemd", "WhorlCCrypt"]),
+    "WhorlPresence", in: "Daemon/Adapters/Presence",
+    ["WhorlHelpers", "WhorlInspector", "WhorlGLib", "WhorlCSystemd", "WhorlCCrypt"]),
   module("WhorlStorage", in: "Daemon/Adapters/Storage", ["WhorlCore", "WhorlStateFiles"]),
   module("WhorlVault", in: "Daemon/Adapters/Vault", ["WhorlFeatures", "WhorlStorage", "WhorlPassphrase"]),
   program(
     "whorld", at: "Sources/Daemon/whorld",
     [
-      "WhorlSocket", "WhorlFprintd", "WhorlFingerprint", "WhorlPasscode", "WhorlPresence", "WhorlStorage",
+      "WhorlSocket", "WhorlFprintd", "WhorlReaders", "WhorlPresence", "WhorlStorage",
       "WhorlVault", "WhorlCSystemd",
     ]),
+  program(
+    "whorl-reader", at: "Sources/Daemon/whorl-reader",
+    ["WhorlReaderProtocol", "WhorlGLib", "WhorlCFprint", "WhorlCGUsb"]),
+  program("whorl-inspect", at: "Sources/Daemon/whorl-inspect", ["WhorlInspector"]),
   program("whorl-tpm", at: "Sources/Daemon/whorl-tpm", ["WhorlSystem", "WhorlCrypto", "WhorlCTSS"]),
   program("whorl-relay", at: "Sources/Daemon/whorl-relay", ["WhorlSystem", "WhorlCSystemd"]),
   program("whorl-passcode", at: "Sources/Daemon/whorl-passcode", ["WhorlPAMProbe"]),
@@ -135,11 +142,13 @@ let testing: [Target] = [
   .executableTarget(name: "whorl-picture", dependencies: ["Rig"], path: "Tests/Picture", swiftSettings: settings),
   program("whorl-test-host", at: "Tests/Host", ["WhorlClient", "PAMApplication"]),
   .executableTarget(
-    name: "whorl-test-reader", dependencies: ["WhorlFingerprint"], path: "Tests/Reader", swiftSettings: settings),
+    name: "whorl-test-reader", dependencies: ["WhorlReaders", "WhorlPresence"], path: "Tests/Reader",
+    swiftSettings: settings),
   .target(
     name: "FuzzTargets",
     dependencies: [
-      "WhorlAgent", "WhorlCLI", "WhorlFingerprint", "WhorlPresence", "WhorlSocket", "WhorlStorage", "WhorlVault",
+      "WhorlAgent", "WhorlCLI", "WhorlReaders", "WhorlCFprint", "WhorlPresence", "WhorlSocket", "WhorlStorage",
+      "WhorlVault",
     ],
     path: "Tests/Fuzz",
     exclude: ["run"], swiftSettings: settings),
@@ -149,7 +158,7 @@ let testing: [Target] = [
   tests(
     "UnitTests",
     ["FuzzTargets", "WhorlTesting", "LocalAuthentication", "Security", "Rig", "WhorlCPAM"]),
-  tests("SystemTests", ["Rig"]),
+  tests("SystemTests", ["Rig", "WhorlReaderProtocol"]),
   tests("InstallTests", ["Rig"], scripts: ["make-root"]),
   tests("LaptopTests", ["LaptopRig"], scripts: ["make-disk", "remote-control", "ceremonies.py", "website.py"]),
   tests("DesktopTests", ["Rig"], scripts: ["make-root"]),

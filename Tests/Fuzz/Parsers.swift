@@ -3,11 +3,13 @@ import WhorlCFprint
 import WhorlCLI
 import WhorlCore
 import WhorlFeatures
-import WhorlFingerprint
 import WhorlGLib
+import WhorlInspector
 import WhorlPAMEditing
 import WhorlPAMStacks
 import WhorlPresence
+import WhorlReaderProtocol
+import WhorlReaders
 import WhorlRecords
 import WhorlSettings
 import WhorlSocket
@@ -20,7 +22,7 @@ import WhorlWire
 /// feed them.
 package enum Parser: String, CaseIterable, Sendable {
   case request, reply, helper, options, settings, state, print, stack, archive, credential, agent, hosts,
-    ctap, hid, tally, sockets, item
+    ctap, hid, tally, sockets, item, reader
 
   /// Parses `bytes`, and returns true if the parser's invariants hold.
   package func feed(_ bytes: [UInt8]) -> Bool {
@@ -29,7 +31,9 @@ package enum Parser: String, CaseIterable, Sendable {
     case .request: return Self.survivesRoundTrip(ClientMessage.self, bytes)
     case .helper:
       return Self.survivesRoundTrip(HelperMessage.self, bytes) && Self.survivesRoundTrip(TPMRequest.self, bytes)
-        && Self.survivesRoundTrip(TPMReply.self, bytes)
+        && Self.survivesRoundTrip(TPMReply.self, bytes) && Self.survivesRoundTrip(ReaderCommand.self, bytes)
+        && Self.survivesRoundTrip(InspectionRequest.self, bytes) && Self.survivesRoundTrip(InspectionAnswer.self, bytes)
+    case .reader: return Self.feedReaderReplies(bytes)
     case .agent: return Self.feedAgent(bytes)
     case .ctap: return Self.feedCTAP(bytes)
     case .hid: return Self.feedHID(bytes)
@@ -157,7 +161,11 @@ package enum Parser: String, CaseIterable, Sendable {
         + [
           Self.frame(TPMRequest.open(.named([1]), saved: [2])),
           Self.frame(TPMRequest.useKey(.sign(digest: Array(0..<32)))), Self.frame(TPMReply.results([secret])),
+          Self.frame(ReaderCommand.start(call: 1, reader: 1, .scan([PrintBytes([1])], identifying: true))),
+          Self.frame(InspectionRequest(number: 1, .runsFileOfRoot(pid: 2, path: "/a"))),
+          Self.frame(InspectionAnswer(number: 1)),
         ]
+    case .reader: return Self.readerSamples
     case .agent: return Self.agentSamples
     case .ctap: return Self.ctapSamples
     case .hid: return Self.hidSamples
@@ -200,7 +208,7 @@ package enum Parser: String, CaseIterable, Sendable {
     }
   }
 
-  private static func frame(_ message: some OutgoingMessage) -> [UInt8] {
+  static func frame(_ message: some OutgoingMessage) -> [UInt8] {
     let bytes = SecretBytes()
     bytes.appendFrame(message)
     return Array(bytes)

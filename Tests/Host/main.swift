@@ -116,6 +116,14 @@ func inherit(_ account: String) {
   printOutput("other process: " + (item == nil ? "refused" : "granted"))
 }
 
+/// `bequeath`: prints its pid, asks for a finger, and exits. A child keeps the connection open.
+func bequeath() throws {
+  let channel = try Channel(toDaemonAt: Channel.defaultPath, as: Origin())
+  channel.send(ClientMessage.request(Request(.authenticate(.finger))))
+  _ = try Subprocess(["sleep", "60"], descriptors: [9: channel.socket.number])
+  printOutput(String(getpid()))
+}
+
 /// `fill COUNT [BYTES]`: stores that many secrets, and prints the refusal if there is one.
 func fill(_ count: Int, size: Int) throws {
   let daemon = try DaemonClient(as: Origin())
@@ -176,6 +184,7 @@ case "bind":
   info.attributes = Array(#"{"pdmn":{"text":{"_0":"aku"}}}"#.utf8)
   try DaemonClient(as: Origin()).run(Request(.storeSecret(info, value: SecretBytes("only here".utf8), replacing: true)))
 case "inherit": inherit(arguments.operands[1])
+case "bequeath": try bequeath()
 case "fill":
   try fill(Int(arguments.operands[1]) ?? 0, size: arguments.operands.dropFirst(2).first.flatMap { Int($0) } ?? 1)
 case "cost": try reportCost(ofScript: arguments.operands[1])

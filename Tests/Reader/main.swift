@@ -1,11 +1,13 @@
 import WhorlCSystem
 import WhorlCore
-import WhorlFingerprint
+import WhorlHelpers
+import WhorlPresence
+import WhorlReaders
 import WhorlSystem
 
 // Runs the steps named on the command line through the libfprint wrapper, for a reader that umockdev replays.
 
-@Daemon func run(_ steps: [String], on reader: FprintReader) async throws {
+@Daemon func run(_ steps: [String], on reader: RemoteReader) async throws {
   var print: Print?
   try await reader.open()
   for step in steps {
@@ -40,15 +42,18 @@ import WhorlSystem
 
 Loop.spawn {
   let found = Condition()
-  var readers: [FprintReader]?
-  let finder = ReaderFinder {
+  var readers: [RemoteReader]?
+  let helper = [executablePath.parentFolder + "/whorl-reader", "--allow-virtual-readers"]
+  let supervisor = ReaderSupervisor(starting: .spawn(helper), clock: SystemClock())
+  supervisor.onChange = {
     readers = $0
     found.signal()
   }
+  supervisor.startNow()
   await found.wait { readers != nil }
   do {
-    for reader in finder.readers { try await run(Array(CommandLine.arguments.dropFirst()), on: reader) }
-    _exit(finder.readers.count == 1 ? 0 : 1)
+    for reader in supervisor.readers { try await run(Array(CommandLine.arguments.dropFirst()), on: reader) }
+    _exit(supervisor.readers.count == 1 ? 0 : 1)
   } catch {
     printError("\(error)")
     _exit(1)

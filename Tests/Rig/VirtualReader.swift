@@ -46,6 +46,10 @@ package final class VirtualReader {
     _ = waitForInput(on: [socket.number], until: Deadline(in: 5000))
   }
 
+  /// Has the driver report a touch's result at once, and then take a minute to finish the scan, as a sensor does that waits
+  /// for the finger to lift. The pause has to be queued behind the touch before the driver reads either.
+  package func reportEarly(_ finger: String) throws { try send("SLEEP 300", "SCAN \(finger)", "SLEEP 60000") }
+
   /// On the image reader, `finger` names one of the images.
   package func touch(_ finger: String) throws {
     guard kind == .image else { return _ = try send("SCAN \(finger)") }

@@ -2,6 +2,7 @@
 #include "WhorlCSystem.h"
 
 #include <dlfcn.h>
+#include <grp.h>
 #include <libintl.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
@@ -83,6 +84,13 @@ int whorl_peer(int fd, pid_t *pid, uid_t *uid) {
   return 0;
 }
 
+int whorl_peer_pidfd(int fd) {
+  // SO_PEERPIDFD, which headers before Linux 6.5 lack. It has this number on x86, Arm, RISC-V and POWER.
+  const int option = 77;
+  int pidfd;
+  return getsockopt(fd, SOL_SOCKET, option, &pidfd, &(socklen_t){sizeof pidfd}) ?: pidfd;
+}
+
 int whorl_terminal_width(int fd) {
   struct winsize size;
   return ioctl(fd, TIOCGWINSZ, &size) ?: size.ws_col;
@@ -111,6 +119,8 @@ int whorl_pidfd_signal(int pidfd, int number) { return syscall(SYS_pidfd_send_si
 int whorl_die_with_parent(void) { return prctl(PR_SET_PDEATHSIG, SIGKILL); }
 pid_t whorl_reap(pid_t pid) { return TEMP_FAILURE_RETRY(waitpid(pid, NULL, __WALL)); }
 int whorl_forbid_dumps(void) { return prctl(PR_SET_DUMPABLE, 0); }
+int whorl_forbid_new_privileges(void) { return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); }
+int whorl_become(uid_t uid, gid_t gid) { return setgroups(0, NULL) ?: setresgid(gid, gid, gid) ?: setresuid(uid, uid, uid); }
 int whorl_lock_memory(void) { return mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT); }
 void *whorl_loaded_symbol(const char *name) { return dlsym(RTLD_DEFAULT, name); }
 void *whorl_load_library(const char *name) { return dlopen(name, RTLD_NOW); }

@@ -1,3 +1,4 @@
+import WhorlReaderProtocol
 import WhorlSettings
 import WhorlSystem
 import WhorlWire

@@ -1,4 +1,5 @@
-import WhorlPasscode
+import WhorlHelpers
+import WhorlReaders
 import WhorlSystem
 import WhorlWire
 
@@ -9,7 +10,7 @@ struct Options: Sendable {
   let prints: String
   let state: String
   let pamFolder: String?
-  let passcodeRoute: PasscodeHelper.Route
+  let passcodeRoute: HelperRoute
   private let chosenTPM: String?
   let simulates: Bool
   let allowsVirtualReaders: Bool
@@ -46,7 +47,7 @@ struct Options: Sendable {
     state = arguments["state"] ?? "/var/lib/whorl"
     pamFolder = arguments["pam-dir"]
     let helper = [executablePath.parentFolder + "/" + passcodeService] + (pamFolder.map { ["--pam-dir", $0] } ?? [])
-    passcodeRoute = arguments["passcode-socket"].map(PasscodeHelper.Route.socket) ?? .spawn(helper)
+    passcodeRoute = arguments["passcode-socket"].map(HelperRoute.socket) ?? .spawn(helper)
     chosenTPM = arguments["tpm"]
     simulates = arguments.has("simulator")
     allowsVirtualReaders = arguments.has("allow-virtual-readers")
@@ -56,6 +57,25 @@ struct Options: Sendable {
 
   var tpm: String? {
     chosenTPM == "none" ? nil : chosenTPM ?? (Files.exists("/dev/tpmrm0") ? "device:/dev/tpmrm0" : nil)
+  }
+
+  /// The shipped unit of whorl-reader allows no virtual readers, so for those whorld starts the helper by itself.
+  var readerRoute: HelperRoute {
+    let program = executablePath.parentFolder + "/whorl-reader"
+    guard simulates || allowsVirtualReaders else { return systemdSocket(named: "reader") ?? .spawn([program]) }
+    let inherited = Subprocess.environment.filter { allowsVirtualReaders || !$0.hasPrefix("FP_") }
+    let simulator = simulates ? TouchSimulator.environment(socket: simulatorSocket) : []
+    return .spawn([program, "--allow-virtual-readers"], environment: simulator + inherited)
+  }
+
+  var inspectorRoute: HelperRoute {
+    systemdSocket(named: "inspect") ?? .spawn([executablePath.parentFolder + "/whorl-inspect"])
+  }
+
+  /// systemd listens for a helper beside the daemon's own socket, for as long as that helper's socket unit is active.
+  private func systemdSocket(named name: String) -> HelperRoute? {
+    let path = socket.parentFolder + "/" + name
+    return Files.exists(path) ? .socket(path) : nil
   }
 
   /// In a folder that only the daemon's user can enter: whoever reaches this socket can play any finger.

@@ -1,11 +1,11 @@
 import WhorlCore
 import WhorlFeatures
-import WhorlFingerprint
 import WhorlFprintd
 import WhorlGLib
+import WhorlHelpers
 import WhorlPAMStacks
-import WhorlPasscode
 import WhorlPresence
+import WhorlReaders
 import WhorlSettings
 import WhorlSocket
 import WhorlStateFiles
@@ -22,11 +22,13 @@ import WhorlWire
   private let core: DaemonCore
   private let socketDoor: SocketDoor
   private let busDoor: BusDoor
-  private let finder: ReaderFinder
+  private let readers: ReaderSupervisor
   private let consoles: VirtualConsoles?
 
   init(_ options: Options, listener: Descriptor) {
     self.options = options
+    let clock = SystemClock()
+    readers = ReaderSupervisor(starting: options.readerRoute, clock: clock)
     let writer = BackgroundQueue()
     let accountFiles = AccountFiles(prints: options.prints, state: options.state)
     let prints = PrintFiles(
@@ -37,7 +39,8 @@ import WhorlWire
     let tpm = TPMAccess(address: options.tpm)
     let vault = SealedVault(state: options.state, tpm: tpm)
     var adapters = Adapters(
-      clock: SystemClock(), accounts: NameService(digest: { sha256($0).hexadecimal }), processes: ProcFileSystem(),
+      clock: clock, accounts: NameService(digest: { sha256($0).hexadecimal }),
+      processes: ProcFileSystem(inspector: InspectorClient(options.inspectorRoute)),
       passcodes: PasscodeHelper(options.passcodeRoute), prints: prints,
       lockouts: LockoutFiles(state: options.state, writer: writer), owners: OwnerFiles(accountFiles, writer: writer),
       codes: vault.codes, log: manager.log)
@@ -54,16 +57,18 @@ import WhorlWire
     self.core = core
     core.configuration.ignoresPresence = options.ignoresPresence
     logind.monitor = core.seat
-    finder = ReaderFinder { reason in
-      core.journal.note(.warning, "libfprint could not start a reader: \(reason)", topic: "probe")
-      core.journal.problems.add("libfprint could not start a reader: \(reason)")
-    } onChange: { readers in
-      simulator?.adopt(readers)
-      core.readers.setReaders(readers)
+    readers.onProblem = { problem in
+      core.journal.note(.warning, problem, topic: "whorl-reader")
+      core.journal.problems.add(problem)
     }
-    core.readers.onMissingReader = finder.retryFailedProbes
+    readers.onChange = { found in
+      simulator?.adopt(found)
+      core.readers.setReaders(found)
+    }
+    core.readers.onMissingReader = readers.retrySoon
+    readers.startNow()
     consoles = VirtualConsoles(onSwitch: core.seat.switchToConsole)
-    simulator?.attach(to: finder, at: core.readers)
+    simulator?.attach(to: readers, at: core.readers)
     socketDoor = SocketDoor(to: core)
     busDoor = BusDoor(to: core, on: bus)
 
@@ -97,6 +102,7 @@ import WhorlWire
     manager.notify("STOPPING=1")
     socketDoor.stopAccepting()
     await core.shutDown()
+    readers.shutDown()
     socketDoor.close()
     bus.close()
   }

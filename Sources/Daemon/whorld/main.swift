@@ -1,5 +1,4 @@
 import WhorlCSystem
-import WhorlFingerprint
 import WhorlSocket
 import WhorlSystem
 import WhorlWire
@@ -34,11 +33,9 @@ private func hardenProcess() {
 
 /// All changes to the environment come before the first thread.
 private func prepareEnvironment(_ options: Options) throws(Refusal) {
-  if !options.allowsVirtualReaders { ReaderFinder.clearTestVariables() }
   setenv("GIO_USE_VFS", "local", 1)
   guard options.simulates else { return }
   do { try Files.makeFolder(options.simulatorSocket.parentFolder, synced: false) } catch { throw error.refusal }
-  TouchSimulator.prepareEnvironment(socket: options.simulatorSocket)
 }
 
 private func run() -> Never {

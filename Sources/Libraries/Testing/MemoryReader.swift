@@ -1,5 +1,6 @@
 import WhorlCore
 import WhorlFeatures
+import WhorlReaderProtocol
 import WhorlSystem
 import WhorlWire
 
@@ -10,6 +11,8 @@ import WhorlWire
   package private(set) var scansStarted = 0
   /// When false, the reader never reports that a finger has lifted, like most real sensors.
   package var reportsLift = true
+  /// When true, the reader acts like a driver whose process has stalled: its silence proves nothing.
+  package var isStalled = false
   package var onListening: @Daemon () -> Void = {}
   private var operation: (prints: [Print], events: @Daemon (ReaderEvent) -> Void)?
   private var ending: Result<Void, ReaderError>?
@@ -56,6 +59,8 @@ import WhorlWire
     ending = ending ?? .failure(.cancelled)
     ended.signal()
   }
+
+  package func catchUp(within limit: Duration) -> Bool { !isStalled }
 
   package func open() { isOpen = true }
   package func close() { isOpen = false }

@@ -21,4 +21,11 @@ extension Descriptor {
     try Errno.check { chmod(path, mode) }
     try Errno.check { listen(number, SOMAXCONN) }
   }
+
+  /// Has the kernel name the sender of every read (SO_PASSCRED). A listener passes this on to the connections that it
+  /// accepts, which covers their first bytes.
+  package func askForSenders() {
+    var on: Int32 = 1
+    setsockopt(number, SOL_SOCKET, SO_PASSCRED, &on, 4)
+  }
 }

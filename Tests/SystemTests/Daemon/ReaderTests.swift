@@ -209,7 +209,7 @@ import WhorlSystem
     let mark = ids == nil ? "supported" : "unsupported"
     #expect(output.contains("ID_FINGERPRINT_READER=" + mark) == (driver != "keyboard"))
     #expect(
-      output.lines.contains { $0.contains("72-whorl.rules") && $0.contains("MODE 0600") } == (driver != "keyboard"))
+      output.lines.contains { $0.contains("72-whorl.rules") && $0.contains("MODE 0660") } == (driver != "keyboard"))
     #expect(output.lines.contains { $0.hasPrefix("CURRENT_TAGS=") && $0.contains("uaccess") } == (driver == "keyboard"))
   }
 }

@@ -2,6 +2,7 @@ import Rig
 import Testing
 import WhorlCSystem
 import WhorlCore
+import WhorlReaderProtocol
 import WhorlSystem
 import WhorlTesting
 import WhorlWire
@@ -41,7 +42,7 @@ import WhorlWire
     var origin = Origin()
     origin.service = service
     return try await daemon.core.callers.identify(
-      onSocket: Peer(pid: 1, uid: geteuid()), invoker: geteuid(), from: origin)
+      onSocket: Peer(pid: 1, uid: geteuid()), hold: .noPID, invoker: geteuid(), from: origin)
   }
 
   private func scan(_ daemon: MemoryDaemon, service: String = "swaylock", waits: Bool = false) async throws -> Running {
@@ -179,6 +180,25 @@ import WhorlWire
     #expect(try await succeeds(request))
   }
 
+  @Test func `the silence of a stalled driver is not taken for a lifted finger`() async throws {
+    let daemon = daemon(quickTiming)
+    let finger = RestingFinger(on: daemon)
+    let request = try await scan(daemon)
+    try await wait { request.isInvited }
+    daemon.reader.isStalled = true
+    daemon.reader.onListening = {}
+    finger.press(right: false)
+    try await wait { request.misses == 1 && daemon.reader.isListening }
+    await pause(for: quickTiming.settle * 5)
+
+    // The driver wakes up, and reports the finger that has been there all along.
+    daemon.reader.isStalled = false
+    finger.press(right: false)
+    try await wait { request.isInvited }
+    #expect(finger.reads == 2 && request.misses == 1)
+    request.cancel()
+  }
+
   @Test(arguments: [true, false]) func `the press that matched approves no later request`(isWatched: Bool) async throws
   {
     let daemon = daemon(quickTiming)
@@ -224,7 +244,7 @@ import WhorlWire
     try await wait { !daemon.reader.isOpen }
   }
 
-  @Test func `a reader that libfprint has found anew still has the same finger on it`() async throws {
+  @Test func `a reader that has come back as a new device still has the same finger on it`() async throws {
     let daemon = daemon(quickTiming)
     daemon.reader.info.scanLimits.survivesCancel = false
     let finger = RestingFinger(on: daemon)
@@ -268,7 +288,7 @@ import WhorlWire
     for (invoker, cause) in [(0, nil), (nil, .otherInvoker)] as [(UInt32?, Cause?)] {
       daemon.machine.realUID = invoker
       let client = try await daemon.core.callers.identify(
-        onBus: Peer(pid: 2, uid: 0), as: MemoryMachine.user, polkit: AllowingPolkit())
+        onBus: Peer(pid: 2, uid: 0), hold: .noPID, as: MemoryMachine.user, polkit: AllowingPolkit())
       let request = Running(Request(.authenticate(.finger)), from: client, at: daemon)
       try await wait { request.isInvited || request.result != nil }
       #expect(request.cause == cause)
@@ -347,7 +367,7 @@ import WhorlWire
   @Test func `a warm reader listens in pulses, and still takes a touch`() async throws {
     var heat = Heat()
     heat.advance(by: .seconds(500), listening: true)
-    #expect(heat.listeningTime(attended: true, pulse: .short) == Heat.Pulse.short.listen)
+    #expect(heat.listeningTime(attended: true, pulse: .short) == ScanLimits.Pulse.short.listen)
     let daemon = daemon()
     daemon.reader.info.heatsUp = true
     daemon.core.readers.all.first?.heat = heat

@@ -12,7 +12,7 @@ import WhorlWire
 
   @discardableResult private func run(_ operation: WhorlWire.Operation) async throws -> Reply {
     let client = try await daemon.core.callers.identify(
-      onSocket: Peer(pid: 1, uid: geteuid()), invoker: geteuid(), from: Origin())
+      onSocket: Peer(pid: 1, uid: geteuid()), hold: .noPID, invoker: geteuid(), from: Origin())
     let exchange = daemon.core.requests.makeExchange(for: Request(operation, prompt: .none), from: client) { _ in }
     return try await daemon.core.requests.run(exchange).get()
   }

@@ -1,5 +1,6 @@
 import Testing
 import WhorlCore
+import WhorlReaderProtocol
 
 struct HeatTests {
   @Test func `long pulses stay below libfprint's limit, even with a slow cancel`() {
@@ -7,7 +8,7 @@ struct HeatTests {
     for _ in 0..<20_000 {
       heat.advance(by: heat.listeningTime(attended: true, pulse: .long) + .milliseconds(300), listening: true)
       #expect(heat.level < 0.72)
-      heat.advance(by: Heat.Pulse.long.rest, listening: false)
+      heat.advance(by: ScanLimits.Pulse.long.rest, listening: false)
     }
   }
 
@@ -16,7 +17,7 @@ struct HeatTests {
     for _ in 0..<20_000 {
       heat.advance(by: heat.listeningTime(attended: false, pulse: .short), listening: true)
       #expect(heat.level < 0.61)
-      heat.advance(by: Heat.Pulse.short.rest, listening: false)
+      heat.advance(by: ScanLimits.Pulse.short.rest, listening: false)
     }
     #expect(heat.listeningTime(attended: true, pulse: .short) > .seconds(30))
     heat.advance(by: heat.listeningTime(attended: true, pulse: .short), listening: true)

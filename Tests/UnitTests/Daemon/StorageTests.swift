@@ -4,8 +4,8 @@ import Testing
 import Whorl
 import WhorlCore
 import WhorlFeatures
-import WhorlFingerprint
 import WhorlGLib
+import WhorlReaders
 import WhorlRecords
 import WhorlStateFiles
 import WhorlStorage

@@ -2,7 +2,7 @@ import FuzzTargets
 import Rig
 import Testing
 import WhorlCore
-import WhorlFingerprint
+import WhorlReaders
 import WhorlSettings
 import WhorlSystem
 import WhorlWire

@@ -58,6 +58,8 @@ ssize_t whorl_receive(int fd, void *_Nonnull bytes, size_t count);
 /// the sender's pid and real uid.
 ssize_t whorl_receive_from(int fd, void *_Nonnull bytes, size_t count, pid_t *_Nonnull pid, uid_t *_Nonnull uid);
 int whorl_peer(int fd, pid_t *_Nonnull pid, uid_t *_Nonnull uid);
+/// Returns a pidfd of the process that connected. Fails with ENOPROTOOPT before Linux 6.5.
+int whorl_peer_pidfd(int fd);
 
 int whorl_terminal_width(int fd);
 int whorl_wcwidth(unsigned scalar);
@@ -76,6 +78,9 @@ int whorl_pidfd_signal(int pidfd, int number);
 int whorl_die_with_parent(void);
 pid_t whorl_reap(pid_t pid);
 int whorl_forbid_dumps(void);
+int whorl_forbid_new_privileges(void);
+/// Changes to this user and group for good, with no other groups.
+int whorl_become(uid_t uid, gid_t gid);
 int whorl_lock_memory(void);
 /// Looks a symbol up in all the libraries that the process has loaded. Returns NULL if none has it.
 void *_Nullable whorl_loaded_symbol(const char *_Nonnull name);

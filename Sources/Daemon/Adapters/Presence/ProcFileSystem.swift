@@ -1,28 +1,26 @@
 import WhorlCSystem
 import WhorlCore
+import WhorlInspector
 import WhorlSystem
 import WhorlWire
 
-/// What /proc says of other processes.
+/// What /proc says of other processes. whorld reads the files that any user can, and asks whorl-inspect for the others.
 package struct ProcFileSystem: ProcessTable {
-  package init() {}
+  private let inspector: InspectorClient
+
+  package init(inspector: InspectorClient) { self.inspector = inspector }
 
   package var daemonUID: UInt32 { geteuid() }
 
-  /// For another user's process this takes CAP_SYS_PTRACE.
-  package func executable(of pid: Int32) -> Executable { Executable(pid: pid, path: linkTarget("/proc/\(pid)/exe")) }
-
-  /// In a mount namespace of its own, a user can put any file at any path. That file can also be on a file system of the
-  /// user's that never answers, so this runs on another thread.
-  package func isInstalledByRoot(_ executable: Executable) async -> Bool {
-    await onOwnThread {
-      var running = stat()
-      var installed = stat()
-      guard stat(executable.path, &installed) == 0, installed.st_uid == 0, installed.st_mode & 0o022 == 0,
-        stat("/proc/\(executable.pid)/exe", &running) == 0
-      else { return false }
-      return running.st_dev == installed.st_dev && running.st_ino == installed.st_ino
+  package func executable(of pid: Int32) async throws(Refusal) -> Executable {
+    guard let answer = await inspector.ask(.executable(pid: pid)) else {
+      throw Refusal(.daemonNotAnswering, "whorl-inspect")
     }
+    return Executable(pid: pid, path: answer.names.first)
+  }
+
+  package func isInstalledByRoot(_ executable: Executable) async -> Bool {
+    await inspector.ask(.runsFileOfRoot(pid: executable.pid, path: executable.path))?.isYes ?? false
   }
 
   /// An open file of /proc stays with its process, and each read gives the present state.
@@ -36,28 +34,33 @@ package struct ProcFileSystem: ProcessTable {
   }
 
   package func processes(named names: [String]) async -> [NamedProcess] {
-    await onOwnThread { ProcessSearch(for: names).run() }
+    var found: [NamedProcess] = []
+    for process in await onOwnThread({ ProcessSearch(for: names).run() }) {
+      guard process.name.utf8.count == ProcessSearch.longestName else {
+        found.append(process)
+        continue
+      }
+      // The kernel may have cut the name short: mate-screensaver, which always runs, then has the name of
+      // mate-screensaver-dialog. With no answer from the helper, the process counts as the one that is looked for.
+      let path = try? await executable(of: process.pid).path
+      let name = path.map { withoutDeletedMark($0).lastPathComponent } ?? process.name
+      guard path == nil || names.contains(name) else { continue }
+      found.append(NamedProcess(pid: process.pid, name: name, realUID: process.realUID, session: process.session))
+    }
+    return found
   }
 
   package func namesDisplay(inEnvironmentOf pid: Int32) async -> Bool {
-    await onOwnThread {
-      let variables = ((try? Files.read("/proc/\(pid)/environ")) ?? []).split(separator: 0)
-      return variables.map { String(decoding: $0, as: UTF8.self) }.namesDisplay
-    }
+    await inspector.ask(.namesDisplay(pid: pid))?.isYes ?? false
   }
 
+  /// With no answer, the processes count as servers, and get no reader.
   package func servesNetwork(anyOf pids: [Int32]) async -> Bool {
-    await onOwnThread { pids.contains(where: NetworkSockets.areServed) }
+    await inspector.ask(.servesNetwork(pids: pids))?.isYes ?? true
   }
 
   package func pamModules(loadedBy pid: Int32) async -> [String] {
-    await onOwnThread {
-      let lines = ((try? Files.read("/proc/\(pid)/maps", limit: 1 << 24)) ?? []).split(separator: 0x0A)
-      let names = lines.compactMap { line in
-        line.lastIndex(of: UInt8(ascii: "/")).map { line[($0 + 1)...].prefix { $0 != UInt8(ascii: " ") } }
-      }
-      return names.filter { $0.starts(with: "pam_".utf8) }.map { String(decoding: $0, as: UTF8.self) }
-    }
+    await inspector.ask(.pamModules(pid: pid))?.names ?? []
   }
 
   package func realUID(of pid: Int32) -> UInt32? { Self.realUID(of: pid) }

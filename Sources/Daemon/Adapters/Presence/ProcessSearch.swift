@@ -4,16 +4,16 @@ import WhorlCore
 import WhorlSystem
 import WhorlWire
 
-/// Finds processes by name in /proc. It runs at a touch, so it reads one short file of each.
+/// Finds processes in /proc by the first 15 bytes of their names.
+///
+/// The search runs at a touch, so it reads only one short file of each process.
 struct ProcessSearch {
   /// The kernel keeps this many bytes of a process's name.
-  private static let longestName = 15
+  static let longestName = 15
 
-  private let names: [String]
   private let shortNames: Set<[UInt8]>
 
   init(for names: [String]) {
-    self.names = names
     shortNames = Set(names.map { Array($0.utf8.prefix(Self.longestName)) })
   }
 
@@ -31,12 +31,8 @@ struct ProcessSearch {
 
   private func process(_ pid: Int32) -> NamedProcess? {
     guard let short = Self.shortName(of: pid), shortNames.contains(short) else { return nil }
-    // Cut short, mate-screensaver, which always runs, has the name of mate-screensaver-dialog.
-    let name =
-      short.count < Self.longestName
-      ? String(decoding: short, as: UTF8.self)
-      : withoutDeletedMark(linkTarget("/proc/\(pid)/exe") ?? "").lastPathComponent
-    guard names.contains(name), let line = try? Files.read("/proc/\(pid)/stat"),
+    let name = String(decoding: short, as: UTF8.self)
+    guard let line = try? Files.read("/proc/\(pid)/stat"),
       ProcessState(pid: pid, stat: line[...])?.isZombie == false
     else { return nil }
     return NamedProcess(pid: pid, name: name, realUID: ProcFileSystem.realUID(of: pid), session: Self.session(of: pid))

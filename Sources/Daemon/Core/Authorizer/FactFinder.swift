@@ -15,7 +15,7 @@ import WhorlWire
   private let sources: FactSources
   private var facts: Facts
   private var lookUp = LookUp.notStarted
-  private lazy var processState = sources.processes.watch(caller.peer.pid)
+  private lazy var processState = sources.processes.watch(caller)
   private lazy var servedProcessState = caller.locationHints.servedProcess.map { sources.processes.watch($0) }
   private var hasOwnerRecord = false
   private let lookUpEnded = Condition()
@@ -74,6 +74,7 @@ import WhorlWire
   /// Reads what the daemon holds itself: the time, the settings, the seat, the lockout and the proofs.
   func readCurrentState() {
     facts.now = sources.clock.now
+    facts.callerHasEnded = caller.hasEnded
     facts.settings = sources.configuration.settings
     facts.seat = sources.seat.state
     facts.showingConsole = sources.seat.showingConsole

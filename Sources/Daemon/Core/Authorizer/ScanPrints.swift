@@ -1,3 +1,4 @@
+import WhorlReaderProtocol
 import WhorlSystem
 import WhorlWire
 

@@ -23,12 +23,35 @@ package struct Caller: Sendable {
     package init(pid: Int32) { self.pid = pid }
   }
 
+  /// The hold on the process that connected. Much is looked up by its pid, which the kernel gives to another process once
+  /// this one has ended. So what was looked up counts only if the process is still there afterwards.
+  package enum Hold: Sendable {
+    case held(HeldProcess)
+    /// The process had ended before it could be held.
+    case lost
+    /// The process is outside the daemon's PID namespace, and has no pid by which anything could be looked up.
+    case noPID
+
+    package init(_ process: HeldProcess?, of peer: Peer) {
+      self = peer.pid > 0 ? process.map(Self.held) ?? .lost : .noPID
+    }
+
+    var hasEnded: Bool {
+      switch self {
+      case .held(let process): process.hasEnded
+      case .lost: true
+      case .noPID: false
+      }
+    }
+  }
+
   package let door: Door
   /// The account that the request is about.
   package let user: String
   /// Nil if there is no such account. Only fprintd's interface allows that.
   package let uid: UInt32?
   package let peer: Peer
+  var hold = Hold.noPID
   /// The user who ran the process. For a setuid program that is its real uid; `UInt32.max` if it cannot be told.
   package let invoker: UInt32
   /// The full path of the process's executable.
@@ -54,6 +77,8 @@ package struct Caller: Sendable {
     self.kind = kind
     self.locationHints = locationHints
   }
+
+  var hasEnded: Bool { hold.hasEnded }
 
   /// The same for all runs of one program, also across an upgrade.
   package var executable: String { withoutDeletedMark(program) }

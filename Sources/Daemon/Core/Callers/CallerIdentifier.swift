@@ -8,10 +8,12 @@ import WhorlWire
   let processes: any ProcessTable
 
   /// `invoker` is the real uid that the kernel attached to the client's `hello`, or nil if it attached none.
-  package func identify(onSocket peer: Peer, invoker: UInt32?, from origin: Origin) async throws(Refusal) -> Client {
+  package func identify(onSocket peer: Peer, hold: Caller.Hold, invoker: UInt32?, from origin: Origin)
+    async throws(Refusal) -> Client
+  {
     let agent = invoker == 0 ? origin.agent : nil
     let invoker = agent.map(self.invoker(of:)) ?? invoker ?? .max
-    let executable = processes.executable(of: peer.pid)
+    let executable = try await executable(of: peer, hold)
     let account: Account?
     if origin.user.isEmpty {
       account = try await accounts.account(uid: peer.uid)
@@ -30,15 +32,19 @@ import WhorlWire
     var caller = Caller(
       door: .socket, user: try validUserName(account.name), uid: account.uid, peer: peer, invoker: invoker,
       program: executable.path, service: origin.service, kind: kind, locationHints: locationHints)
+    caller.hold = hold
     caller.lockerServices = Array(origin.lockerServices.prefix(8))
     return Client(caller, account: account)
   }
 
   /// An empty `user` is the caller's own. As in fprintd, any other need not have an account.
-  package func identify(onBus peer: Peer, as user: String, polkit: any PolkitAuthority) async throws(Refusal) -> Client
+  package func identify(onBus peer: Peer, hold: Caller.Hold, as user: String, polkit: any PolkitAuthority)
+    async throws(Refusal) -> Client
   {
-    let invoker = invoker(of: peer)
-    let executable = processes.executable(of: peer.pid)
+    var invoker = invoker(of: peer)
+    // The real uid may be that of a later process with the same pid.
+    if peer.uid == 0, hold.hasEnded { invoker = .max }
+    let executable = try await executable(of: peer, hold)
     let account: Account?
     if user.isEmpty {
       account = try await accounts.account(uid: peer.uid)
@@ -51,10 +57,16 @@ import WhorlWire
     if HostKind(fileName: executable.fileName) == .passcodeCheck { kind = .passcodeCheck }
     var locationHints = Caller.LocationHints(pid: peer.pid)
     if invoker == 0 { locationHints.claimedSeat = SeatState.readerSeat }
-    let caller = Caller(
+    var caller = Caller(
       door: .bus, user: try validUserName(account?.name ?? user), uid: account?.uid, peer: peer, invoker: invoker,
       program: executable.path, service: "(bus)", kind: kind, locationHints: locationHints)
+    caller.hold = hold
     return Client(caller, account: account, polkit: polkit)
+  }
+
+  private func executable(of peer: Peer, _ hold: Caller.Hold) async throws(Refusal) -> Executable {
+    let found = try await processes.executable(of: peer.pid)
+    return hold.hasEnded ? Executable(pid: peer.pid, path: nil) : found
   }
 
   private func kind(of executable: Executable, runBy peer: Peer, claiming service: String) async -> HostKind {

@@ -43,8 +43,9 @@ import WhorlWire
     location.servesNetwork = await servesNetwork(caller, ancestors: ancestors)
     location.hasDisplay = await hasDisplay(caller, process: process)
     for process in ancestors where Self.isMultiplexer(process.name) {
-      let executable = processes.executable(of: process.pid)
-      guard Self.isMultiplexer(executable.fileName), await processes.isInstalledByRoot(executable) else { continue }
+      guard let executable = try? await processes.executable(of: process.pid), Self.isMultiplexer(executable.fileName),
+        await processes.isInstalledByRoot(executable)
+      else { continue }
       location.isMultiplexed = true
     }
     return location

@@ -8,11 +8,11 @@ extension ProcessTable {
   func requester(behind caller: Caller) async -> Executable? {
     let intermediaries = ["whorl", "sh", "dash", "bash", "zsh", "fish", "ksh", "mksh", "tcsh", "busybox"]
     guard Executable(pid: caller.peer.pid, path: caller.program).fileName == "whorl",
-      let own = state(of: caller.peer.pid)
+      let own = state(of: caller.peer.pid), !caller.hasEnded
     else { return nil }
     var process = own
     for _ in 0..<16 {
-      let program = executable(of: process.pid)
+      guard let program = try? await executable(of: process.pid) else { return nil }
       guard intermediaries.contains(program.fileName), await isInstalledByRoot(program) else { return program }
       // An interactive shell gives each command a process group of its own.
       let isInteractive = process.terminal != nil && process.group != own.group

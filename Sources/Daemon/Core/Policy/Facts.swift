@@ -28,6 +28,8 @@ package struct Facts: Sendable {
   // The caller.
   package var location = CallerLocation.unknown
   package var process: ProcessState?
+  /// The process that connected has ended, so what was looked up by its pid may describe another.
+  package var callerHasEnded = false
   /// The same two for the process that the caller is asking for, if it has named one.
   package var servedLocation = CallerLocation.unknown
   package var servedProcess: ProcessState?

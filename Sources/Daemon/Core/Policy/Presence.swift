@@ -106,6 +106,8 @@ struct Presence {
     if caller.kind == .polkit, facts.polkitIsAskingAboutFingers { return Refusal(.passwordRequired) }
     if caller.isRunByAnotherUser { return Refusal(.otherInvoker) }
     if facts.ignoresPresence { return nil }
+    // Another process has inherited the connection, and could be anywhere. On the bus, polkit has judged the caller.
+    if caller.door == .socket, facts.callerHasEnded { return Refusal(.notAtSeat) }
 
     if let problem = facts.location.problem { return problem }
     // A match delivered to a stopped process would be a touch saved for later.

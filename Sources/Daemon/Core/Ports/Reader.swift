@@ -1,3 +1,4 @@
+import WhorlReaderProtocol
 import WhorlSettings
 import WhorlSystem
 import WhorlWire
@@ -25,47 +26,11 @@ package struct Print: Sendable {
   package func isSame(as other: Print) -> Bool { readerID == other.readerID && identity == other.identity }
 }
 
-/// How a driver may be made to wait for a finger.
-package struct ScanLimits: Equatable, Sendable {
-  /// A longer wait is made of several scans.
-  package var longestScan: Duration?
-  package var pulse = Heat.Pulse.short
-  /// False for a driver that can corrupt memory on a cancel. It is never started only to see whether a finger has gone.
-  package var survivesCancel = true
-
-  package init() {}
-}
-
-package struct ReaderInfo: Equatable, Sendable {
-  /// `DRIVER/DEVICE-ID`, which is also the folder of its prints.
-  package var id: String
-  package var name: String
-  package var enrolStages = 5
-  package var isSwipe = false
-  package var canIdentify = true
-  package var hasStorage = false
-  package var canList = false
-  package var canClear = false
-  package var heatsUp = false
-  /// Opening it resets it, which a user can feel.
-  package var isSlowToOpen = false
-  package var scanLimits = ScanLimits()
-  /// Out of reach while the lid is shut.
-  package var isBuiltIn = true
-
-  package func isNamed(_ wanted: String) -> Bool { isReaderNamed(wanted, id: id, name: name) }
-
-  var driver: String { String(id.prefix { $0 != "/" }) }
-
-  package init(id: String, name: String) {
-    self.id = id
-    self.name = name
-  }
-}
-
 package enum ReaderError: Error, Sendable {
   case cancelled
   case failed(Refusal)
+  /// The driver crashed or hung, and its process has been replaced. The operation had no result, and may be repeated.
+  case restarted(Refusal)
 }
 
 package enum ReaderEvent: Sendable {
@@ -101,4 +66,11 @@ package enum ReaderEvent: Sendable {
   func clearStorage() async throws(ReaderError)
   /// Asks the running operation to end soon.
   func cancel()
+  /// Returns true once every event so far has been delivered, if that took less than `limit`. A driver's process that has
+  /// stalled is silent too, so silence shows that no finger is down only after this.
+  func catchUp(within limit: Duration) async -> Bool
+}
+
+extension ReaderInfo {
+  package func isNamed(_ wanted: String) -> Bool { isReaderNamed(wanted, id: id, name: name) }
 }

@@ -50,7 +50,8 @@ package struct NamedProcess: Sendable {
   /// Returns a function that gives the present state of that very process, even after its id has been reused.
   func watch(_ pid: Int32) -> () -> ProcessState?
   func realUID(of pid: Int32) -> UInt32?
-  func executable(of pid: Int32) -> Executable
+  /// Throws if nothing can be found out about any process just now.
+  func executable(of pid: Int32) async throws(Refusal) -> Executable
   /// Whether the process runs the very file that is at that path, and only root can change that file.
   func isInstalledByRoot(_ executable: Executable) async -> Bool
   /// The live processes that go by one of these names.
@@ -64,6 +65,12 @@ package struct NamedProcess: Sendable {
 
 extension ProcessTable {
   func state(of pid: Int32) -> ProcessState? { watch(pid)() }
+
+  /// Watches the caller's own process, and never a later one that has its pid.
+  package func watch(_ caller: Caller) -> () -> ProcessState? {
+    let state = watch(caller.peer.pid)
+    return caller.hasEnded ? { nil } : state
+  }
 }
 
 /// logind and homed. Whoever provides this also keeps the `SeatMonitor` up to date.

@@ -1,4 +1,5 @@
 import WhorlCSystem
+import WhorlReaderProtocol
 import WhorlSystem
 
 /// Follows libfprint's estimate of a sensor's temperature, to stay below the level at which it refuses to scan.
@@ -6,16 +7,6 @@ import WhorlSystem
 /// libfprint's level moves towards 1 with a time constant of 180 s while the reader waits, and towards 0 with 540 s
 /// while it rests. It starts at 0.27, and 0.73 is too hot. Listening a third of the time holds it at 0.6.
 package struct Heat: Sendable {
-  /// How a warm reader takes turns listening and resting.
-  package struct Pulse: Equatable, Sendable {
-    package let listen: Duration
-    package let rest: Duration
-
-    package static let short = Pulse(listen: .milliseconds(750), rest: .milliseconds(1500))
-    /// For a driver that spends much of a short pulse on getting ready. It holds the level at 0.67.
-    package static let long = Pulse(listen: .seconds(2), rest: .seconds(3))
-  }
-
   private static let heating = 180.0
   private static let cooling = 540.0
 
@@ -28,7 +19,7 @@ package struct Heat: Sendable {
   }
 
   /// How long the reader may listen without a break. The last of the margin is kept for someone who is at the laptop.
-  package func listeningTime(attended: Bool, pulse: Pulse) -> Duration {
+  package func listeningTime(attended: Bool, pulse: ScanLimits.Pulse) -> Duration {
     let ceiling = attended ? 0.68 : 0.6
     return max(.seconds(Self.heating * log((1 - level) / (1 - ceiling))), pulse.listen)
   }

@@ -10,15 +10,18 @@ import WhorlSystem
 
   private(set) var state = State.waiting
   private let quietTime: Duration
+  private let reader: any Reader
   private let deliver: @Daemon (ReaderEvent) -> Void
   private let restartScan: @Daemon () -> Void
   private var timer: Loop.Timer?
 
   /// A nil `quietTime` passes every event on. `restartScan` is called if a finger came down and is giving no result.
   init(
-    quietTime: Duration?, deliver: @escaping @Daemon (ReaderEvent) -> Void, restartScan: @escaping @Daemon () -> Void
+    quietTime: Duration?, on reader: any Reader, deliver: @escaping @Daemon (ReaderEvent) -> Void,
+    restartScan: @escaping @Daemon () -> Void
   ) {
     self.quietTime = quietTime ?? .zero
+    self.reader = reader
     self.deliver = deliver
     self.restartScan = restartScan
     if quietTime == nil { state = .passed }
@@ -27,7 +30,7 @@ import WhorlSystem
   func handle(_ event: ReaderEvent) {
     guard state != .passed else { return deliver(event) }
     switch event {
-    case .listening: timer = Loop.Timer(after: quietTime) { [weak self] in self?.quietTimeEnded() }
+    case .listening: startQuietTime()
     case .fingerDown, .hint, .matched, .missed, .stagePassed: state = .sawFinger
     case .fingerUp, .fingerLifted, .fingerNeeded: break
     }
@@ -36,7 +39,14 @@ import WhorlSystem
   /// Call when the scan has been cancelled or has ended: silence proves nothing from then on.
   func stop() { timer = nil }
 
-  private func quietTimeEnded() {
+  private func startQuietTime() {
+    timer = Loop.Timer(after: quietTime) { [weak self] in Loop.spawn { await self?.quietTimeEnded() } }
+  }
+
+  private func quietTimeEnded() async {
+    let driverWasAwake = await reader.catchUp(within: quietTime / 2)
+    guard timer != nil, state != .passed else { return }
+    guard driverWasAwake else { return startQuietTime() }
     guard state == .waiting else { return restartScan() }
     state = .passed
     deliver(.listening)

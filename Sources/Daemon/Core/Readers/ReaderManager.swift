@@ -207,7 +207,15 @@ import WhorlWire
   /// Returns whether the job will try this reader again.
   @discardableResult private func noteFailure(_ error: ReaderError, of reader: ReaderState, under entry: Entry?) -> Bool
   {
-    guard case .failed(let failure) = error else { return false }
+    let failure: Refusal
+    var wasRestarted = false
+    switch error {
+    case .cancelled: return false
+    case .failed(let refusal): failure = refusal
+    case .restarted(let refusal):
+      failure = refusal
+      wasRestarted = true
+    }
     // The next request should get a reader that has been reset.
     lingering.end(on: reader, at: self)
     let mayPass = failure.cause.isReaderTrouble
@@ -222,7 +230,8 @@ import WhorlWire
       if !mayPass { request.giveUp(on: reader, after: failure) }
       return mayPass
     }
-    let retries = mayPass && job.retries(reader, after: failure)
+    // A crash of the driver is not the request's fault, so every kind of request goes on, unless the crashes do too.
+    let retries = (wasRestarted && !reader.health.keepsFailing) || (mayPass && job.retries(reader, after: failure))
     if retries { request.pause(failure) } else { request.end(failure) }
     return retries
   }

@@ -1,3 +1,4 @@
+import WhorlReaderProtocol
 import WhorlSystem
 import WhorlWire
 
@@ -23,8 +24,8 @@ import WhorlWire
   /// libfprint's estimate does not cool during sleep, so neither may this.
   private var heatUpdated: Duration
 
-  /// After some errors libfprint has to find a reader anew. It is still the same one, with the same finger on it, so
-  /// that object is passed as `predecessor`.
+  /// A reader that drops off the USB bus and comes back, as many do in sleep, is a new object. It is still the same
+  /// reader, with the same finger on it, so the old object is passed as `predecessor`.
   init(_ reader: any Reader, succeeding predecessor: ReaderState?, at manager: ReaderManager) {
     health = predecessor?.health ?? ReaderHealth()
     lastPress = predecessor?.lastPress ?? LastPress()
@@ -58,7 +59,7 @@ import WhorlWire
     events: @escaping @Daemon (ReaderEvent) -> Void
   ) async throws(ReaderError) -> Bool {
     let quietTime = quietTime ?? lastPress.quietTime(timing)
-    let check = LiftCheck(quietTime: quietTime) { [self] event in
+    let check = LiftCheck(quietTime: quietTime, on: reader) { [self] event in
       if case .listening = event, quietTime != nil { lastPress.noteClearReader() }
       events(event)
     } restartScan: { [self] in

@@ -1,5 +1,6 @@
 import WhorlCore
 import WhorlGLib
+import WhorlReaderProtocol
 import WhorlSystem
 import WhorlWire
 

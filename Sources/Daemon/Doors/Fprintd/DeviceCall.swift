@@ -8,7 +8,7 @@ import WhorlWire
   private typealias Failure = Fprint.Failure
 
   let call: BusCall
-  let peer: Peer
+  let peer: BusPeer
   let device: BusDevice
 
   private var core: DaemonCore { device.manager.core }
@@ -40,7 +40,9 @@ import WhorlWire
   /// Identifies the caller of a method whose argument is a user's name.
   private func identifyCaller() async throws(BusError) -> Client {
     let polkit = Polkit.Subject(sender: sender, polkit: device.manager.polkit)
-    do { return try await core.callers.identify(onBus: peer, as: argument, polkit: polkit) } catch {
+    do {
+      return try await core.callers.identify(onBus: peer.credentials, hold: peer.hold, as: argument, polkit: polkit)
+    } catch {
       throw Failure.permissionDenied(error.message)
     }
   }

@@ -3,6 +3,9 @@ import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
+/// The process behind a call, as the bus reports it.
+typealias BusPeer = (credentials: Peer, hold: Caller.Hold)
+
 /// Serves fprintd's Manager object and D-Bus's ObjectManager, and keeps the list of devices.
 @Daemon final class Manager {
   /// Limits on the calls in progress. The bus limits how many calls the daemon may have open, and room must be left for
@@ -66,10 +69,11 @@ import WhorlWire
   }
 
   /// Runs a call with the identity of its sender, as the bus reports it.
-  func serve(_ call: BusCall, _ work: @escaping @Daemon (Peer) async throws(BusError) -> [BusValue]) {
+  func serve(_ call: BusCall, _ work: @escaping @Daemon (BusPeer) async throws(BusError) -> [BusValue]) {
     Loop.spawn {
       do throws(BusError) {
-        let credentials = try await bus.call(.bus, "GetConnectionCredentials", [.string(call.message.sender)])[0]
+        let reply = try await bus.callForDescriptor(.bus, "GetConnectionCredentials", [.string(call.message.sender)])
+        let credentials = reply.values[0]
         guard let uid = credentials["UnixUserID"].number else {
           throw Fprint.Failure.permissionDenied("The caller is unknown")
         }
@@ -78,7 +82,10 @@ import WhorlWire
         }
         openCalls[uid, default: 0] += 1
         defer { openCalls[uid] = openCalls[uid].flatMap { $0 > 1 ? $0 - 1 : nil } }
-        call.reply(try await work(Peer(pid: Int32(clamping: credentials["ProcessID"].number ?? 0), uid: uid)))
+        let peer = Peer(pid: Int32(clamping: credentials["ProcessID"].number ?? 0), uid: uid)
+        // The one descriptor in this reply is `ProcessFD`, a pidfd. Buses older than dbus 1.16 send only the pid.
+        let process = reply.descriptor.map(HeldProcess.init(pidfd:)) ?? HeldProcess(peer.pid)
+        call.reply(try await work((peer, Caller.Hold(process, of: peer))))
       } catch {
         call.fail(error.name.hasPrefix(Fprint.name) ? error : Fprint.Failure.internal(error.message))
       }
@@ -115,9 +122,11 @@ import WhorlWire
 
   /// Picks the default device for a caller: a reader that has the caller's prints, and if possible one that works and
   /// is not under a shut lid. Root may be asking on behalf of any user, so for root every user's prints count.
-  private func defaultDevice(for peer: Peer, on sender: String) async -> BusDevice? {
+  private func defaultDevice(for peer: BusPeer, on sender: String) async -> BusDevice? {
     let subject = Polkit.Subject(sender: sender, polkit: polkit)
-    guard let client = try? await core.callers.identify(onBus: peer, as: "", polkit: subject) else { return nil }
+    guard
+      let client = try? await core.callers.identify(onBus: peer.credentials, hold: peer.hold, as: "", polkit: subject)
+    else { return nil }
     let listing = core.requests.makeExchange(for: Request(.listReaders(lookingInside: false)), from: client) { _ in }
     guard case .success(.readers(let all)) = await core.requests.run(listing) else { return nil }
     let withPrints = all.filter { !$0.prints.isEmpty }

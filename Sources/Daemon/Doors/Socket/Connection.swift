@@ -19,6 +19,7 @@ import WhorlWire
   /// with its `hello`, and it is nil until then.
   private(set) var invoker: UInt32?
   private let peer: Peer
+  private let hold: Caller.Hold
   private let core: DaemonCore
   private weak var door: SocketDoor?
   /// Nil once the connection is closed.
@@ -29,6 +30,7 @@ import WhorlWire
   init(_ channel: Channel, peer: Peer, door: SocketDoor) {
     self.channel = channel
     self.peer = peer
+    hold = Caller.Hold(HeldProcess(peer: peer, of: channel.socket), of: peer)
     self.door = door
     core = door.core
     invoker = peer.uid == 0 ? nil : peer.uid
@@ -102,7 +104,7 @@ import WhorlWire
   private func identify(_ origin: Origin) async {
     let client: Client
     do {
-      client = try await core.callers.identify(onSocket: peer, invoker: invoker, from: origin)
+      client = try await core.callers.identify(onSocket: peer, hold: hold, invoker: invoker, from: origin)
     } catch {
       send(ConnectionRefusal(error))
       return close()

@@ -94,12 +94,3 @@ import WhorlWire
     }
   }
 }
-
-extension Descriptor {
-  /// Sets SO_PASSCRED, so that the kernel names the sender of every read. Accepted sockets inherit the option from
-  /// their listener, which covers a connection's first bytes.
-  fileprivate func askForSenders() {
-    var on: Int32 = 1
-    setsockopt(number, SOL_SOCKET, SO_PASSCRED, &on, 4)
-  }
-}

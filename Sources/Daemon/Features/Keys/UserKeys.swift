@@ -59,7 +59,7 @@ import WhorlWire
     let key = StoredKey(info: info, enrolment: enrolment, anchor: new.anchor)
     guard info.scope == .process else { return try await store.save(key, privatePart: privatePart, of: caller.user) }
     temporary.append(
-      TemporaryKey(user: caller.user, key: key, privatePart: privatePart, maker: processes.watch(caller.peer.pid)))
+      TemporaryKey(user: caller.user, key: key, privatePart: privatePart, maker: processes.watch(caller)))
   }
 
   func remove(_ key: KeyInfo, of user: String) async throws(Refusal) {

@@ -53,7 +53,7 @@ package struct WireReader {
     return Int(count)
   }
 
-  mutating func run() throws(WireError) -> Slice<SecretBytes> {
+  package mutating func run() throws(WireError) -> Slice<SecretBytes> {
     let count = try length()
     let range = remaining.prefix(count)
     remaining = range.upperBound..<remaining.upperBound
@@ -85,7 +85,7 @@ package struct WireWriter {
     for byte in 0..<4 { bytes[start + byte] = UInt8(truncatingIfNeeded: length >> (24 - byte * 8)) }
   }
 
-  func run(_ run: some Collection<UInt8>) { put(UInt32(clamping: run.count)).bytes.append(contentsOf: run) }
+  package func run(_ run: some Collection<UInt8>) { put(UInt32(clamping: run.count)).bytes.append(contentsOf: run) }
 }
 
 extension WireValue where Self: FixedWidthInteger {

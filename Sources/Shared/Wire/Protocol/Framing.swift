@@ -29,7 +29,13 @@ package protocol OutgoingMessage {
 }
 
 package protocol IncomingMessage {
+  /// A longer frame is refused as soon as its length has arrived.
+  static var byteLimit: Int { get }
   init(version: UInt8, from reader: inout WireReader) throws(WireError)
+}
+
+extension IncomingMessage {
+  package static var byteLimit: Int { Limits.messageBytes }
 }
 
 /// A message of the current version.
@@ -73,7 +79,7 @@ extension SecretBytes {
     guard count >= 4 else { return nil }
     var header = WireReader(self)
     let length: UInt32 = try header.next()
-    guard length <= Limits.messageBytes else { throw .tooLarge }
+    guard length <= Content.byteLimit else { throw .tooLarge }
     let end = 4 + Int(length)
     guard count >= end else { return nil }
     defer { discard(first: end) }

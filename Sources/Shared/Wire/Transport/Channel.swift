@@ -8,6 +8,8 @@ package final class Channel {
   /// The pid of the only process that may write to this connection. If it is set, bytes from any other process end the
   /// connection. The socket must have SO_PASSCRED.
   package var onlySender: Int32?
+  /// If true, the first process that writes becomes `onlySender`.
+  package var adoptsFirstSender = false
   /// The real uid of `onlySender` when it last wrote, as the kernel reports it.
   package private(set) var senderUID: UInt32?
 
@@ -87,7 +89,7 @@ package final class Channel {
       do {
         count = try Errno.check {
           inbox.append(upTo: room) {
-            onlySender == nil
+            onlySender == nil && !adoptsFirstSender
               ? whorl_receive(socket.number, $0, room)
               : whorl_receive_from(socket.number, $0, room, &sender.pid, &sender.uid)
           }
@@ -97,6 +99,7 @@ package final class Channel {
         count = 0
       }
       guard count > 0 else { throw Refusal(.noDaemon, tr("the connection was closed")) }
+      if adoptsFirstSender, onlySender == nil { onlySender = sender.pid }
       guard let onlySender else { continue }
       guard sender.pid == onlySender else {
         inbox.truncate(to: 0)

@@ -1,4 +1,5 @@
 import WhorlCSystem
+import WhorlSystem
 import WhorlWire
 
 /// A process that lasts as long as one locker: it tells logind of the lock, and opens the locker at a match.

@@ -5,15 +5,9 @@ import WhorlWire
 
 /// Checks passwords in a process of their own, `whorl-passcode`, because PAM modules block, crash and need privileges.
 @Daemon package final class PasscodeHelper: PasscodeChecker {
-  package enum Route: Sendable {
-    case spawn([String])
-    /// A root-only socket on which systemd starts the helper, outside the daemon's confinement.
-    case socket(String)
-  }
+  private let route: HelperRoute
 
-  private let route: Route
-
-  package init(_ route: Route) { self.route = route }
+  package init(_ route: HelperRoute) { self.route = route }
 
   package func check(_ user: String, conversation: Conversation) async throws(Refusal) {
     try await run(.user(user), within: 90_000, conversation: conversation)
@@ -53,16 +47,8 @@ import WhorlWire
   }
 
   private func start() throws(Refusal) -> (Descriptor, Subprocess?) {
-    do throws(Errno) {
-      switch route {
-      case .socket(let path):
-        let socket = try Descriptor(connectingTo: path)
-        guard let uid = Peer(ofSocket: socket.number)?.uid, uid == 0 || uid == geteuid() else { throw Errno(EPERM) }
-        return (socket, nil)
-      case .spawn(let command):
-        let (ours, theirs) = try Descriptor.socketPair()
-        return (ours, try Subprocess(command, descriptors: [0: theirs.number]))
-      }
+    do {
+      return try route.start()
     } catch {
       throw Refusal(.passwordCheckBroken, "\(passcodeService): \(error.text)")
     }

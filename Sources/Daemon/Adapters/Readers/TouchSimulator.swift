@@ -7,13 +7,13 @@ import WhorlWire
 /// Plays fingers to libfprint's virtual storage reader, so that a simulated touch takes the path of a real one.
 @Daemon package final class TouchSimulator: ReaderSimulator {
   private let commands = Mailbox<String>()
-  private weak var finder: ReaderFinder?
+  private weak var supervisor: ReaderSupervisor?
   private weak var manager: ReaderManager?
 
-  /// Makes the virtual reader at `path` the only one that libfprint finds. Call before any thread starts.
-  package nonisolated static func prepareEnvironment(socket path: String) {
-    setenv("FP_VIRTUAL_DEVICE_STORAGE", path, 1)
-    for name in ["FP_DRIVERS_WHITELIST", "FP_DRIVERS_ALLOWLIST"] { setenv(name, "virtual_device_storage", 1) }
+  /// The variables that make the virtual reader at `path` the only one that libfprint finds.
+  package nonisolated static func environment(socket path: String) -> [String] {
+    ["FP_VIRTUAL_DEVICE_STORAGE=" + path]
+      + ["FP_DRIVERS_WHITELIST", "FP_DRIVERS_ALLOWLIST"].map { $0 + "=virtual_device_storage" }
   }
 
   package init(socket path: String) {
@@ -28,13 +28,13 @@ import WhorlWire
     }
   }
 
-  package func attach(to finder: ReaderFinder, at manager: ReaderManager) {
-    self.finder = finder
+  package func attach(to supervisor: ReaderSupervisor, at manager: ReaderManager) {
+    self.supervisor = supervisor
     self.manager = manager
   }
 
   /// Call with each new list of readers.
-  package func adopt(_ readers: [FprintReader]) {
+  package func adopt(_ readers: [RemoteReader]) {
     for reader in readers {
       reader.info.name = tr("Simulated reader")
       reader.info.isSwipe = false
@@ -57,7 +57,8 @@ import WhorlWire
 
   package func setPlugged(_ plugged: Bool) async {
     guard let manager else { return }
-    if plugged, manager.all.isEmpty { finder?.searchAgain() }
+    // The virtual driver has no command for plugging in, but a new process finds its reader again.
+    if plugged, manager.all.isEmpty { supervisor?.restartWhenIdle() }
     guard !plugged, let reader = manager.all.first else { return }
     // The driver takes commands only while it is open.
     manager.claim(reader)

@@ -1,6 +1,7 @@
 import WhorlCGLib
 import WhorlCore
 import WhorlGLib
+import WhorlReaderProtocol
 import WhorlWire
 
 /// Proves that bytes are a whole print before libfprint sees them: `fp_print_deserialize` aborts on a truncated one.
@@ -9,7 +10,7 @@ import WhorlWire
 /// description, Julian day, spare fields, and the data. The data is the driver's own, or NBIS minutiae as arrays of x,
 /// y and angle. Forks of libfprint add a third kind: SDCP's holds the driver's data, and SIGFM's a list of scans.
 package enum PrintGuard {
-  package static let byteLimit = 1 << 20
+  package static let byteLimit = PrintBytes.limit
   private static let rawKind: Int32 = 1
   private static let minutiaeKind: Int32 = 2
   private static let forkKind: Int32 = 3

@@ -1,5 +1,4 @@
 import WhorlCFprint
-import WhorlCore
 import WhorlGLib
 import WhorlSystem
 import WhorlWire
@@ -7,19 +6,20 @@ import WhorlWire
 /// The one place where libfprint's errors become hints and refusals.
 enum Setback {
   case hint(Hint)
-  case error(ReaderError)
+  case cancelled
+  case failure(Refusal)
 
   init(_ error: GLibError) {
     switch error.domain {
     case fp_device_retry_quark(): self = .hint(Self.hint(FpDeviceRetry(UInt32(truncatingIfNeeded: error.code))))
     case fp_device_error_quark():
       let cause = Self.cause(FpDeviceError(UInt32(truncatingIfNeeded: error.code)))
-      self = .error(.failed(Refusal(cause, error.message)))
-    case g_io_error_quark() where error.code == G_IO_ERROR_CANCELLED.rawValue: self = .error(.cancelled)
+      self = .failure(Refusal(cause, error.message))
+    case g_io_error_quark() where error.code == G_IO_ERROR_CANCELLED.rawValue: self = .cancelled
     default:
       // USB's own errors. A second owner of the interface shows as libusb's "Resource busy".
       let isBusy = error.message.lowercased().words.contains { $0.hasPrefix("busy") }
-      self = .error(.failed(Refusal(isBusy ? .readerBusy : .readerError, error.message)))
+      self = .failure(Refusal(isBusy ? .readerBusy : .readerError, error.message))
     }
   }
 
@@ -48,8 +48,4 @@ enum Setback {
     default: .readerError
     }
   }
-}
-
-extension ReaderError {
-  static var unresponsive: ReaderError { .failed(Refusal(.readerError, tr("it does not respond"))) }
 }

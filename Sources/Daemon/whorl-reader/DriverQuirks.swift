@@ -1,4 +1,4 @@
-import WhorlCore
+import WhorlReaderProtocol
 import WhorlWire
 
 /// Where one of libfprint's drivers differs from what its API promises. All of it is from the source of 1.94.9.
@@ -10,8 +10,6 @@ struct DriverQuirks: Sendable {
   var verifiesSinglePrint = false
   /// Deleting a print also deletes any other with the same user and finger, such as the one that replaces it.
   var deletesByLabel = false
-  /// After a failed operation, closing sends one more command, and crashes if the reader has gone.
-  var mayCrashClosingAfterError = false
   /// The error for deleting a print that is not there. Other drivers report success.
   var missingPrintMessage: String?
   /// Protocol errors that mean something else.
@@ -21,7 +19,6 @@ struct DriverQuirks: Sendable {
   init(driver: String) {
     switch driver {
     case "synaptics", "elanspi", "virtual_device", "virtual_device_storage", "virtual_image": reportsLift = true
-    case "goodixmoc": mayCrashClosingAfterError = true
     case "focaltech_moc":
       verifiesSinglePrint = true
       deletesByLabel = true
@@ -40,8 +37,5 @@ struct DriverQuirks: Sendable {
     }
   }
 
-  func correct(_ error: ReaderError) -> ReaderError {
-    guard case .failed(let refusal) = error, let cause = causes[refusal.detail] else { return error }
-    return .failed(Refusal(cause, refusal.detail))
-  }
+  func correct(_ refusal: Refusal) -> Refusal { causes[refusal.detail].map { Refusal($0, refusal.detail) } ?? refusal }
 }

@@ -1,0 +1,42 @@
+import WhorlCSystem
+import WhorlInspector
+import WhorlSystem
+import WhorlWire
+
+extension InspectionRequest {
+  /// Reads /proc. Only reading the executable's name cannot block: a user can keep the other files of their own process, or
+  /// the executable itself, on a file system that never answers.
+  func answer() -> InspectionAnswer {
+    var answer = InspectionAnswer(number: number)
+    switch inspection {
+    case .executable(let pid): answer.names = linkTarget("/proc/\(pid)/exe").map { [$0] } ?? []
+    case .runsFileOfRoot(let pid, let path): answer.isYes = runsFileOfRoot(pid, at: path)
+    case .servesNetwork(let pids): answer.isYes = pids.contains(where: NetworkSockets.areServed)
+    case .namesDisplay(let pid):
+      let variables = ((try? Files.read("/proc/\(pid)/environ")) ?? []).split(separator: 0)
+      answer.isYes = variables.map { String(decoding: $0, as: UTF8.self) }.namesDisplay
+    case .pamModules(let pid): answer.names = pamModules(loadedBy: pid)
+    }
+    return answer
+  }
+}
+
+/// In a mount namespace of their own, a user can put any file at any path, so the path alone proves nothing.
+private func runsFileOfRoot(_ pid: Int32, at path: String) -> Bool {
+  var running = stat()
+  var installed = stat()
+  guard stat(path, &installed) == 0, installed.st_uid == 0, installed.st_mode & 0o022 == 0,
+    stat("/proc/\(pid)/exe", &running) == 0
+  else { return false }
+  return running.st_dev == installed.st_dev && running.st_ino == installed.st_ino
+}
+
+/// A process that has mapped more files than one answer holds is no ordinary PAM host, and gets an empty list.
+private func pamModules(loadedBy pid: Int32) -> [String] {
+  let lines = ((try? Files.read("/proc/\(pid)/maps", limit: 1 << 24)) ?? []).split(separator: 0x0A)
+  let fileNames = lines.compactMap { line in
+    line.lastIndex(of: UInt8(ascii: "/")).map { line[($0 + 1)...].prefix { $0 != UInt8(ascii: " ") } }
+  }
+  let modules = Set(fileNames.filter { $0.starts(with: "pam_".utf8) }.map { String(decoding: $0, as: UTF8.self) })
+  return modules.map { $0.utf8.count + 4 }.reduce(0, +) <= Limits.batchBytes ? modules.sorted() : []
+}

@@ -1,0 +1,132 @@
+import WhorlCFprint
+import WhorlCGUsb
+import WhorlGLib
+import WhorlReaderProtocol
+import WhorlSystem
+import WhorlWire
+
+typealias DevicePointer = UnsafeMutablePointer<FpDevice>
+
+/// One FpDevice, and the call that it is running.
+final class Device {
+  let pointer: DevicePointer
+  let quirks: DriverQuirks
+  private let onChange: () -> Void
+  private(set) var running: RunningCall?
+  private var fingerStatus: UInt32 = 0
+  private var signalData: gpointer?
+
+  /// `onChange` is called when `info` or `isRemoved` may have changed.
+  init(_ pointer: DevicePointer, onChange: @escaping () -> Void) {
+    self.pointer = pointer
+    self.onChange = onChange
+    quirks = DriverQuirks(driver: String(glib: fp_device_get_driver(pointer)))
+    g_object_ref(pointer)
+    signalData = Box.retain(self)
+    whorl_connect_signal(pointer, "notify", { Box<Device>.borrow($2)?.propertyChanged() }, signalData)
+  }
+
+  deinit { g_object_unref(pointer) }
+
+  /// Drops the reference that the signal handler holds, so that an unplugged device can be freed.
+  func disconnect() {
+    guard let data = signalData.take() else { return }
+    whorl_disconnect_signals(pointer, data)
+    releaseBox(data)
+  }
+
+  var isInUse: Bool { running != nil || fp_device_is_open(pointer) != 0 }
+  var isRemoved: Bool { whorl_device_is_removed(pointer) != 0 }
+
+  var info: ReaderInfo {
+    func has(_ feature: FpDeviceFeature) -> Bool { fp_device_has_feature(pointer, feature) != 0 }
+    var info = ReaderInfo(
+      id: String(glib: fp_device_get_driver(pointer)) + "/" + String(glib: fp_device_get_device_id(pointer)),
+      name: String(glib: fp_device_get_name(pointer)))
+    info.enrolStages = max(Int(fp_device_get_nr_enroll_stages(pointer)), 1)
+    info.isSwipe = fp_device_get_scan_type(pointer) == FP_SCAN_TYPE_SWIPE
+    info.canIdentify = has(FP_DEVICE_FEATURE_IDENTIFY)
+    info.hasStorage = has(FP_DEVICE_FEATURE_STORAGE)
+    info.canList = has(FP_DEVICE_FEATURE_STORAGE_LIST)
+    info.canClear = has(FP_DEVICE_FEATURE_STORAGE_CLEAR)
+    info.heatsUp = !has(FP_DEVICE_FEATURE_ALWAYS_ON)
+    info.isBuiltIn = isBuiltIn
+    info.isSlowToOpen = withUSB { _ in true } ?? false
+    info.scanLimits = quirks.scanLimits
+    return info
+  }
+
+  /// Starts a GIO-style call with `start`, and sends its ending when `finish` has collected the result. `tolerating` picks
+  /// the errors that mean success.
+  func run(
+    _ call: RunningCall, tolerating isHarmless: @escaping (Refusal) -> Bool = { _ in false },
+    start: (_ completion: gpointer) -> Void, finish: @escaping (_ result: OpaquePointer?, ErrorSlot) -> Void
+  ) {
+    running = call
+    let completion: (OpaquePointer?) -> Void = { [self] result in
+      var ending = CallEnding.done
+      do throws(GLibError) { try GLibError.check { finish(result, $0) } } catch {
+        ending = self.ending(after: error, tolerating: isHarmless)
+      }
+      running = nil
+      call.end(ending)
+      onChange()
+    }
+    start(Box.retain(completion))
+  }
+
+  /// Not every driver reports that it wants a finger. Those that do not are taken to be listening after a moment.
+  func expectListening(of call: RunningCall) {
+    if fp_device_get_finger_status(pointer).rawValue & FP_FINGER_STATUS_NEEDED.rawValue != 0 {
+      return call.reportListening()
+    }
+    MainLoop.run(after: .milliseconds(200)) { [weak call] in call?.reportListening() }
+  }
+
+  private func ending(after error: GLibError, tolerating isHarmless: (Refusal) -> Bool) -> CallEnding {
+    // A poor scan ends its call with an error too, after its hint has been reported.
+    guard case .failure(let refusal) = Setback(error) else { return .cancelled }
+    return isHarmless(refusal) ? .done : .failed(quirks.correct(refusal))
+  }
+
+  private func propertyChanged() {
+    let status = fp_device_get_finger_status(pointer).rawValue
+    let changed = status ^ fingerStatus
+    fingerStatus = status
+    guard changed != 0 else { return onChange() }
+    let needed = FP_FINGER_STATUS_NEEDED.rawValue
+    let present = FP_FINGER_STATUS_PRESENT.rawValue
+    // A cancel clears the status whatever the finger does, and egismoc answers one by reporting a finger.
+    guard let running, !running.isCancelled else { return }
+    if status & needed != 0 { running.reportListening() }
+    if changed & present != 0 {
+      let isPresent = status & present != 0
+      running.report(isPresent ? .fingerDown : .fingerUp)
+      if !isPresent, quirks.reportsLift { running.report(.fingerLifted) }
+    }
+    if changed & needed != 0 { running.report(.fingerNeeded(status & needed != 0)) }
+  }
+
+  /// The firmware says whether a port is inside the case. Where it does not, a reader behind a hub counts as outside.
+  private lazy var isBuiltIn: Bool =
+    withUSB { usb in
+      var ports: [UInt8] = []
+      var link = usb
+      g_object_ref(link)
+      while let parent = g_usb_device_get_parent(link) {
+        ports.insert(g_usb_device_get_port_number(link), at: 0)
+        g_object_unref(link)
+        link = parent
+      }
+      g_object_unref(link)
+      let name = "\(g_usb_device_get_bus(usb))-" + ports.map(String.init).joined(separator: ".")
+      let verdict = Files.text("/sys/bus/usb/devices/\(name)/removable")?.trimmed
+      return verdict == "fixed" || (verdict != "removable" && ports.count <= 1)
+    } ?? true
+
+  private func withUSB<Value>(_ body: (UnsafeMutablePointer<GUsbDevice>) -> Value) -> Value? {
+    guard let usb = whorl_usb_device(pointer) else { return nil }
+    defer { g_object_unref(usb) }
+    return body(usb.assumingMemoryBound(to: GUsbDevice.self))
+  }
+}

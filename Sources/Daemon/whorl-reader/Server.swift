@@ -1,0 +1,97 @@
+import WhorlCFprint
+import WhorlGLib
+import WhorlReaderProtocol
+import WhorlSystem
+import WhorlWire
+
+/// Finds the readers, tells whorld of them, and runs its calls. The process exits when whorld hangs up.
+final class Server {
+  private let channel: Channel
+  private var devices: [Int: Device] = [:]
+  private var lastDeviceNumber = 0
+  /// Nil until the first search has ended.
+  private var announced: [FoundReader]?
+
+  init(on socket: Descriptor) { channel = Channel(socket, locksMemory: false) }
+
+  func run() -> Never {
+    send(.started)
+    MainLoop.watch(channel.socket, receive)
+    reportFailedProbes()
+    let context = fp_context_new()
+    whorl_connect_signal(context, "device-added", { Box<Server>.borrow($2)?.add($1) }, Box.retain(self))
+    fp_context_enumerate(context)
+    announced = readers
+    send(.readers(readers))
+    MainLoop.runForEver()
+  }
+
+  // MARK: Readers
+
+  private var readers: [FoundReader] {
+    devices.filter { !$1.isRemoved }.map { FoundReader(number: $0, info: $1.info) }.sorted { $0.number < $1.number }
+  }
+
+  private func add(_ found: gpointer?) {
+    guard let found else { return }
+    lastDeviceNumber += 1
+    devices[lastDeviceNumber] = Device(found.assumingMemoryBound(to: FpDevice.self), onChange: announceChanges)
+    announceChanges()
+  }
+
+  private func announceChanges() {
+    // An unplugged reader is kept until whorld has closed it.
+    for (number, device) in devices where device.isRemoved && !device.isInUse {
+      device.disconnect()
+      devices[number] = nil
+    }
+    let current = readers
+    guard let earlier = announced, earlier != current else { return }
+    announced = current
+    send(.readers(current))
+  }
+
+  /// libfprint's only sign of a failed probe is a line in its log.
+  private func reportFailedProbes() {
+    let filter: GLogFunc = { domain, level, message, data in
+      let prefix = "Ignoring device due to initialization error: "
+      let text = String(glib: message)
+      guard text.hasPrefix(prefix) else { return g_log_default_handler(domain, level, message, nil) }
+      Box<Server>.borrow(data)?.send(.probeFailed(reason: String(text.dropFirst(prefix.count))))
+    }
+    g_log_set_handler("libfprint-context", G_LOG_LEVEL_MESSAGE, filter, Box.retain(self))
+  }
+
+  // MARK: Messages
+
+  private func receive() {
+    do {
+      while let command: ReaderCommand = try channel.receive() { perform(command) }
+    } catch {
+      // The kernel closes the readers. A driver's own clean-up could hang or crash.
+      _exit(error.cause == .noDaemon ? 0 : 1)
+    }
+  }
+
+  private func perform(_ command: ReaderCommand) {
+    switch command {
+    case .ping: send(.pong)
+    case .cancel(let number):
+      if let call = devices.values.compactMap(\.running).first(where: { $0.number == number }) {
+        g_cancellable_cancel(call.cancellable)
+      }
+    case .start(let number, let reader, let request):
+      let call = RunningCall(number: number, send: send)
+      guard let device = devices[reader] else { return call.end(.failed(Refusal(.noReader))) }
+      guard device.running == nil else { return call.end(.failed(Refusal(.readerBusy))) }
+      device.start(request, as: call)
+    }
+  }
+
+  /// Waits for room in the socket, so that the replies arrive in order. A whorld that has stopped reading for a minute has
+  /// been restarted by then.
+  private func send(_ reply: ReaderReply) {
+    channel.send(reply, until: Deadline(in: 60_000))
+    if channel.unsentBytes > 0 { _exit(1) }
+  }
+}
