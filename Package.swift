@@ -27,8 +27,11 @@ func program(_ name: String, at path: String, _ dependencies: [Target.Dependency
     linkerSettings: [.unsafeFlags(isSanitized ? sanitizedFlags : flags)])
 }
 
-func tests(_ name: String, _ dependencies: [Target.Dependency], scripts: [String] = []) -> Target {
-  .testTarget(name: name, dependencies: dependencies, exclude: scripts, swiftSettings: settings)
+/// A suite in Tests/Suites. `scripts` are the files in its folder that are not Swift.
+func suite(_ name: String, _ dependencies: [Target.Dependency], scripts: [String] = []) -> Target {
+  .testTarget(
+    name: name + "Tests", dependencies: dependencies, path: "Tests/Suites/" + name, exclude: scripts,
+    swiftSettings: settings)
 }
 
 let shared: [Target] = [
@@ -133,16 +136,16 @@ let toolsAndExamples: [Target] = [
 
 let testing: [Target] = [
   .target(
-    name: "Rig", dependencies: ["WhorlAgent", "WhorlStateFiles"], path: "Tests/Rig",
-    exclude: ["build-release", "fetch-package", "sandbox", "unpack-fprintd", "unpack-libpam", "unpack-packages"],
-    swiftSettings: settings
-  ),
-  .target(name: "LaptopRig", dependencies: ["Rig"], path: "Tests/LaptopRig", swiftSettings: settings),
-  program("whorl-test-floor", at: "Tests/Floor", ["WhorlSystem", "WhorlCFprint"]),
-  .executableTarget(name: "whorl-picture", dependencies: ["Rig"], path: "Tests/Picture", swiftSettings: settings),
-  program("whorl-test-host", at: "Tests/Host", ["WhorlClient", "PAMApplication"]),
+    name: "Rig", dependencies: ["WhorlAgent", "WhorlStateFiles"], path: "Tests/Rigs/Sandbox",
+    exclude: ["sandbox"], swiftSettings: settings),
+  .target(
+    name: "LaptopRig", dependencies: ["Rig"], path: "Tests/Rigs/Laptop", exclude: ["make-disk", "remote-control"],
+    swiftSettings: settings),
+  program("whorl-test-floor", at: "Tests/Tools/Floor", ["WhorlSystem", "WhorlCFprint"]),
+  .executableTarget(name: "whorl-picture", dependencies: ["Rig"], path: "Tests/Tools/Picture", swiftSettings: settings),
+  program("whorl-test-host", at: "Tests/Tools/Host", ["WhorlClient", "PAMApplication"]),
   .executableTarget(
-    name: "whorl-test-reader", dependencies: ["WhorlReaders", "WhorlPresence"], path: "Tests/Reader",
+    name: "whorl-test-reader", dependencies: ["WhorlReaders", "WhorlPresence"], path: "Tests/Tools/Reader",
     swiftSettings: settings),
   .target(
     name: "FuzzTargets",
@@ -150,18 +153,18 @@ let testing: [Target] = [
       "WhorlAgent", "WhorlCLI", "WhorlReaders", "WhorlCFprint", "WhorlPresence", "WhorlSocket", "WhorlStorage",
       "WhorlVault",
     ],
-    path: "Tests/Fuzz",
+    path: "Tests/Tools/Fuzz",
     exclude: ["run"], swiftSettings: settings),
   .executableTarget(
-    name: "whorl-bench", dependencies: ["LaptopRig"], path: "Tests/Bench", swiftSettings: settings,
+    name: "whorl-bench", dependencies: ["LaptopRig"], path: "Tests/Tools/Bench", swiftSettings: settings,
     linkerSettings: [.unsafeFlags(["-use-ld=lld"])]),
-  tests(
-    "UnitTests",
+  suite(
+    "Unit",
     ["FuzzTargets", "WhorlTesting", "LocalAuthentication", "Security", "Rig", "WhorlCPAM"]),
-  tests("SystemTests", ["Rig", "WhorlReaderProtocol"]),
-  tests("InstallTests", ["Rig"], scripts: ["make-root"]),
-  tests("LaptopTests", ["LaptopRig"], scripts: ["make-disk", "remote-control", "ceremonies.py", "website.py"]),
-  tests("DesktopTests", ["Rig"], scripts: ["make-root"]),
+  suite("System", ["Rig", "WhorlReaderProtocol"]),
+  suite("Install", ["Rig"], scripts: ["make-root"]),
+  suite("Laptop", ["LaptopRig"], scripts: ["ceremonies.py", "website.py"]),
+  suite("Desktop", ["Rig"], scripts: ["make-root"]),
 ]
 
 /// SwiftPM recompiles a target only when a module that it names has changed, yet its code depends on the layout of the

@@ -6,7 +6,7 @@ import WhorlRecords
 import WhorlSystem
 import WhorlWire
 
-/// The stores in Tests/Stores, which Whorl 0.1.0 and 0.2.0 wrote, and their migration.
+/// The stores in Tests/Data/Stores, which Whorl 0.1.0 and 0.2.0 wrote, and their migration.
 @Suite(.sandboxed) struct ReleasedStoreTests {
   private static let vault = "/var/lib/whorl/vault"
 

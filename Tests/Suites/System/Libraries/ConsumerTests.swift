@@ -29,7 +29,7 @@ import WhorlSystem
       git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm test; git tag 1.0.0
       cd /usr/include; rm -rf glib-2.0 gio-unix-2.0 libfprint-2 gusb-1 security systemd sodium* tss2 liboath qrencode.h
       rm -rf /usr/lib/*/pkgconfig /usr/share/pkgconfig; cd /run/consumer
-      for name in five six; do install -D /run/whorl.git/Tests/Consumer/Forms.swift Sources/$name/Forms.swift; done
+      for name in five six; do install -D /run/whorl.git/Tests/Data/Consumer/Forms.swift Sources/$name/Forms.swift; done
       swift build; chmod -R a+rX .
       """, within: 900)
     for name in ["five", "six"] {
@@ -62,7 +62,9 @@ import WhorlSystem
   private func copyCheckout(to folder: String, in sandbox: Sandbox) throws {
     let archive = sandbox.outside("/run/whorl.tar")
     try #require(
-      Subprocess.run(["tar", "-C", checkout, "-cf", archive, "Makefile", "Package.swift", "Sources", "Tests"]).status
+      Subprocess.run([
+        "tar", "-C", checkout, "-cf", archive, "Makefile", "Package.swift", "Sources", "Tests", "packaging",
+      ]).status
         == 0)
     try sandbox.must("mkdir \(folder) && tar -C \(folder) -xf /run/whorl.tar")
   }
@@ -93,7 +95,7 @@ import WhorlSystem
     }
   }
 
-  /// Tests/Consumer/api lists the released symbols. To add the new ones, run this test with WHORL_TEST_RECORD_API=1.
+  /// Tests/Data/Consumer/api lists the released symbols. To add the new ones, run this test with WHORL_TEST_RECORD_API=1.
   @Test func `no released symbol has gone or changed, and each public one is documented`() throws {
     struct Graph: Decodable {
       struct Symbol: Decodable {
@@ -132,7 +134,7 @@ import WhorlSystem
         #expect(symbol.docComment != nil || name.hasPrefix("errSec") || name.hasPrefix("kSec"), "\(name)")
       }
     }
-    let path = checkout + "/Tests/Consumer/api"
+    let path = checkout + "/Tests/Data/Consumer/api"
     let released = Set(Files.text(path)?.lines.filter { !$0.isEmpty } ?? [])
     if ProcessInfo.processInfo.environment["WHORL_TEST_RECORD_API"] != nil {
       return try Files.write(

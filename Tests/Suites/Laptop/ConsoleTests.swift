@@ -29,7 +29,7 @@ import WhorlWire
   @Test func `sudo-rs and su-rs take a finger, the password and Ctrl-D, and finger-first waits for the reader`() throws
   {
     let newer = (environmentValue("WHORL_TEST_LAPTOP") ?? "").parentFolder + "/sudo-rs.deb"
-    let fetch = try Program([checkout + "/Tests/Rig/fetch-package", "testing", "sudo-rs", newer])
+    let fetch = try Program([checkout + "/Tests/Rigs/Packages/fetch-package", "testing", "sudo-rs", newer])
     try #require(try fetch.finish(within: 300).status == 0, "\(fetch.output)")
     let laptop = try EmulatedLaptop.withWhorl(packages: ["sudo-rs.deb": newer])
     let console = laptop.console

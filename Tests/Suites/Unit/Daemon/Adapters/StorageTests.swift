@@ -13,10 +13,10 @@ import WhorlSystem
 import WhorlVault
 import WhorlWire
 
-/// Each test works on its own copy of a store in Tests/Stores, which a release wrote.
+/// Each test works on its own copy of a store in Tests/Data/Stores, which a release wrote.
 @Daemon final class StorageTests {
   /// The stores that need no TPM. The system tests cover those that are sealed to one.
-  nonisolated static let versions = ((try? Files.list(checkout + "/Tests/Stores")) ?? []).filter {
+  nonisolated static let versions = ((try? Files.list(checkout + "/Tests/Data/Stores")) ?? []).filter {
     !$0.hasSuffix("-tpm")
   }
   private let folder = "/tmp/whorl-store." + randomBytes(6).hexadecimal
@@ -30,7 +30,7 @@ import WhorlWire
   }
 
   private func copy(_ version: String = String(StateRecord.version)) throws {
-    try FileManager.default.copyItem(atPath: checkout + "/Tests/Stores/" + version, toPath: folder)
+    try FileManager.default.copyItem(atPath: checkout + "/Tests/Data/Stores/" + version, toPath: folder)
   }
 
   private var prints: PrintFiles {

@@ -5,7 +5,7 @@ import WhorlSystem
 import WhorlWire
 
 /// The top of the checkout.
-package let checkout = #filePath.parentFolder.parentFolder.parentFolder
+package let checkout = #filePath.parentFolder.parentFolder.parentFolder.parentFolder
 
 /// The recorded readers and the fingerprint images, which are not part of the project.
 package let testData = environmentValue("WHORL_TEST_DATA")
@@ -39,7 +39,7 @@ package final class Sandbox: Sendable {
     try Files.makeFolder(scratch, synced: false)
     holder = try Program(
       ["unshare", "--mount", "--pid", "--net", "--ipc", "--fork", "--kill-child", "--mount-proc"]
-        + [checkout + "/Tests/Rig/sandbox", scratch, stage, checkout + "/.build/unpacked"])
+        + [checkout + "/Tests/Rigs/Sandbox/sandbox", scratch, stage, checkout + "/.build/unpacked"])
     try holder.expect("ready")
     first = try holder.process(named: "sandbox")
     try write(Self.debianStack, to: "/etc/pam.d/common-auth")

@@ -97,7 +97,7 @@ import WhorlSystem
   func `an export of format 1 opens with either form of its passphrase`(file: String, passphrase: String) throws {
     let laptop = try Laptop(nil)
     try laptop.sandbox.write(
-      #require(try Files.read(checkout + "/Tests/Stores/0.2.0-tpm/files/" + file)), to: "/run/backup")
+      #require(try Files.read(checkout + "/Tests/Data/Stores/0.2.0-tpm/files/" + file)), to: "/run/backup")
     try laptop.sandbox.must("whorl secret import /run/backup", as: "alice", input: passphrase + "\nalice-secret\n")
     #expect(try laptop.sandbox.must("whorl secret get open", as: "alice") == "open-value")
   }

@@ -89,9 +89,9 @@ extension EmulatedLaptop {
     try must("echo \(Data(text.utf8).base64EncodedString()) | base64 -d >\(path)")
   }
 
-  /// Copies a file from Tests/LaptopTests to the laptop's /opt.
+  /// Copies a file from Tests/Suites/Laptop to the laptop's /opt.
   package func copyScript(_ name: String) throws {
-    try write(Files.text(checkout + "/Tests/LaptopTests/" + name) ?? "", to: "/opt/" + name)
+    try write(Files.text(checkout + "/Tests/Suites/Laptop/" + name) ?? "", to: "/opt/" + name)
   }
 
   package func waitForSecurityKey(of user: String = "alice") throws {

@@ -32,11 +32,12 @@ extension Laptop {
 }
 
 extension Sandbox {
-  /// Installs a store that a release wrote, from Tests/Stores. The store's `files` go to alice's home, and its TPM's
+  /// Installs a store that a release wrote, from Tests/Data/Stores. The store's `files` go to alice's home, and its TPM's
   /// state to /run/store/tpm.
   func install(store version: String) throws {
     if !Files.exists(outside("/run/store")) {
-      try FileManager.default.copyItem(atPath: checkout + "/Tests/Stores/" + version, toPath: outside("/run/store"))
+      try FileManager.default.copyItem(
+        atPath: checkout + "/Tests/Data/Stores/" + version, toPath: outside("/run/store"))
     }
     // Set the password with a fixed salt, because the store's kept password is bound to exactly that hash.
     try must(

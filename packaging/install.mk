@@ -1,0 +1,52 @@
+# Where each file goes. The Makefile includes this.
+
+# PAM, udev, the bus and polkit look in the system's folders, whatever the prefix.
+PAM_DIR ?= $(patsubst %/pam_unix.so,%,$(realpath $(firstword $(wildcard \
+	/usr/lib/*/security/pam_unix.so /lib/*/security/pam_unix.so /usr/lib64/security/pam_unix.so /usr/lib/security/pam_unix.so))))
+UNIT_DIR ?= $(PREFIX)/lib/systemd/system
+PASSCODE_STACK ?= pam/whorl-passcode$(if $(wildcard /etc/pam.d/system-auth),.system-auth)
+SHARE = $(DESTDIR)$(PREFIX)/share
+UNITS = whorld.service whorld.socket whorl-passcode.socket whorl-passcode@.service whorl-relay.socket whorl-relay.service \
+	whorl-reader.socket whorl-reader@.service whorl-inspect.socket whorl-inspect@.service
+USER_UNIT = lib/systemd/user/whorl-agent.service
+COMPLETIONS = bash:bash-completion/completions/whorl fish:fish/vendor_completions.d/whorl.fish \
+	zsh:zsh/$(if $(filter /usr,$(PREFIX)),$(if $(wildcard /etc/debian_version),vendor-completions,site-functions),site-functions)/_whorl
+USERDEL_HOOK = /etc/shadow-maint/userdel-post.d/whorl
+INSTALL_DATA = install -D -m 644
+
+install: ## Install under PREFIX. Nothing is switched on until whorl enable
+	@test -x $(BUILD)/whorld || $(MAKE) --no-print-directory all
+	install -D $(BUILD)/whorl $(DESTDIR)$(PREFIX)/bin/whorl
+	ln -sf whorl $(DESTDIR)$(PREFIX)/bin/git-credential-whorl
+	install -D -t $(DESTDIR)$(PREFIX)/libexec $(addprefix $(BUILD)/,$(LIBEXEC))
+	$(INSTALL_DATA) $(MODULE) $(DESTDIR)$(PAM_DIR)/pam_whorl.so
+	test -e $(DESTDIR)/etc/pam.d/whorl-passcode || $(INSTALL_DATA) $(PASSCODE_STACK) $(DESTDIR)/etc/pam.d/whorl-passcode
+	sed 's|@PREFIX@|$(PREFIX)|' packaging/userdel-hook | install -D /dev/stdin $(DESTDIR)$(USERDEL_HOOK)
+	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/pam-configs pam/whorl
+	$(INSTALL_DATA) -t $(SHARE)/whorl/pam pam/fedora pam/arch pam/finger-and-password
+	$(INSTALL_DATA) -t $(SHARE)/whorl packaging/whorl-lock-screen.desktop
+	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/dbus-1/system.d packaging/whorl.conf
+	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/polkit-1/actions packaging/whorl.policy
+	$(INSTALL_DATA) -t $(DESTDIR)/usr/lib/udev/rules.d udev/72-whorl.rules
+	$(INSTALL_DATA) packaging/whorl.sysusers $(DESTDIR)/usr/lib/sysusers.d/whorl.conf
+	install -D -t $(SHARE)/whorl packaging/set-up-reader-user
+	hwdb=$$(udev/generate-hwdb) && echo "$$hwdb" | $(INSTALL_DATA) /dev/stdin $(DESTDIR)/usr/lib/udev/hwdb.d/60-whorl.hwdb
+	for unit in $(UNITS); do sed 's|@PREFIX@|$(PREFIX)|' packaging/$$unit | $(INSTALL_DATA) /dev/stdin $(DESTDIR)$(UNIT_DIR)/$$unit || exit; done
+	sed 's|@PREFIX@|$(PREFIX)|' packaging/whorl-agent.service | $(INSTALL_DATA) /dev/stdin $(DESTDIR)$(PREFIX)/$(USER_UNIT)
+	for page in docs/man/*; do $(INSTALL_DATA) -t $(SHARE)/man/man$${page##*.} $$page || exit; done
+	for helper in $(HELPERS); do ln -sf whorld.8 $(SHARE)/man/man8/$$helper.8; done
+	for pair in $(COMPLETIONS); do LC_ALL=C $(BUILD)/whorl --completions=$${pair%:*} | $(INSTALL_DATA) /dev/stdin $(SHARE)/$${pair#*:} || exit; done
+	for po in $(wildcard packaging/po/*.po); do \
+		msgfmt -o - $$po | $(INSTALL_DATA) /dev/stdin $(SHARE)/locale/$$(basename $$po .po)/LC_MESSAGES/whorl.mo || exit; done
+	test -n "$(DESTDIR)" || $(SHARE)/whorl/set-up-reader-user
+
+uninstall: ## Switch Whorl off and remove it. Prints, secrets and settings stay
+	test -n "$(DESTDIR)" || test ! -x $(PREFIX)/bin/whorl || $(PREFIX)/bin/whorl disable --yes
+	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,bin/whorl bin/git-credential-whorl $(LIBEXEC:%=libexec/%) $(USER_UNIT)) $(DESTDIR)$(PAM_DIR)/pam_whorl.so \
+		$(DESTDIR)/etc/pam.d/whorl-passcode $(DESTDIR)$(USERDEL_HOOK) \
+		$(addprefix $(DESTDIR)$(UNIT_DIR)/,$(UNITS)) $(SHARE)/locale/*/LC_MESSAGES/whorl.mo \
+		$(addprefix $(DESTDIR)/usr/share/,pam-configs/whorl dbus-1/system.d/whorl.conf polkit-1/actions/whorl.policy) \
+		$(addprefix $(DESTDIR)/usr/lib/,udev/rules.d/72-whorl.rules udev/hwdb.d/60-whorl.hwdb sysusers.d/whorl.conf)
+	rm -rf $(SHARE)/whorl $(HELPERS:%=$(SHARE)/man/man8/%.8)
+	for page in docs/man/*; do rm -f $(SHARE)/man/man$${page##*.}/$${page##*/}; done
+	for pair in $(COMPLETIONS); do rm -f $(SHARE)/$${pair#*:}; done
