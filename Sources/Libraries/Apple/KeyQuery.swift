@@ -13,7 +13,7 @@ extension Query {
     for name in Self.storedKeyAttributes + ["kcls", "klbl", "type", "bsiz", "tkid", "perm"] {
       if let entry = self[NSString(string: name)] { wanted[name] = try Self.require(Attributes.Value(entry)) }
     }
-    let stored = try request.daemon().keys(onlyOfThisProgram: true).sorted { $0.created < $1.created }
+    let stored = try request.daemon().keys(onlyOfThisProgram: true).sorted { $0.orderOfCreation < $1.orderOfCreation }
     return stored.map { SecKey(.daemon($0, authenticator, reason: reason)) }.filter { found in
       let attributes = found.attributes
       let hasWantedValues = wanted.allSatisfy { attributes[$0.key]?.nameText == $0.value.nameText }

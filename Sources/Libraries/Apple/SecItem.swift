@@ -118,7 +118,7 @@ private func find(_ query: Query, _ request: PendingRequest) throws(Refusal) -> 
   guard let itemClass = try query.itemClass() else { return [] }
   let name = query.name(in: itemClass)
   let candidates = try request.items(named: name)
-  let found = candidates.filter(query.matches).sorted { ($0.created, $0.sequence) < ($1.created, $1.sequence) }
+  let found = candidates.filter(query.matches).sorted { $0.orderOfCreation < $1.orderOfCreation }
   // A damaged item may be the one that was asked for, with its stored name unreadable. `describe` throws for such an
   // item, so that the caller is told of the damage instead of "not found".
   if found.isEmpty, let name, candidates.contains(where: { $0.state == .damaged }) { _ = try request.describe(name) }

@@ -66,6 +66,7 @@ import WhorlWire
   func save(_ new: [StoredItem], of user: String) { for item in new { items[key(item.info.name)] = item } }
   func remove(_ names: [ItemName], of user: String) { for name in names { items[key(name)] = nil } }
   func hasRoom(for newItems: Int, of user: String) -> Bool { items.count + newItems <= Limits.itemsPerUser }
+  func highestSequence(of user: String) -> Int64 { items.values.map(\.info.sequence).max() ?? 0 }
 
   func page(after cursor: String, of user: String, holding content: PageContent) -> Page<StoredItem> {
     var keys = items.keys.filter { $0 > cursor }

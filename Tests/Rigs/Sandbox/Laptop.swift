@@ -47,6 +47,14 @@ package final class Laptop {
     daemon = try Self.start(command, in: sandbox)
   }
 
+  /// Restarts the daemon with its date moved by an offset in libfaketime's form, such as `-365d`.
+  package func restartDaemon(withDateMovedBy offset: String) throws {
+    try stop()
+    let library = "$(echo /usr/lib/*/faketime/libfaketimeMT.so.1)"
+    daemon = try Self.start(
+      "export LD_PRELOAD=\(library) FAKETIME=\(offset) DONT_FAKE_MONOTONIC=1; " + command, in: sandbox)
+  }
+
   /// Restarts the daemon with every vault closed, as after a boot.
   package func reboot() throws {
     try stop()

@@ -23,7 +23,8 @@ package struct ProcFileSystem: ProcessTable {
     await inspector.ask(.runsFileOfRoot(pid: executable.pid, path: executable.path))?.isYes ?? false
   }
 
-  /// An open file of /proc stays with its process, and each read gives the present state.
+  /// Returns a function that reads the process's present state. An open file in /proc stays bound to its process, so a
+  /// later process with the same pid is never read.
   package func watch(_ pid: Int32) -> () -> ProcessState? {
     guard let file = try? Descriptor(open: "/proc/\(pid)/stat", O_RDONLY) else { return { nil } }
     return {
@@ -65,7 +66,7 @@ package struct ProcFileSystem: ProcessTable {
 
   package func realUID(of pid: Int32) -> UInt32? { Self.realUID(of: pid) }
 
-  /// The kernel escapes line breaks in the name above it, so no process can forge this line.
+  /// Reads the `Uid:` line. No process can forge it with its name, since the kernel escapes line breaks there.
   nonisolated static func realUID(of pid: Int32) -> UInt32? {
     let line = (try? Files.read("/proc/\(pid)/status"))?.lazy.split(separator: 0x0A).first {
       $0.starts(with: "Uid:\t".utf8)

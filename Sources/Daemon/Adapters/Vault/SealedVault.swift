@@ -11,7 +11,8 @@ import WhorlWire
   /// account has no password.
   private static let mostSetAside = 20
 
-  package let secrets: any ItemStore
+  private let items: VaultItems
+  package var secrets: any ItemStore { items }
   package let deletedSecrets: any ItemStore
   package let keys: any KeyStore
   package let passkeys: any KeyStore
@@ -22,7 +23,7 @@ import WhorlWire
 
   package init(state: String, tpm: TPMAccess) {
     vaults = OpenVaults(layout: VaultLayout(state: state), tpm: tpm)
-    secrets = VaultItems(.secrets, in: vaults)
+    items = VaultItems(.secrets, in: vaults)
     deletedSecrets = VaultItems(.deleted, in: vaults)
     keys = VaultKeys(.keys, in: vaults)
     passkeys = VaultKeys(.passkeys, in: vaults)
@@ -108,6 +109,7 @@ import WhorlWire
         }
         let source = VaultContents(folder, cipher: Cipher(masterKey: key))
         let target = try await vaults.writableContents(of: user)
+        defer { items.forgetBounds(of: user) }
         let moved = try await onOwnThread { [binder = vaults.binder] () throws(Refusal) in
           try Self.move(source, in: folder, to: target, binder: binder)
         }

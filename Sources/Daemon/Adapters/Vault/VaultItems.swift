@@ -14,6 +14,8 @@ import WhorlWire
   /// For each folder's path, an upper bound on the number of items in it. Counting the files before each addition would
   /// make storing n secrets take n² steps.
   private var counts: [String: Int] = [:]
+  /// For each folder's path, an upper bound on its items' `sequence`, kept for the same reason.
+  private var highestSequences: [String: Int64] = [:]
 
   init(_ kind: Kind, in vaults: OpenVaults) {
     self.kind = kind
@@ -46,7 +48,10 @@ import WhorlWire
       throw Refusal(.badRequest, tr("that service name is reserved"))
     }
     guard !items.isEmpty else { return }
-    if let path = paths(of: user).first { counts[path]? += items.count }
+    if let path = paths(of: user).first {
+      counts[path]? += items.count
+      highestSequences[path] = highestSequences[path].map { items.map(\.info.sequence).reduce($0, max) }
+    }
     try await vaults.change(of: user) { [kind] contents throws(FileError) in try contents.folder(kind)?.save(items) }
   }
 
@@ -63,6 +68,23 @@ import WhorlWire
     let count = try await inBackground { () throws(FileError) in try ItemFolder.files(in: path).count }
     counts[path] = count
     return count + newItems <= Limits.itemsPerUser
+  }
+
+  func highestSequence(of user: String) async throws(Refusal) -> Int64 {
+    guard let path = try await folder(of: user)?.path else { return 0 }
+    if let known = highestSequences[path] { return known }
+    var highest: Int64 = 0
+    try await forEachItem(of: user) { highest = max(highest, $0.info.sequence) }
+    highestSequences[path] = highest
+    return highest
+  }
+
+  /// Call this after items have been added to the user's folder by any other way than `save`.
+  func forgetBounds(of user: String) {
+    for path in paths(of: user) {
+      counts[path] = nil
+      highestSequences[path] = nil
+    }
   }
 
   func page(after cursor: String, of user: String, holding content: PageContent) async throws(Refusal) -> Page<

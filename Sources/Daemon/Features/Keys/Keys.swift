@@ -44,6 +44,8 @@ import WhorlWire
     info.place = new.place
     info.program = info.scope == .user ? "" : caller.executable
     info.created = clock.now.wall
+    info.sequence =
+      info.scope == .process ? 0 : StorageOrder.sequence(after: try await keys.highestSequence(of: caller.user))
     info.state = .intact
     try await owners.recordOwner(caller)
     try await keys.add(info, new, for: caller)

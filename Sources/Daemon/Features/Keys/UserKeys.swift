@@ -39,6 +39,14 @@ import WhorlWire
     return Page(try await markingVoid(page.entries, of: user), next: page.next)
   }
 
+  func highestSequence(of user: String) async throws(Refusal) -> Int64 {
+    var highest: Int64 = 0
+    try await Page.forEachEntry(of: { cursor throws(Refusal) in try await store.page(after: cursor, of: user) }) {
+      highest = max(highest, $0.info.sequence)
+    }
+    return highest
+  }
+
   func privatePart(of key: StoredKey, user: String) async throws(Refusal) -> SecretBytes {
     guard key.info.scope == .process else { return try await store.privatePart(of: key, user: user) }
     guard let kept = temporaryKey(named: key.info.name, of: user) else { throw Refusal(.keyNotFound, key.info.name) }

@@ -40,6 +40,8 @@ package enum PageContent: Sendable {
   /// Works on damaged items too.
   func remove(_ names: [ItemName], of user: String) async throws(Refusal)
   func hasRoom(for newItems: Int, of user: String) async throws(Refusal) -> Bool
+  /// A number that no stored item's `sequence` exceeds.
+  func highestSequence(of user: String) async throws(Refusal) -> Int64
   /// As many items as fit in one message.
   func page(after cursor: String, of user: String, holding content: PageContent) async throws(Refusal) -> Page<
     StoredItem
@@ -47,7 +49,7 @@ package enum PageContent: Sendable {
 }
 
 extension ItemStore {
-  func forEachItem(
+  package func forEachItem(
     of user: String, holding content: PageContent = .descriptions(named: nil),
     _ body: (StoredItem) async throws(Refusal) -> Void
   ) async throws(Refusal) {

@@ -10,7 +10,6 @@ import WhorlWire
   private let owners: Owners
   private let clock: any DaemonClock
   private let writers: Limiter
-  private var lastSequence: Int64 = 0
 
   init(in vault: any Vault, engine: any KeyEngine, core: CoreParts) {
     self.vault = vault
@@ -73,7 +72,7 @@ import WhorlWire
     return .done
   }
 
-  /// Another change may have come between the proof and this one's turn.
+  /// Throws if another change replaced the guarding secret between the user's proof and this operation's turn.
   private func requireSameGuard(as checked: StoredItem?, for operation: SecretOperation, of user: String)
     async throws(Refusal)
   {
@@ -96,7 +95,7 @@ import WhorlWire
     info.name = try await secrets.resolve(info.name, of: user)
     info.modified = clock.now.wall
     info.created = info.modified
-    info.sequence = nextSequence()
+    info.sequence = StorageOrder.sequence(after: try await store.highestSequence(of: user))
     if try await store.contains(info.name, of: user) {
       guard replacing else { throw Refusal(.itemExists, info.name.text) }
     } else {
@@ -145,12 +144,6 @@ import WhorlWire
     guard try await store.hasRoom(for: 1, of: user) else { throw Refusal(.tooManyItems, String(Limits.itemsPerUser)) }
   }
 
-  /// It follows the time since the boot, so that it also grows across a restart of the daemon.
-  private func nextSequence() -> Int64 {
-    lastSequence = max(lastSequence + 1, Int64(clock.now.sinceBoot.milliseconds) * 1000)
-    return lastSequence
-  }
-
   // MARK: Deleting and restoring
 
   private func delete(_ givenName: ItemName, of user: String) async throws(Refusal) {
@@ -178,14 +171,14 @@ import WhorlWire
     return .deletedItems(items, next: page.next)
   }
 
-  /// The secret that has the name now becomes a deleted version in its turn.
+  /// If a secret has the name now, it is kept as a deleted version.
   private func restore(_ name: ItemName, version number: Int?, of user: String) async throws(Refusal) {
     guard let version = try await secrets.deleted.version(number, of: name, user: user) else {
       throw Refusal(.itemNotFound, name.text)
     }
     var item = version.item
     item.deleted = 0
-    // It keeps its time in use, so that the program which replaced it cannot push it out by doing that again.
+    // Keep the value's time in use, so that the program which replaced it cannot push it out by doing that again.
     item.valueSince = clock.now.wall - version.secondsInUse
     let value = try await secrets.value(of: item)
     if let present = try await secrets.readableItem(item.info.name, of: user) {

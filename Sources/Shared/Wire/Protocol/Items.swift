@@ -100,7 +100,7 @@ package struct ItemInfo: Sendable, WireRecord {
   /// In seconds since 1970. The daemon sets `created`, `modified` and `state`.
   package var created: Int64 = 0
   package var modified: Int64 = 0
-  /// Orders the items that were created within the same second.
+  /// The item's number in its user's `StorageOrder`.
   package var sequence: Int64 = 0
   package var state = State.intact
   /// True if the item is bound to a TPM that has been cleared, or that is not in this computer. Its state is then

@@ -34,6 +34,8 @@ package struct KeyInfo: Sendable, WireRecord {
   package var program = ""
   /// Seconds since 1970.
   package var created: Int64 = 0
+  /// The key's number in its user's `StorageOrder`.
+  package var sequence: Int64 = 0
   package var state = ItemInfo.State.intact
 
   package init(name: String, rule: AccessRule) {
@@ -51,11 +53,12 @@ package struct KeyInfo: Sendable, WireRecord {
     program = try fields.next()
     created = try fields.next()
     state = try fields.next()
+    if !fields.isAtEnd { sequence = try fields.next() }
   }
 
   package func writeFields(to writer: WireWriter) {
     writer.put(name).put(rule).put(scope).put(reuseSeconds).put(attributes)
-    writer.put(publicKey).put(place).put(program).put(created).put(state)
+    writer.put(publicKey).put(place).put(program).put(created).put(state).put(sequence)
   }
 
   package var alternatives: [Factors] { rule.alternatives(fingersChanged: state == .fingersChanged) }

@@ -44,7 +44,7 @@ package final class Channel {
     do {
       socket = try Descriptor(connectingTo: path)
     } catch {
-      throw Refusal(error.code == EAGAIN ? .daemonNotAnswering : .noDaemon, path + ": " + error.text)
+      throw error.code == EAGAIN ? Refusal(.daemonNotAnswering) : Refusal(.noDaemon, path + ": " + error.text)
     }
     guard let peer = Peer(ofSocket: socket.number), peer.uid == 0 || peer.uid == geteuid() else {
       throw Refusal(.untrustedDaemon, path)

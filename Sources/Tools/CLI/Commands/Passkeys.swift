@@ -54,7 +54,7 @@ extension Command {
 
   private static func listPasskeys(_ call: Invocation) throws {
     let passkeys = try call.connect().passkeys().sorted {
-      ($0.site, $0.account, $0.created) < ($1.site, $1.account, $1.created)
+      ($0.site, $0.account, $0.id) < ($1.site, $1.account, $1.id)
     }
     let isOn = Files.exists(DaemonClient.passkeyRelayPath)
     let json = passkeys.map {

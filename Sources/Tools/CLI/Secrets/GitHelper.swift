@@ -68,6 +68,6 @@ struct GitHelper {
     let items = try request.items(named: name).filter {
       $0.name.service == GitCredential.service && credential.user(in: $0.name.account) != nil
     }
-    return items.sorted { ($0.modified, $0.sequence) < ($1.modified, $1.sequence) }.map(\.name)
+    return items.sorted { $0.orderOfStoring < $1.orderOfStoring }.map(\.name)
   }
 }

@@ -80,6 +80,18 @@ import Testing
     #expect(try laptop.sandbox.must("whorl secret list | cut -f 2", as: "alice") == "user-presence\n")
   }
 
+  @Test func `git is offered the user who was stored last, also after the date has been set back`() throws {
+    try useManualsExample(containing: "credential.helper whorl")
+    for (user, offset) in [("bea", "+365d"), ("ann", "-365d")] {
+      try laptop.restartDaemon(withDateMovedBy: offset)
+      let credential = "url=http://\(user)@localhost:8080\npassword=token\n\n"
+      try laptop.sandbox.must("git credential approve", as: "alice", input: credential)
+    }
+    let fill = try laptop.terminal("printf 'url=http://localhost:8080\\n\\n' | git credential fill")
+    try laptop.sandbox.must("whorl sim match")
+    #expect(try fill.finish().output.contains("username=ann"))
+  }
+
   @Test func `with git's cache, one touch serves several fetches`() throws {
     try useManualsExample(containing: "cache")
     try laptop.sandbox.must("printf token-2 | whorl secret set --service git http://bea@localhost:8080", as: "alice")

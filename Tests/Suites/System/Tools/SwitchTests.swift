@@ -139,4 +139,12 @@ import WhorlSystem
     try sandbox.must("test ! -L /etc/pam.d/common-auth && whorl disable --yes")
     #expect(try sudoTakes("alice-secret") && !sudoTakes("wrong"))
   }
+
+  @Test func `after disable, passwd works where the module was required in its stack`() throws {
+    try sandbox.must("whorl enable --yes")
+    try sandbox.write("@include common-password\npassword required pam_whorl.so", to: "/etc/pam.d/passwd")
+    try sandbox.must("whorl disable --yes && rm /usr/lib/*/security/pam_whorl.so")
+    try sandbox.must("passwd alice", input: "a-new-secret\na-new-secret\n")
+    #expect(try sudoTakes("a-new-secret"))
+  }
 }

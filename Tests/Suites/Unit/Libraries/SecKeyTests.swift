@@ -31,6 +31,28 @@ struct SecKeyTests {
     return nil
   }
 
+  @Test func `keys and items are found in the order in which they were made, whatever the date`() throws {
+    let tags = ["c", "a", "d", "b"]
+    for tag in tags {
+      _ = try makeKey(tag: tag)
+      let item: [CFString: Any] = [kSecClass: kSecClassGenericPassword, kSecAttrAccount: tag, kSecValueData: message]
+      #expect(reader.run { SecItemAdd(item as CFDictionary, nil) } == errSecSuccess)
+      reader.advanceClock(by: .seconds(-3600))
+    }
+    func attributes(ofAll itemClass: CFString) -> [[String: Any]] {
+      var result: CFTypeRef?
+      let query: [CFString: Any] = [
+        kSecClass: itemClass, kSecMatchLimit: kSecMatchLimitAll, kSecReturnAttributes: true,
+      ]
+      _ = reader.run { SecItemCopyMatching(query as CFDictionary, &result) }
+      return result as? [[String: Any]] ?? []
+    }
+    #expect(
+      attributes(ofAll: kSecClassKey).map { $0[kSecAttrApplicationTag as String] as? Data }
+        == tags.map { Data($0.utf8) })
+    #expect(attributes(ofAll: kSecClassGenericPassword).map { $0[kSecAttrAccount as String] as? String } == tags)
+  }
+
   private func find(_ query: [CFString: Any]) -> CFTypeRef? {
     var result: CFTypeRef?
     let whole = query.merging([kSecClass: kSecClassKey, kSecReturnRef: true]) { own, _ in own }

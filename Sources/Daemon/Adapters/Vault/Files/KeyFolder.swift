@@ -80,6 +80,7 @@ extension StoredKey {
     info.place = record["place"] == "tpm" ? .tpm : .vault
     info.program = String(decoding: program, as: UTF8.self)
     info.created = created
+    info.sequence = record["sequence"].flatMap { Int64($0) } ?? 0
     self.init(info: info, enrolment: enrolment, anchor: record.bytes("anchor") ?? [])
   }
 
@@ -95,6 +96,7 @@ extension StoredKey {
         "program": info.program.utf8.hexadecimal, "attributes": info.attributes.hexadecimal,
         "created": String(info.created), "enrolment": enrolment.hexadecimal,
       ])
+    if info.sequence != 0 { record.fields["sequence"] = String(info.sequence) }
     if !anchor.isEmpty { record.fields["anchor"] = anchor.hexadecimal }
     return record
   }

@@ -194,10 +194,14 @@ package struct Removal {
     case .succeeding: return .replace(rule, control: nil, module: "pam_permit.so")
     case .ignored: return .replace(rule, control: "[default=ignore]", module: "pam_deny.so")
     case .failing:
-      // Keep the action that the rule takes when the module cannot help. In an auth stack that is the action for
-      // "unavailable". In the other kinds it is the action for "module unknown", which is what libpam reports in
-      // account and session stacks, where the module has no function to call.
-      let action = rule.control[rule.kind == .auth ? .unavailable : .moduleUnknown]
+      // Keep the action that the rule takes when the module cannot help.
+      let action =
+        switch rule.kind {
+        case .auth: rule.control[.unavailable]
+        case .password: rule.control[.ignore]
+        // The module has no function for the other kinds, and libpam reports that as "module unknown".
+        default: rule.control[.moduleUnknown]
+        }
       let control = "[default=\(action.text)]"
       // For a jump, use pam_permit. In pam_setcred, libpam passes on the status of a module that has jumped, so that
       // module must not fail.
