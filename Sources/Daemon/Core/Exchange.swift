@@ -29,9 +29,9 @@ import WhorlWire
   package var vaultWait = VaultWait.none
   /// What the user's watchers have been told of the scan that is running.
   var scanNotice: ScanNotice?
-  /// It has been granted `watchScans`.
+  /// True once this request has been granted `watchScans`.
   var watchesScans = false
-  /// The latest that has been logged.
+  /// The latest verdict that has been logged for this request.
   var lastVerdict: Verdict?
 
   init(
@@ -78,7 +78,7 @@ import WhorlWire
     changed.signal()
   }
 
-  /// The result follows in a moment. The reader may need longer.
+  /// Cancels the request. Its result follows in a moment, but the reader may take longer to stop.
   package func cancel(_ cause: Cause) { cancel(with: Refusal(cause)) }
 
   package func cancel(with reason: Refusal) {
@@ -92,7 +92,7 @@ import WhorlWire
     readerRequest?.readersAtWork.contains { $0 === reader } == true
   }
 
-  /// After a result, the driver is otherwise left a moment to finish.
+  /// Cancels a driver that has reported its result, instead of leaving it the usual moment to finish.
   package func cancelFinishingDriver() {
     for reader in readerRequest?.readersAtWork ?? [] { reader.fingerWait?.cancelIfFinishing() }
   }
@@ -160,8 +160,8 @@ import WhorlWire
     all.filter { $0.caller.user == exchange.caller.user && $0.caller.uid == exchange.caller.uid }
   }
 
-  /// A program that is waiting for a touch, and that an unplaced caller may not take the reader from: one that Whorl can
-  /// place, or else one on a desktop, if the caller is on none.
+  /// A program that is waiting for a touch, and has priority over a caller that `isUnplaced`. That is any program which
+  /// is not unplaced itself. If the caller has no display, it is also an unplaced program that has one.
   func rightfulListener(againstCallerWithDisplay hasDisplay: Bool) -> Caller? {
     all.last { exchange in
       exchange.readerRequest?.isOnScreen == true

@@ -1,7 +1,8 @@
 import WhorlSystem
 import WhorlWire
 
-/// One request's operation, as the part of the daemon that owns it defines it: what it needs, its rule, and its work.
+/// One request's operation: what it needs, which proof it requires, and its work. The feature that owns the operation
+/// defines it.
 ///
 /// `RequestHandler` calls `lookUp`, asks `Policy`, gathers what is missing from the user, does the first two again, and
 /// only then calls `perform`.
@@ -28,12 +29,12 @@ extension Job {
   package func prepare(in exchange: Exchange) {}
 }
 
-/// Who may ask for an operation, and what the core has to find out or keep for it.
+/// Who may ask for an operation, and which facts the core has to gather for it.
 package struct Needs: Sendable {
-  /// Whichever of these admits a caller, only root acts for another user, or on the bus one whom polkit allows.
+  /// Who may ask. In every case, only root may act for another user, or on the bus a caller that polkit allows to.
   package enum Callers: Sendable {
     case any
-    /// The CLI and the library. A PAM host talks to the daemon on anybody's behalf, and has no business with secrets.
+    /// The CLI and the library. PAM hosts are excluded: they ask on behalf of any user, and never need secrets.
     case programs
     /// A process whose effective user is root, such as passwd, whoever ran it.
     case rootProcesses
@@ -72,9 +73,10 @@ package struct Needs: Sendable {
   /// The request comes through the passkeys' security key, or could have. A user has one such request at a time, a
   /// screen lock ends it, and Whorl's agent shows what it is for.
   package var isForSecurityKey = false
-  /// The work needs the very password that proves the operation, in `Exchange.acceptedAnswers`.
+  /// The job needs the text of the password that was typed as its proof. It finds that in `Exchange.acceptedAnswers`.
   package var typedPassword = false
-  /// A client with a plain prompt is ready to pass a question on. For other operations it would take one for a cancel.
+  /// True if a client with a plain prompt can show the daemon's questions during this operation, such as the one for
+  /// the vault's password. In other operations the client would treat a question as a cancel.
   package var clientExpectsQuestions = false
 
   package init(callers: Callers, usesStoredData: Bool, reader: ReaderUse = .none, prints: PrintUse = .none) {
@@ -103,7 +105,7 @@ package struct Label: Sendable {
   let action: Purpose.Action
   /// False for a question that changes nothing and shows no secret.
   package var isLogged = true
-  /// These three are passed on to the fields of `Purpose` with the same names.
+  /// `claim`, `account` and `reuseSeconds` are copied to the fields of `Purpose` with the same names.
   package var claim = ""
   package var account: String?
   package var reuseSeconds = 0

@@ -8,7 +8,8 @@ enum Verdict: Equatable {
   init(_ refusal: Refusal?) { self = refusal.map { .refused($0.cause) } ?? .success }
 }
 
-/// The log. Every success is written. Of anything else that repeats, the first ten are, and then one in ten minutes.
+/// The daemon's log. A message with no topic, such as a success, is always written. Of the messages that repeat a
+/// topic, the first ten are written, and then one every ten minutes.
 @Daemon package final class Journal {
   private struct Repeats {
     var count = 0
@@ -53,7 +54,7 @@ enum Verdict: Equatable {
     exchange.lastVerdict = Verdict(refusal)
     let invoker = exchange.caller.invoker
     guard let refusal else {
-      // Locking takes no proof and no disk, so a program could repeat it without end.
+      // The success of `whorl lock` is rate-limited too. It takes no proof, so a program could flood the log with it.
       return log(.info, action, "success", in: exchange, topic: action == "lock" ? "lock \(invoker)" : nil)
     }
     if refusal.outcome == .notAvailable { problems.add("\(action): \(refusal.cause)", for: invoker) }
@@ -74,11 +75,11 @@ enum Verdict: Equatable {
     let requester = exchange.facts.requester.map { " for=" + $0.path.printable(limit: 300).shellWord } ?? ""
     let claim = exchange.job.label.claim
     let detail = requester + (claim.isEmpty ? "" : " says=" + claim.shellWord) + detail
-    // The user may be waiting, so the reply goes first.
+    // Write the entry on a later turn of the loop, so that the reply to the waiting user is sent first.
     Loop.post { [self] in write(level, action, outcome, by: caller, operation: summary, detail: detail, topic: topic) }
   }
 
-  /// What a client can choose is quoted, so that it cannot pass for another field.
+  /// Values that a client can choose are quoted, so that they cannot be mistaken for another field of the line.
   private func write(
     _ level: LogEntry.Level, _ action: String, _ outcome: String, by caller: Caller, operation: String, detail: String,
     topic: String?

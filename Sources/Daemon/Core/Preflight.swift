@@ -14,13 +14,14 @@ import WhorlWire
   let clock: any DaemonClock
   let journal: Journal
 
-  /// Less than the PAM module waits. One that gave up would leave a locker's empty answer to count as a wrong password.
+  /// Shorter than the PAM module's own time limit. If the module gave up first, a locker's empty answer would go on
+  /// down the stack and count as a wrong password.
   private static let timeLimit = Duration.milliseconds(Limits.answerTime - 100)
 
   package func plan(for exchange: Exchange) async throws(Refusal) -> Plan {
     let caller = exchange.caller
     guard Policy.mayAskAboutItsUser(caller) else { throw Refusal(.notPermitted) }
-    // Many lockers never tell logind, so their asking is the only news of the lock.
+    // Treat a locker's request as a screen lock, because many lockers never tell logind.
     if caller.kind == .locker, let uid = caller.uid { screenLocks.screenLocked(uid: uid) }
     let started = clock.timeAwake
     await relayChecks.waitForCheck(of: caller.user, atMost: Self.timeLimit)
@@ -31,7 +32,8 @@ import WhorlWire
     if case .success(let fingers) = exchange.facts.latest.fingers, fingers.isEmpty {
       let facts = exchange.facts.latest
       plan.obstacle = Refusal(.noPrints)
-      // It does ask for a password that would open their vault, but only if pam_unix would show the same prompt next.
+      // The module still asks for a password that would open the user's vault, but only if pam_unix would show the same
+      // prompt next.
       plan.wantsPassword = facts.vaultWantsPassword && exchange.facts.stacks?.own.stack.unixAsksNext == true
       plan.acceptsRelay = plan.wantsPassword && facts.user.lockout.acceptsRelay(at: facts.now)
       return plan
@@ -44,7 +46,8 @@ import WhorlWire
     plan.acceptsRelay = facts.user.lockout.acceptsRelay(at: facts.now)
     plan.wantsPassword = facts.user.lockout.needsPassword(for: facts.account, under: facts.settings, at: facts.now)
     if let stacks = exchange.facts.stacks { chooseModes(in: &plan, for: caller, with: stacks, given: facts) }
-    // This comes after the modes, since it is no reason to ask in a host that would be left alone.
+    // A kept password is renewed from typed ones. This is set after `chooseModes`, so that it does not turn the module
+    // on in a host whose mode is `off`.
     if keptPassword.isEnabled(for: caller.user) { plan.wantsPassword = true }
     if let obstacle = plan.obstacle, plan.mode != .off, plan.mode != .passwordOnly {
       journal.verdict("preflight", in: exchange, obstacle)
@@ -62,8 +65,8 @@ import WhorlWire
     var modes = stacks.own.modes(usual: usual, setting: setting)
 
     if stack.unixAsksNext {
-      // A locker's prompt can be open for hours, and its answer has to clear the misses that come meanwhile. In other
-      // hosts the answer starts `password-every` anew.
+      // Ask for the password so that it is relayed. A locker's prompt can be open for hours, and its answer has to
+      // clear the misses that come meanwhile. In other hosts the answer restarts `password-every`, or opens the vault.
       let isAgeing = facts.user.lockout.wantsPassword(for: facts.account, under: facts.settings, at: facts.now)
       if caller.kind == .locker || caller.kind == .other || isAgeing || facts.vaultWantsPassword {
         plan.wantsPassword = true
@@ -75,13 +78,14 @@ import WhorlWire
     (plan.mode, plan.modeAfterPassword) = modes
     plan.overridesOptions = stacks.own.dictatesModes
     plan.stackIgnoresCancel = stack.ignoresCancel
-    // A resumed run would keep pam_faillock's refusal after the lock has ended.
+    // Do not resume the stack for a barred account: the resumed run would keep pam_faillock's refusal even after that
+    // lock has ended.
     plan.stackCanResume = stack.canResumeAtModule && facts.accountBar == nil
     plan.onlyWalletWouldAsk = stack.onlyWalletAsksAfterMatch
   }
 
-  /// Throws if a scan on this reader would be refused outright, rather than paused. Returns the one finger that the scan
-  /// would accept; nil if any of the user's will do.
+  /// Throws if a scan on this reader would be refused outright, rather than paused. Returns the one finger that the
+  /// scan would accept; nil if any of the user's will do.
   package func expectedFinger(in exchange: Exchange, on reader: ReaderInfo) async throws(Refusal) -> Finger? {
     await relayChecks.waitForCheck(of: exchange.caller.user, atMost: Self.timeLimit)
     try await exchange.facts.lookUp()

@@ -1,7 +1,7 @@
 import WhorlSystem
 import WhorlWire
 
-/// The one way through the daemon, for both doors: a request is authorized, and the grant goes to its job.
+/// Handles every request, from the socket and from the bus: it authorizes the request, and passes the grant to its job.
 @Daemon package struct RequestHandler {
   let sources: FactSources
   let features: any FeatureSet
@@ -23,13 +23,15 @@ import WhorlWire
     return Exchange(request, job: job, from: client, facts: facts, factors: authorizer.factors, send: send)
   }
 
-  /// `run` does this too. The bus door calls it earlier, because fprintd's errors have an order.
+  /// Asks polkit about the request. `run` does this too, but the bus door calls it earlier, so that errors come in the
+  /// same order as fprintd's.
   package func askPolkit(about exchange: Exchange) async throws(Refusal) {
     try await authorizer.askPolkit(about: exchange)
   }
 
   package func run(_ exchange: Exchange) async -> Result<Reply, Refusal> {
-    // Work can outlast its connection, so the limit on those does not cover it.
+    // Limit each user's open requests. The limit on connections is not enough, because a request can outlast its
+    // connection.
     let invoker = exchange.caller.invoker
     guard exchanges.all.count(where: { $0.caller.invoker == invoker }) < 3 * Limits.connectionsPerUser else {
       return .failure(Refusal(.tooManyConnections, String(Limits.connectionsPerUser)))
@@ -65,7 +67,7 @@ import WhorlWire
     switch exchange.request.operation {
     // A module that has only read the plan has asked for nothing.
     case .authenticate where exchange.scanOptions == nil: return
-    // The verdict on the finger or the password has said the same already.
+    // Skip the entry if the one for the finger or the password has logged the same verdict.
     case .authenticate where exchange.lastVerdict == Verdict(refusal): return
     default: journal.verdict(label.name, in: exchange, refusal)
     }

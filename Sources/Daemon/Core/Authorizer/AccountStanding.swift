@@ -2,7 +2,8 @@ import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
-/// Finds out, for one request, whether the system would refuse this account its password. A finger must not open more.
+/// Finds out, for one request, whether the system would refuse this account even with its password. If so, the finger
+/// must be refused too.
 @Daemon final class AccountStanding {
   /// A lock screen can wait all night. An answer that is older than this is asked for again.
   private static let answerLifetime = Duration.seconds(60)

@@ -35,7 +35,7 @@ package struct Grant: ~Copyable {
       try await vault.open(for: exchange)
       try await facts.lookUpAnew()
     }
-    // For the PAM module, the plan has done this.
+    // For the PAM module, `Preflight.plan` has checked the reader already.
     if exchange.request.prompt != .pamModule { facts.checkReader() }
 
     var requirement = try facts.requirement()
@@ -70,7 +70,7 @@ package struct Grant: ~Copyable {
 
   /// Returns the finger, if one matched.
   private func gather(_ requirement: Requirement, in exchange: Exchange) async throws(Refusal) -> Finger? {
-    // Nobody should type a password for an enrolment that could not begin.
+    // Fail at once if the reader cannot be used, so that nobody types a password for an enrolment that cannot begin.
     if exchange.job.needs.reader == .enrolment, let obstacle = requirement.readerObstacle { throw obstacle }
 
     switch exchange.request.prompt {

@@ -24,7 +24,8 @@ import WhorlWire
     } else {
       record.failures += 1
     }
-    // Right or wrong, the answer is given only once it is on disk.
+    // Write the record before answering, right or wrong, so that a crash can neither erase a guess nor let a code be
+    // used twice.
     try await store.setRecord(record, of: user)
     guard record.failures == 0 else { throw Refusal(.wrongCode) }
   }

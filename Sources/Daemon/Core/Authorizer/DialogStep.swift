@@ -84,7 +84,7 @@ import WhorlWire
   }
 
   private func submit(_ answer: SecretBytes) {
-    // Enter alone starts the reader again.
+    // An empty answer (Enter alone) restarts the scan, if that has stopped.
     guard !answer.isEmpty else {
       if factors.contains(.finger), scan == nil { startScan() }
       return askIfOpen()

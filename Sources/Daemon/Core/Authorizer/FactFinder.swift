@@ -2,7 +2,8 @@ import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
-/// Gathers one request's facts for `Policy`. The slow ones are looked up once; `requirement` reads the others each time.
+/// Gathers one request's facts for `Policy`. The slow ones are looked up once; `requirement` reads the others each
+/// time.
 @Daemon package final class FactFinder {
   private enum LookUp {
     case notStarted, running
@@ -46,7 +47,7 @@ import WhorlWire
     if client.mayActForOtherUser { facts.polkitHasAllowed = [.setusername] }
   }
 
-  /// As they were at the latest decision.
+  /// The facts as they were at the latest decision.
   package var latest: Facts { facts }
   var location: CallerLocation { facts.location }
   var scope: Proof.Scope { facts.requestScope }
@@ -54,7 +55,8 @@ import WhorlWire
 
   // MARK: Deciding
 
-  /// Asks `Policy`, for a request that polkit has had its say on. Its `readerObstacle` is as of the last `checkReader`.
+  /// Asks `Policy` what the request requires. Call it after `Authorizer.askPolkit`, or it refuses a caller on the bus.
+  /// The result's `readerObstacle` is as of the last `checkReader`.
   package func requirement() throws(Refusal) -> Requirement {
     readCurrentState()
     switch Policy.decide(job, for: caller, given: facts) {
@@ -97,14 +99,14 @@ import WhorlWire
       among: sources.readers.inOrderOfPreference.filter { readerID == nil || $0.info.id == readerID },
       holding: job.needs.reader == .scan ? facts.usableFingers : nil,
       lidIsShut: facts.lidIsInTheWay)
-    // A search resets every reader.
+    // Do not search for a missing reader while the lid is shut, because a search resets every reader.
     if choice.isReaderMissing, !facts.lidIsInTheWay { sources.readers.onMissingReader() }
     readers = choice.readers
     let storageProblem = job.needs.reader == .enrolment ? nil : sources.users.lockouts.storageProblem
     facts.readerObstacle = choice.obstacle ?? storageProblem
   }
 
-  /// What polkit still has to allow. That depends on no lookup.
+  /// The actions of which polkit still has to allow one. This can be read before `lookUp`.
   var missingPermission: [PolkitAction]? {
     if case .askPolkit(let actions) = Policy.decide(job, for: caller, given: facts) {
       actions
@@ -135,7 +137,8 @@ import WhorlWire
 
   // MARK: Looking up
 
-  /// Returns when the slow facts are there. After `limit` it returns anyway, and they come in later.
+  /// Looks up the slow facts, once, and waits for them. After `limit` it returns anyway, and the lookup goes on in the
+  /// background.
   func lookUp(atMost limit: Duration? = nil) async throws(Refusal) {
     if case .notStarted = lookUp {
       lookUp = .running
@@ -155,12 +158,13 @@ import WhorlWire
   func lookUpAgain() async throws(Refusal) {
     let hadRecord = hasOwnerRecord
     try await lookUpAccount()
-    // userdel has set the data aside meanwhile, and the prints with it.
+    // If the owner record has gone, userdel has set the user's data aside meanwhile, and the prints with it.
     if hadRecord, !hasOwnerRecord { throw facts.ownershipConflict ?? Refusal(.noPrints) }
     try await lookUpObject(isRecheck: true)
   }
 
-  /// Looks for a locker that has told nobody of its lock. Finding one counts as a screen lock, and ends stored proofs.
+  /// Looks among the processes for a locker that has not told logind of its lock. Finding one counts as a screen lock,
+  /// and ends stored proofs.
   func lookForLocker() async -> String? {
     guard !facts.ignoresPresence, caller.kind.yieldsToLockScreen || caller.isUnplaced else { return nil }
     return await sources.lockers.locker(inFrontOf: caller, process: facts.process)
@@ -171,7 +175,7 @@ import WhorlWire
   /// Waits for the system to say whether it would refuse the account, if it has to be asked.
   package func waitForAccountCheck(atMost limit: Duration) async { await standing?.waitForAnswer(atMost: limit) }
 
-  /// Sleep can close an encrypted home.
+  /// Checks again whether the user's encrypted home is open, since sleep can close it.
   func lookUpHomeAgain() async {
     if !facts.ignoresPresence { facts.location.homeIsClosed = await sources.locator.homeIsClosed(of: caller) }
   }
@@ -223,7 +227,8 @@ import WhorlWire
 
   private var mayUseReader: Bool { job.needs.reader != .none }
 
-  /// False for reading a secret that takes no proof, which happens often, and is neither shown nor logged.
+  /// False for requests that are not logged and do not have to open the vault, such as reading an unrestricted secret.
+  /// Those are frequent and show no prompt, so they skip the search for the `requester`.
   private var mayAskUser: Bool { job.label.isLogged || facts.vaultIsClosed }
 
   private func locate() async {
@@ -258,7 +263,8 @@ import WhorlWire
     if !wasVaultNeeded, needsOpenVault { facts.vaultIsClosed = await isVaultClosed() }
   }
 
-  /// A PAM host gets nothing out of the vault, and must not have it opened.
+  /// Only the CLI and the library can need the vault. A PAM host may read nothing from it, so it must not cause the
+  /// vault to be opened.
   private var needsOpenVault: Bool { caller.kind == .program && job.needsOpenVault(of: caller.user) }
 
   private func isVaultClosed() async -> Bool {

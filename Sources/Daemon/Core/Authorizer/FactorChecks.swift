@@ -15,7 +15,7 @@ import WhorlWire
     let exchange = scan.exchange
     do throws(Refusal) {
       let finger = try await scan.run()
-      // The proof comes first, so that a screen lock during the write revokes it.
+      // Add the proof before `recordMatch` writes to disk, so that a screen lock during that write revokes it.
       users.addProof(of: .finger, by: exchange.caller, in: exchange.facts.scope)
       if exchange.facts.latest.user.lockout.misses > 0 { await users.recordMatch(of: exchange.caller.user) }
       journal.verdict("finger", in: exchange, nil)

@@ -28,7 +28,7 @@ import WhorlWire
   private enum State {
     /// The first match or miss ends all of these, so that one try has one result.
     case scanning([Comparison])
-    /// The miss is not on disk yet. Nothing is reported, and the reader stays, until it is.
+    /// The miss is not on disk yet. Until it is, the client is told nothing, and the request keeps the reader.
     case countingMiss(ReaderState)
     case matched(Finger)
   }
@@ -39,7 +39,8 @@ import WhorlWire
   private let request: ReaderRequest
   private var pacings: [ReaderScheduler.ReaderID: ScanPacing] = [:]
   private var state = State.scanning([])
-  /// The latest scan that was a miss or named a lost print. It makes the sensor's storage suspect.
+  /// The latest scan that missed, or whose print the sensor did not have. `finishUsing` then has the sensor checked for
+  /// lost prints.
   private var failedScan: (reader: ReaderState, cause: Cause)?
   private var triesLeft: Int
   /// The search for a locker that began as the finger came down. It runs while the sensor compares.
@@ -57,7 +58,8 @@ import WhorlWire
   func run() async throws(Refusal) -> Finger {
     try exchange.throwIfCancelled()
     let timeout = options.timeout.map { request.end(after: .milliseconds($0), with: .timedOut) }
-    // Many lockers never tell logind, so a forgotten sudo must not wait for the touch that is meant for one.
+    // A request such as sudo's gives the reader up after `Timing.unattended`. Many lockers never tell logind of the
+    // lock, so a forgotten sudo could otherwise take the touch that was meant for the lock screen.
     let yields = caller.kind.yieldsToLockScreen
     let giveUp = yields ? request.end(after: context.timing.unattended, with: .readerGivenUp) : nil
     defer { withExtendedLifetime([timeout, giveUp]) {} }
@@ -65,7 +67,7 @@ import WhorlWire
     facts.standing?.startAsking()
     context.screenLocks.pausePromptsBehindPossibleLocker(in: exchange)
     var refusal = await request.run(self)
-    // A program that Whorl cannot place may have been waiting for this scan to end.
+    // A caller that `isUnplaced` may have been waiting for this scan to end.
     context.readers.reassess()
     if case .matched = state { refusal = await obstacleToMatch() }
     context.watchers.scanEnded(in: exchange, with: refusal)
@@ -78,8 +80,8 @@ import WhorlWire
 
   func cancel() { request.end(Refusal(.appCancel)) }
 
-  /// Why a match that has just been made must not count. No event tells of a bare locker's start, or of a lock on the
-  /// account.
+  /// Why a match that has just been made must not count. It looks for a locker and checks the account, because the
+  /// daemon gets no event when a locker such as i3lock starts, or when an account is locked.
   private func obstacleToMatch() async -> Refusal? {
     await facts.standing?.waitForAnswer()
     facts.noteRunningLocker(await lockerAtTouch())
@@ -92,7 +94,8 @@ import WhorlWire
   }
 
   private func lockerAtTouch() async -> String? {
-    // Not every driver says when a finger comes down, and an older search may belong to another touch.
+    // Search again unless the search from `.fingerDown` is recent. Not every driver sends that event, and an older
+    // search may belong to another touch.
     guard let lockerSearch, context.clock.timeAwake - lockerSearch.started < .milliseconds(250) else {
       return await facts.lookForLocker()
     }
@@ -122,14 +125,14 @@ import WhorlWire
 
   func waitsThrough(_ obstacle: Refusal) -> Bool {
     guard options.waits, !facts.latest.usableFingers.isEmpty else { return false }
-    // logind has said where this caller is, and has gone away since.
+    // Wait through a restart of logind, but only if logind had located this caller before it went away.
     let waitsForLogind = obstacle.cause == .presenceUnknown && facts.location.problem == nil
     return obstacle.cause.isTemporary || obstacle.cause.isReaderTrouble || obstacle.cause == .displaced
       || waitsForLogind
   }
 
-  /// Lockers on the bus never ask again after an error, so they hear only of one that persists, and never of those of
-  /// sleep, heat and unplugging.
+  /// Lockers on the bus never ask again after an error. So a scan on the bus ends only if the reader keeps failing, and
+  /// never for sleep, heat or unplugging.
   func retries(_ reader: ReaderState, after failure: Refusal) -> Bool {
     guard options.waits else { return false }
     return caller.door == .socket || !reader.health.keepsFailing || failure.cause == .noReader
@@ -180,7 +183,7 @@ import WhorlWire
     await context.features.scanFailed(on: reader, isPrintLost: failedScan.cause == .printLost)
   }
 
-  /// No touch is judged, and no reader given back, before the last miss has been counted.
+  /// Waits until the last miss has been written. Before that, no touch may be judged and no reader given back.
   private func waitUntilMissIsCounted() async { await context.readers.changed.wait { !isCountingMiss } }
 
   private func endComparison(on reader: ReaderState) {

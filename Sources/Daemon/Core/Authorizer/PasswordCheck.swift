@@ -1,11 +1,12 @@
 import WhorlSystem
 import WhorlWire
 
-/// One run of the password stack: it answers the stack's questions, and notes whether a password was among them.
+/// One run of the PAM stack that checks passwords. It answers the stack's questions, and records whether the stack
+/// asked for a password at all.
 @Daemon final class PasswordCheck {
   private enum State {
     case nothingAnswered
-    /// Only questions that are no password have been answered.
+    /// Only questions with visible input have been answered, so no password has been given yet.
     case answered
     case gotPassword
     case ended(Refusal)
@@ -14,7 +15,8 @@ import WhorlWire
   let exchange: Exchange
   private var given: SecretBytes?
   private var state = State.nothingAnswered
-  /// The password is among these. A stack may ask for a one-time password too, before it or after.
+  /// The answers to hidden prompts. One is the password; a stack may also ask for a one-time password, before it or
+  /// after.
   private(set) var hiddenAnswers: [SecretBytes] = []
   private(set) var isAbandoned = false
 
@@ -24,7 +26,7 @@ import WhorlWire
     self.given = given
   }
 
-  /// An attempt that is waiting for its turn ends, and stays counted.
+  /// Gives the check up. An attempt that is waiting for its turn ends, but still counts as a failure.
   func abandon() {
     isAbandoned = true
     exchange.changed.signal()
@@ -53,7 +55,8 @@ import WhorlWire
     if answer == nil, exchange.request.prompt != .none { answer = await exchange.ask(question) { isAbandoned } }
     guard question.style != .notice else { return nil }
     guard let answer else { return end(.userCancel) }
-    // C would read an answer with a NUL as a shorter one. An empty password is kept from the stack's tally of failures.
+    // Reject these here, without giving them to PAM: C would cut an answer short at a NUL, and an empty password would
+    // add to the stack's count of failed logins.
     guard answer.count <= Limits.passwordBytes, !answer.contains(0), !answer.isEmpty || hasPassword else {
       return end(.wrongPassword)
     }

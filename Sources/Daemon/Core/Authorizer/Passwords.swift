@@ -37,7 +37,7 @@ import WhorlWire
     do {
       try await users.recordPassword(of: check.exchange.caller.user, account: facts.account)
     } catch {
-      // The password is right whatever the disk does.
+      // A failure to write the lockout is only logged. The password was right, so the request goes on.
       journal.note(.error, error.message, topic: "storage")
     }
   }

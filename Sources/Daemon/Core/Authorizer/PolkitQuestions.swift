@@ -3,8 +3,9 @@ import WhorlWire
 
 /// Asks polkit about callers on the bus.
 ///
-/// Changing fingers takes the password. polkit asks for it through PAM, where a finger would do, so this remembers who
-/// is being asked. `Presence` gives those users' polkit dialogs no reader meanwhile, and leaves everybody else's alone.
+/// Changing fingers requires the password. polkit asks for it through PAM, where pam_whorl would accept a finger
+/// instead. So this class records which users polkit is asking, and `Presence` refuses the reader to their polkit
+/// dialogs meanwhile. Other users' dialogs are not affected.
 @Daemon final class PolkitQuestions {
   private let locator: CallerLocator
   private let seat: SeatMonitor
@@ -18,7 +19,7 @@ import WhorlWire
     self.readers = readers
   }
 
-  /// Whether this caller could be the helper that answers such a question.
+  /// Whether this caller could be polkit's PAM helper, answering an open question about changing fingers.
   func concern(_ helper: Caller) -> Bool {
     open.values.joined().contains { $0 == helper.uid || $0 == helper.invoker }
   }

@@ -13,7 +13,8 @@ import WhorlWire
     try await lookUp(in: ":" + String(uid)) { await directory.account(uid: uid) }
   }
 
-  /// Root hosts such as sshd ask about everybody, so each name has a queue of its own. No name holds a colon.
+  /// Lookups queue by the user who asks. Root's queue by account name instead, because hosts such as sshd ask about
+  /// every user. The colon keeps the two kinds of key apart, since no name holds one.
   package func account(named name: String, askedBy invoker: UInt32 = 0) async throws(Refusal) -> Account? {
     try await lookUp(in: invoker == 0 ? name : ":" + String(invoker)) { await directory.account(named: name) }
   }

@@ -6,7 +6,8 @@ import WhorlWire
 package struct Caller: Sendable {
   package enum Door: Sendable { case socket, bus }
 
-  /// The process whose place decides whether anybody is at the reader, and what the client said of that place.
+  /// The process whose location decides whether the user is at the reader, and what the client said about that
+  /// location.
   package struct LocationHints: Sendable {
     /// The caller, or the polkit agent that it works for.
     package var pid: Int32
@@ -23,8 +24,8 @@ package struct Caller: Sendable {
     package init(pid: Int32) { self.pid = pid }
   }
 
-  /// The hold on the process that connected. Much is looked up by its pid, which the kernel gives to another process once
-  /// this one has ended. So what was looked up counts only if the process is still there afterwards.
+  /// A handle on the process that connected. Many facts are looked up by its pid, which the kernel can give to another
+  /// process once this one has ended. So those facts count only if the process is still alive after the lookup.
   package enum Hold: Sendable {
     case held(HeldProcess)
     /// The process had ended before it could be held.
@@ -85,7 +86,7 @@ package struct Caller: Sendable {
 
   var fileName: String { Executable(pid: peer.pid, path: program).fileName }
 
-  /// This caller, as if it were in the place of the process that it is asking for.
+  /// A copy of this caller with the location hints of the process that it is asking on behalf of; nil if there is none.
   var inPlaceOfServedProcess: Caller? {
     guard let pid = locationHints.servedProcess else { return nil }
     var served = self
@@ -102,8 +103,9 @@ package struct Caller: Sendable {
   /// An unprivileged PAM host that Whorl does not know, asking about its own user. Most such hosts are lockers.
   var mayBeUnknownLocker: Bool { door == .socket && kind == .other && peer.uid != 0 && peer.uid == uid }
 
-  /// A PAM host that Whorl cannot place. It may be a locker, or a server that checks a visitor's password. The real sudo,
-  /// su and polkit run as root, so any other process only borrows their services.
+  /// True for a PAM host whose kind Whorl cannot tell. It may be a locker, or a server that checks a remote user's
+  /// password. A process that names the service of sudo, su or polkit without running as root is one too, since the
+  /// real programs run as root.
   var isUnplaced: Bool { kind == .other || (peer.uid != 0 && (kind == .elevation || kind == .polkit)) }
 
   /// login, or a display manager's helper.

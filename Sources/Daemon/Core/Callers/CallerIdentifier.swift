@@ -2,7 +2,8 @@ import WhorlSettings
 import WhorlSystem
 import WhorlWire
 
-/// Makes a `Caller` for each door. It believes the kernel, and a client only where a lie would gain nothing.
+/// Makes a `Caller` for a client of the socket or the bus. The process, its user and its executable come from the
+/// kernel. The PAM service and the location hints come from the client.
 @Daemon package struct CallerIdentifier {
   let accounts: AccountLookups
   let processes: any ProcessTable

@@ -3,7 +3,7 @@ import WhorlWire
 
 /// Finds out where a caller is, from its ancestors and from logind.
 @Daemon struct CallerLocator {
-  /// Besides sshd, the programs that give a visitor a terminal.
+  /// Besides sshd, the programs that give a remote user a terminal.
   private static let remoteShells = [
     "mosh-server", "dropbear", "etterminal", "tailscaled", "in.telnetd", "telnetd", "ttyd", "gotty", "shellinaboxd",
     "cockpit-bridge",
@@ -12,7 +12,8 @@ import WhorlWire
   private let processes: any ProcessTable
   private let sessions: (any SessionManager)?
   private let seat: SeatMonitor
-  /// The bus limits the daemon's open calls, and one user's flood must not crowd out the news of a screen lock.
+  /// Limits each user's questions to logind. The bus allows the daemon only so many open calls, and one user's flood
+  /// must not block those by which it learns of a screen lock.
   private let limiter = Limiter(atOnce: 4, waiting: Limits.connectionsPerUser, patience: .seconds(1))
 
   init(processes: any ProcessTable, sessions: (any SessionManager)?, seat: SeatMonitor) {
@@ -36,7 +37,7 @@ import WhorlWire
     let ancestors = ancestors(
       of: caller.locationHints.pid == process?.pid ? process : processes.state(of: caller.locationHints.pid))
     var location = await askLogind(about: caller)
-    // A process chooses this name itself, but this one can only lose it the reader.
+    // A process can choose its own name. That is safe here, because taking one of these names only loses it the reader.
     location.isUnderRemoteShell = ancestors.contains {
       $0.name.hasPrefix("sshd") || Self.remoteShells.contains($0.name)
     }
@@ -55,15 +56,17 @@ import WhorlWire
   /// program that a shell or a desktop has started does not. x11vnc runs the real su on a terminal of its own.
   private func servesNetwork(_ caller: Caller, ancestors: [ProcessState]) async -> Bool {
     guard let own = ancestors.first, ![.program, .polkit].contains(caller.kind) else { return false }
-    // LightDM can listen for VNC beside the greeter of the seat.
+    // Trust a login host that names the reader's seat. LightDM can listen for VNC while it also runs that seat's
+    // greeter.
     if caller.kind == .login, caller.isRoot, caller.locationHints.claimedSeat == SeatState.readerSeat { return false }
     let isRealElevation = caller.kind == .elevation && !caller.isUnplaced
     let related = isRealElevation ? ancestors.prefix(2) : ancestors.prefix { $0.group == own.group }
-    // A user's service manager holds the sockets of all its services.
+    // Leave systemd out, because a user's service manager holds the listening sockets of all its services.
     return await processes.servesNetwork(anyOf: related.filter { $0.pid == own.pid || $0.name != "systemd" }.map(\.pid))
   }
 
-  /// Only an unplaced caller is asked about.
+  /// Whether the caller is a desktop program. It is always false unless the caller `isUnplaced`, since no other rule
+  /// needs it.
   private func hasDisplay(_ caller: Caller, process: ProcessState?) async -> Bool {
     guard caller.isUnplaced, let process, process.terminal != .pseudo else { return false }
     return await processes.namesDisplay(inEnvironmentOf: process.pid)
@@ -84,8 +87,9 @@ import WhorlWire
     return location
   }
 
-  /// A display manager's helper works for the login screen that is showing when it asks. A helper that is older than that
-  /// screen is a lock screen's, which is asking again from behind it after a restart of the daemon.
+  /// The session of the login screen that a display manager's helper is asking for, which is the one that is showing.
+  /// It is nil for a helper that is older than that screen. Such a helper belongs to a lock screen in the background,
+  /// which is asking again after a restart of the daemon.
   private func greeter(behind caller: Caller) -> String? {
     guard caller.isLoginHost, ["", SeatState.readerSeat].contains(caller.locationHints.claimedSeat),
       let showing = seat.state.activeSession, showing.isGreeter, let helper = processes.state(of: caller.peer.pid),
@@ -94,7 +98,7 @@ import WhorlWire
     return showing.id
   }
 
-  /// The process itself comes first.
+  /// The process and its ancestors, nearest first.
   private func ancestors(of process: ProcessState?) -> [ProcessState] {
     var line: [ProcessState] = []
     var next = process

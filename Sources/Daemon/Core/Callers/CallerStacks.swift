@@ -17,7 +17,8 @@ struct CallerStacks {
   /// The services whose `mode` settings apply.
   let services: [String]
 
-  /// Whatever would refuse the password in one of these must refuse the finger.
+  /// The stacks whose account restrictions apply: whatever would refuse the password in one of them must refuse the
+  /// finger.
   private let deciding: [PAMStack]
   private let folders: PAMFolders
 
@@ -47,9 +48,10 @@ struct CallerStacks {
     }
   }
 
-  /// libpam does not tell a module which folder its stack is from. But it loads all of a stack's modules at the start,
-  /// so a process with none that checks passwords has no use for one. A host that has both of its stacks open at once
-  /// is known by the name of the finger's file.
+  /// Whether the host's stack is for the finger alone. The stack may be in a folder of the host's own, which libpam
+  /// does not reveal, so this goes by the modules that the process has loaded: libpam loads all of a stack's modules at
+  /// the start, so if none checks passwords, the stack takes none. A host that has a password stack open too is
+  /// recognised by the service's name.
   private static func isFingerOnlyHost(_ caller: Caller, loadedModules: [String]?, in folders: PAMFolders) -> Bool {
     guard let loadedModules, loadedModules.contains("pam_whorl.so") else { return false }
     if !loadedModules.contains(where: { ModuleRole(of: $0).mayCheckPassword }) { return true }

@@ -11,7 +11,8 @@ import WhorlSystem
   /// any screen lock, the user's stored proofs end if there is one.
   func locker(inFrontOf caller: Caller, process: ProcessState?) async -> String? {
     let lockers = await processes.processes(named: HostKind.lockerPrograms)
-    // A locker that root has not installed is unplaced, and must not be taken for its own rival.
+    // Report no locker if the caller is that locker, or its child. A locker that root has not installed `isUnplaced`,
+    // and would otherwise block its own scan.
     let isCaller = { (locker: NamedProcess) in locker.pid == process?.pid || locker.pid == process?.parent }
     guard !caller.isUnplaced || !lockers.contains(where: isCaller),
       let locker = lockers.first(where: { $0.pid != process?.pid && covers($0, caller, process: process) })

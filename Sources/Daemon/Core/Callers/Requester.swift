@@ -4,7 +4,8 @@ extension ProcessTable {
   /// The program that ran `whorl`, such as git or ssh-add, with the shells in between passed over. Nil for any other
   /// caller, and for a command that the user has typed.
   ///
-  /// Only root's files are passed over, so no program can shift the blame to its parent by its name.
+  /// A shell is passed over only if root has installed it. Otherwise a program could name itself `sh` and have the
+  /// prompt show its parent instead.
   func requester(behind caller: Caller) async -> Executable? {
     let intermediaries = ["whorl", "sh", "dash", "bash", "zsh", "fish", "ksh", "mksh", "tcsh", "busybox"]
     guard Executable(pid: caller.peer.pid, path: caller.program).fileName == "whorl",

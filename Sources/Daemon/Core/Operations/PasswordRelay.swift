@@ -2,7 +2,7 @@ import WhorlSystem
 import WhorlWire
 
 /// Checks a password that a host's PAM stack has accepted, so that typing it at any prompt lifts the lockout, renews a
-/// kept password and opens the vault. The daemon does not take the host's word for it.
+/// kept password and opens the vault. The daemon runs its own PAM check, because it does not trust the host.
 @Daemon final class PasswordRelay: Job {
   private let password: SecretBytes
   private let core: CoreJobs

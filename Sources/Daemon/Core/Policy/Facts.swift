@@ -2,8 +2,8 @@ import WhorlSettings
 import WhorlSystem
 import WhorlWire
 
-/// All that `Policy` looks at, besides the caller and the operation. `FactFinder` fills it in. Until it has, each
-/// default refuses.
+/// Everything that `Policy` looks at, besides the caller and the operation. `FactFinder` fills it in. The defaults,
+/// such as no password, no prints and no reader, make `Policy` refuse a finger until then.
 package struct Facts: Sendable {
   // The user.
   package var hasPassword = false
@@ -20,7 +20,7 @@ package struct Facts: Sendable {
   package var securityKeyIsBusy = false
   /// This request needs the vault, which is not open.
   package var vaultIsClosed = false
-  /// A password that is typed at this prompt would open the vault, or tell it of a change.
+  /// A password that is typed at this prompt would open the vault, or let the vault switch to a changed password.
   package var vaultWantsPassword = false
   /// polkit is asking this user whether fingers may be changed.
   package var polkitIsAskingAboutFingers = false
@@ -30,16 +30,17 @@ package struct Facts: Sendable {
   package var process: ProcessState?
   /// The process that connected has ended, so what was looked up by its pid may describe another.
   package var callerHasEnded = false
-  /// The same two for the process that the caller is asking for, if it has named one.
+  /// The location and the state of the process that the caller is asking on behalf of, if it has named one.
   package var servedLocation = CallerLocation.unknown
   package var servedProcess: ProcessState?
   package var prompt = Request.Prompt.none
   package var polkitHasAllowed: Set<PolkitAction> = []
-  /// No rule of the caller's PAM stack would judge a password that the module leaves behind after a match.
+  /// True if no rule after a match in the caller's PAM stack checks the password. Only then may the module hand the
+  /// kept password to that stack, where it could otherwise stand in for a typed one.
   package var stackIsSafeForKeptPassword = false
   /// The caller's stack asks for the finger as a second factor, and checks the password itself.
   package var passwordIsRequiredToo = false
-  /// Why the settings or the caller's stack give it no finger.
+  /// Why the settings or the caller's PAM stack do not allow a finger for this caller.
   package var configuredObstacle: Refusal?
   package var requestScope = Proof.Scope.request(0)
   package var clientScope = Proof.Scope.client(0)
@@ -52,9 +53,10 @@ package struct Facts: Sendable {
   package var showingConsole: Int?
   /// Why no reader can serve this request now.
   package var readerObstacle: Refusal? = Refusal(.noReader)
-  /// A program that is waiting for a touch, and that this caller may not take the reader from.
+  /// The program that is waiting for a touch and has priority over this caller, if this caller `isUnplaced`.
   package var rightfulListener: String?
-  /// A program that has asked for a touch since this request did, and that may be a locker in front of its prompt.
+  /// A program that asked for a touch after this request did, and that may be a screen locker covering this request's
+  /// prompt.
   package var possibleLocker: String?
   /// A locker that was found among the processes.
   package var runningLocker: String?
@@ -63,7 +65,7 @@ package struct Facts: Sendable {
 
   package init(now: Instant) { self.now = now }
 
-  /// A built-in reader is out of reach.
+  /// True if the lid is shut, so that a built-in reader is out of reach.
   package var lidIsInTheWay: Bool { seat.lidIsShut && !ignoresPresence }
 
   package var usableFingers: [EnrolledFinger] { ((try? fingers.get()) ?? []).filter { $0.print != nil } }
@@ -80,24 +82,25 @@ package struct Facts: Sendable {
     seat.screenIsLocked ? Refusal(.screenLocked) : runningLocker.map { Refusal(.screenLocked, $0) }
   }
 
-  /// Why a finger is not accepted. Where the password is required too, the finger stands in for nothing, and refusing
-  /// it would lock the user out. Only misses do that.
+  /// Why a finger is not accepted. Where the stack requires the password too, the finger is only a second factor, and
+  /// refusing it would lock the user out. So there only the lock for misses (`missLock`) refuses it.
   var fingerRefusal: Refusal? {
     if passwordIsRequiredToo { return user.lockout.missLock(under: settings) }
     return accountBar ?? passwordIsDue ?? fingerRestriction
   }
 
-  /// The locks that the password lifts.
+  /// Why the user has to type the password before a finger works again; nil if the password is not due.
   var passwordIsDue: Refusal? {
     guard let due = user.lockout.obstacle(for: account, under: settings, at: now) else { return nil }
-    // The daemon's own check of a relayed password fails where the stack wants a one-time password too.
+    // Tell the user to run `whorl unlock` if a relayed password has failed. Typing it again may not help, because the
+    // daemon cannot check a relayed password where the stack also asks for a one-time password.
     let needsCommand = user.lockout.relayFailures > 0 && [.dueByAge, .dueAfterChange].contains(due.cause)
     return needsCommand ? Refusal(due.cause, "whorl unlock") : due
   }
 
-  /// Why the system would not simply let the right password in.
+  /// Why the system would refuse this account even with the right password, such as an expiry or pam_faillock.
   var accountBar: Refusal? { account?.expiry(at: now) ?? accountObjection }
 
-  /// What refuses the finger, and leaves the password alone.
+  /// Why the finger is refused although the password would work: a setting, the PAM stack, or a closed encrypted home.
   var fingerRestriction: Refusal? { configuredObstacle ?? (location.homeIsClosed ? Refusal(.homeClosed) : nil) }
 }

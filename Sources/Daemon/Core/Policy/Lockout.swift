@@ -10,24 +10,25 @@ package struct Lockout: Equatable, Sendable {
   package var misses = 0
   package var lock = Lock.none
   package var lastPassword: Instant?
-  /// The first enrolment, or when the daemon first saw this user's prints. Until a password has been proven, the default
-  /// `password-every` counts from then.
+  /// The first enrolment, or when the daemon first saw this user's prints. Until a password has been proven, the
+  /// default `password-every` counts from then.
   package var enrolled: Instant?
-  /// The account's `passwordStamp` at the later of those two moments.
+  /// The account's `passwordStamp` at the later of `lastPassword` and `enrolled`.
   package var passwordStamp: String?
-  /// How many relayed passwords have failed in a row, and when the last did. Each counts against the account.
+  /// How many relayed passwords have failed the daemon's check in a row, and when the last did. PAM counts each of
+  /// those as a failed login of the account.
   package var relayFailures = 0
   package var lastRelayFailure: Instant?
 
   package init(lock: Lock = .none) { self.lock = lock }
 
-  /// Why no finger is accepted for anything.
+  /// The lock that refuses a finger even as a second factor: too many misses, or a damaged record.
   package func missLock(under settings: Settings) -> Refusal? {
     if lock == .damage { return Refusal(.damagedRecord) }
     return lock == .misses || misses >= settings.maxMisses ? Refusal(.tooManyMisses) : nil
   }
 
-  /// Why a finger cannot stand in for the password until that has been proven.
+  /// Why a finger cannot stand in for the password until the user has typed the password.
   package func obstacle(for account: Account?, under settings: Settings, at now: Instant) -> Refusal? {
     if let missLock = missLock(under: settings) { return missLock }
     if lock == .request { return Refusal(.lockedOnRequest) }
@@ -45,7 +46,8 @@ package struct Lockout: Equatable, Sendable {
     misses > 0 || obstacle(for: account, under: settings, at: now) != nil
   }
 
-  /// The same, or whether it is worth checking a password to start `password-every` anew.
+  /// True if `needsPassword` is, or if a tenth of `password-every` has passed, so that it is worth checking a password
+  /// to restart that interval.
   package func wantsPassword(for account: Account?, under settings: Settings, at now: Instant) -> Bool {
     needsPassword(for: account, under: settings, at: now)
       || shareOfIntervalUsed(for: account, under: settings, at: now) >= 0.1
@@ -71,7 +73,8 @@ package struct Lockout: Equatable, Sendable {
     passwordStamp = account.passwordStamp
   }
 
-  /// For prints that fprintd or an earlier Whorl stored. It changes nothing that has been recorded.
+  /// Sets `enrolled` and `passwordStamp` for prints that fprintd or an earlier Whorl stored. It keeps values that are
+  /// set.
   package mutating func recordFirstSight(of account: Account, at now: Instant) {
     enrolled = enrolled ?? now
     passwordStamp = passwordStamp ?? account.passwordStamp
@@ -82,8 +85,9 @@ package struct Lockout: Equatable, Sendable {
     return waited >= Backoff.relay.delay(afterFailures: relayFailures)
   }
 
-  /// A server that was down looks like a wrong password, so one failure is free. A stack that asks a second question,
-  /// such as for a one-time password, will do so again.
+  /// The first failure causes no wait, because a directory server that is down looks like a wrong password. With
+  /// `askedForMore` the wait starts at once: a stack that asked a second question, such as for a one-time password,
+  /// will ask it every time.
   package mutating func recordRelayFailure(at now: Instant, askedForMore: Bool) {
     relayFailures = max(relayFailures + 1, askedForMore ? Backoff.relay.freeFailures + 1 : 0)
     lastRelayFailure = now
@@ -96,7 +100,8 @@ package struct Lockout: Equatable, Sendable {
 
   package mutating func demandPassword() { if lock == .none { lock = .request } }
 
-  /// The password is due at 1. A moment that seems to lie in the future counts as long past.
+  /// The fraction of `password-every` that has passed; the password is due at 1. A start that seems to lie in the
+  /// future counts as long past.
   private func shareOfIntervalUsed(for account: Account?, under settings: Settings, at now: Instant) -> Double {
     guard let interval = settings.passwordInterval(forDirectoryAccount: account?.isInDirectory == true) else {
       return 0

@@ -9,8 +9,9 @@ package struct PasswordAttempts {
 
   package init() {}
 
-  /// Counts an attempt, and returns how long it has to wait. It is never refused, so the right password always gets its
-  /// turn. Abandoned attempts cannot make the wait longer than a full queue would.
+  /// Counts an attempt, and returns how long it has to wait. No attempt is refused, so the right password always gets
+  /// its turn. The wait is capped at what `mostAtOnce` running attempts could cause, so that abandoned attempts cannot
+  /// make it grow without limit.
   package mutating func countAttempt(at now: Duration) -> Duration {
     let wait = max(nextAllowed - now, .zero)
     count += 1

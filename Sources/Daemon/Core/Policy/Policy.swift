@@ -8,7 +8,7 @@ package enum Decision: Sendable {
   case require(Requirement)
 }
 
-/// Who may do what, through either door. It reads nothing and changes nothing.
+/// Decides who may do what, on the socket and on the bus. It does no I/O and changes no state.
 ///
 /// `decide` checks the caller, and then applies the job's rule. A rule cannot say what has been proven, or that the
 /// reader may be used: it only chooses among the requirements in RuleParts.swift.
@@ -75,7 +75,8 @@ package struct Policy {
       }
     }
 
-    // Apple's context and reuse duration serve programs, and never PAM or the bus.
+    // Only the CLI and the library may reuse earlier proofs, as Apple's `LAContext` and its reuse duration allow. PAM
+    // hosts and callers on the bus never may.
     let isProgram = caller.kind == .program
     let usesContext = isProgram && challenge.acceptsEarlierProofs
     var proven = proven(in: usesContext ? [facts.requestScope, facts.clientScope] : [facts.requestScope])
@@ -107,7 +108,7 @@ package struct Policy {
   }
 
   private var scopeOfNewProofs: Proof.Scope? {
-    // A second factor has unlocked nothing yet.
+    // Keep no proof of a finger that was only a second factor, since the password may still turn out wrong.
     if facts.passwordIsRequiredToo { return nil }
     switch caller.kind {
     case .program: return facts.clientScope
@@ -127,14 +128,15 @@ package struct Policy {
       return facts.readerObstacle?.cause == .noReader ? facts.readerObstacle : prints
     }
     let presenceObstacle = Presence(caller: caller, facts: facts).obstacle
-    // A scan waits while it is displaced, as it does for the lid.
+    // `.displaced` is not reported here, because it only pauses a scan, as a shut lid does.
     if let presenceObstacle, !presenceObstacle.cause.isTemporary, presenceObstacle.cause != .displaced {
       return presenceObstacle
     }
     return facts.fingerRefusal ?? presenceObstacle ?? facts.readerObstacle
   }
 
-  /// Why no scan could follow a claim at once. Only root can enrol a first finger without being asked for a password.
+  /// Why no scan could start right after fprintd's `Claim`. For root and a user with no prints, that scan would be an
+  /// enrolment, since only root can enrol a first finger without being asked for a password.
   var claimObstacle: Refusal? {
     facts.usableFingers.isEmpty && caller.isRoot ? enrolmentObstacle : fingerObstacle
   }
@@ -145,7 +147,8 @@ package struct Policy {
     if facts.seat.isAsleep { return Refusal(.asleep) }
     // Root may set a machine up over SSH, with its owner at the reader.
     let presenceObstacle = caller.isRoot ? nil : Presence(caller: caller, facts: facts).obstacle
-    // An enrolment has taken the password and approves nothing, so any program may take the reader for one.
+    // An enrolment is never `.displaced`, so any program may take the reader for one. It has already required the
+    // password, and its touches approve nothing.
     return presenceObstacle.flatMap { $0.cause == .displaced ? nil : $0 } ?? facts.readerObstacle
   }
 

@@ -14,7 +14,7 @@ package struct Session: Equatable, Sendable {
   /// A display manager's login screen.
   package var isGreeter = false
   package var isGraphical = false
-  /// The process that opened it.
+  /// The process that opened the session.
   package var leader: Int32?
   /// Logged out, with processes left behind.
   package var isClosing = false
@@ -45,19 +45,20 @@ package struct SeatState: Equatable, Sendable {
 /// What `CallerLocator` has found out about a caller.
 package struct CallerLocation: Sendable {
   package var session: String?
-  /// The login screen that a display manager's helper asks for. The helper itself runs in no session, or in the one
-  /// that it would unlock.
+  /// The session of the login screen that a display manager's helper is asking for. The helper's own session does not
+  /// tell, since it runs in none, or in the one that it would unlock.
   package var greeter: String?
   var isUnderRemoteShell = false
-  /// The caller is a PAM host that takes connections from the network, so the password that it checks is a visitor's.
+  /// The caller is a PAM host that accepts network connections, so the user that it authenticates may be remote.
   package var servesNetwork = false
-  /// The caller is a program of a desktop's, and no command in a terminal.
+  /// The caller is a desktop program: its environment names a display, and it is not on a pseudo-terminal. This is
+  /// looked up only for a caller that `isUnplaced`.
   var hasDisplay = false
   /// Under tmux or screen, whose server stays in whichever session happened to start it.
   package var isMultiplexed = false
   /// The user's encrypted home is not open.
   var homeIsClosed = false
-  /// Why logind could not say.
+  /// Why the caller's session could not be found out from logind.
   var problem: Refusal?
 
   package init() {}
@@ -85,12 +86,14 @@ struct Presence {
     if caller.kind == .locker || caller.kind == .login || caller.locationHints.isGraphical { return true }
     // polkit's agent draws the dialog.
     if caller.kind == .polkit, caller.door == .socket { return true }
-    // A desktop that was started from a text console passes that on to its programs, and hides it.
+    // The programs of a desktop that was started from a text console inherit that console as their terminal. The
+    // desktop hides the console, so a prompt on it is not in sight.
     if case .virtualConsole = facts.process?.terminal, seat.activeSession?.isGraphical == true { return false }
     return facts.process.map { $0.terminal != nil && !$0.isInBackground } ?? false
   }
 
-  /// whorl-agent is always at the seat, and must not lend that standing to a client which is not.
+  /// Why the process that the caller is asking on behalf of may not use the reader. whorl-agent is always at the seat,
+  /// so without this check a remote client could get a touch through it.
   private var servedProcessObstacle: Refusal? {
     guard let served = caller.inPlaceOfServedProcess, !facts.ignoresPresence else { return nil }
     // A process that has ended may have left its connection to a child, wherever that is.
@@ -106,16 +109,18 @@ struct Presence {
     if caller.kind == .polkit, facts.polkitIsAskingAboutFingers { return Refusal(.passwordRequired) }
     if caller.isRunByAnotherUser { return Refusal(.otherInvoker) }
     if facts.ignoresPresence { return nil }
-    // Another process has inherited the connection, and could be anywhere. On the bus, polkit has judged the caller.
+    // Refuse if the caller has exited: another process has inherited its connection, and could be anywhere. On the bus,
+    // polkit has judged the caller.
     if caller.door == .socket, facts.callerHasEnded { return Refusal(.notAtSeat) }
 
     if let problem = facts.location.problem { return problem }
-    // A match delivered to a stopped process would be a touch saved for later.
+    // Refuse a stopped process, which could otherwise receive a match now and use it when it is continued.
     if facts.process?.isStopped == true { return Refusal(.background) }
     if facts.location.servesNetwork { return Refusal(.remote) }
     if caller.isLoginHost, consoleObstacle == .notAtSeat { return Refusal(.notAtSeat) }
     let locationObstacle = locationObstacle
-    // On the bus polkit has decided who may ask, so only the reasons to pause are left.
+    // Only the socket refuses a caller for its location. On the bus polkit has decided who may ask, so only the checks
+    // below apply, most of which pause the scan.
     if caller.door == .socket, let locationObstacle, !locationObstacle.isTemporary { return Refusal(locationObstacle) }
     if seat.logindIsAway { return CallerLocation.unknown.problem }
     if caller.kind.yieldsToLockScreen, let screenLock = facts.screenLock { return screenLock }
@@ -129,7 +134,8 @@ struct Presence {
   var startsNewSession: Bool {
     guard caller.door == .socket, caller.isRoot, caller.kind == .login else { return false }
     if caller.service == "login" || caller.service == "greetd" { return true }
-    // GDM's lock screen asks from inside the user's session. A greeter takes a user back to the desktop that they have.
+    // A login starts no new session if it comes from inside one of the user's sessions, as GDM's lock screen does, or
+    // if the user has a desktop already, to which the greeter would switch back.
     return !(seat.sessions ?? []).contains { session in
       let isDesktop = session.seat == SeatState.readerSeat && (session.isGraphical || session.isLocked)
       return session.uid == caller.uid && !session.isClosing && (isDesktop || session.id == facts.location.session)
@@ -160,7 +166,8 @@ struct Presence {
       return ["", SeatState.readerSeat].contains(caller.locationHints.claimedSeat) ? nil : .notAtSeat
     }
 
-    // A process outside any session, such as a user service, is where its user is.
+    // A process outside any session, such as a user service, counts as at the seat if its user's session is the active
+    // one.
     if seat.activeSession?.uid == caller.invoker { return nil }
     let isAtSeat = sessions.contains { $0.uid == caller.invoker && $0.seat == SeatState.readerSeat && !$0.isClosing }
     return isAtSeat ? .inactiveSession : .notAtSeat

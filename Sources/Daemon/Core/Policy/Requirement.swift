@@ -31,7 +31,7 @@ package struct Requirement: Sendable {
     return [.finger, .passcode, .code].filter(missing.contains)
   }
 
-  /// Why no dialog could meet this now.
+  /// Why no dialog could meet this requirement now; nil if one could.
   var obstacleToDialog: Refusal? { dialogSteps.isEmpty ? readerObstacle : nil }
 
   /// The steps of a dialog, in order. Within a step any one factor will do.
@@ -48,6 +48,6 @@ package struct Requirement: Sendable {
 }
 
 extension [Factors] {
-  /// The one alternative is the empty set, which is always proven.
+  /// A requirement of no proof. Its only alternative is the empty set of factors, which is always met.
   static var nothing: [Factors] { [[]] }
 }

@@ -10,7 +10,7 @@ package enum ProofReuse: Sendable {
   case withKey([UInt8], seconds: Int)
 }
 
-/// All that a job's rule is made of: the requirements that it can choose, and the checks that it can add.
+/// The building blocks of a job's rule: the requirements that it can choose, and the checks that it can add.
 extension Policy {
   // MARK: Requirements
 
@@ -21,7 +21,8 @@ extension Policy {
 
   package var passwordOrRoot: Requirement { caller.isRoot ? noProof : typedPassword }
 
-  /// On the bus polkit has asked for the password, and `Presence` has kept a finger from answering that question.
+  /// What enrolling or deleting a finger requires. On the bus it is nothing more, because polkit has asked for the
+  /// password, and `Presence` has kept a finger from answering that question.
   package var changeOfFingers: Requirement { caller.door == .bus ? noProof : passwordOrRoot }
 
   /// Any one of these sets of factors, in a prompt that the user can see. An unlock of the screen never counts.
@@ -38,7 +39,7 @@ extension Policy {
     case .none: return nil
     case .onConnection: return (facts.clientScope, Proof.lifetime)
     case .withKey(let publicKey, let seconds):
-      // The reuse time is for the user at the seat. A remote login neither gains from it nor starts it.
+      // Reuse applies only to a caller at the seat. A remote caller neither uses a kept proof nor leaves one behind.
       guard seconds > 0, Presence(caller: caller, facts: facts).obstacle == nil else { return nil }
       return (.key(publicKey), min(.seconds(seconds), Proof.lifetime))
     }
@@ -46,7 +47,7 @@ extension Policy {
 
   // MARK: Requirements that also say why the reader cannot be used
 
-  /// No proof. The obstacle is the one that an authentication would meet.
+  /// Requires no proof, and reports the obstacle that an authentication would meet. `whorl status` uses it.
   package var lookAtScan: Requirement { Requirement(.nothing, readerObstacle: fingerObstacle) }
 
   package var claimOfReader: Requirement { Requirement(.nothing, readerObstacle: claimObstacle) }

@@ -1,6 +1,6 @@
 import WhorlWire
 
-/// A factor that a user has proven, and whom it serves.
+/// A factor that a user has proven, and which requests may use that proof.
 package struct Proof: Sendable {
   package enum Scope: Equatable, Sendable {
     case request(Int)

@@ -6,12 +6,12 @@ package struct Account: Sendable {
   package let uid: UInt32
   /// False for an empty or a locked password. Accounts that a directory service keeps have one.
   package let hasPassword: Bool
-  /// A server keeps it, and may lock it without this machine hearing of that.
+  /// A directory server keeps the account, and may lock it without this machine being told.
   package var isInDirectory = false
   /// Changes whenever the password does, and gives no way to test a guess. Nil if a change cannot be seen.
   package var passwordStamp: String?
-  /// From the shadow entry, in days since 1970: the first day on which the account is closed, and the first on which the
-  /// password has to be changed.
+  /// From the shadow entry, in days since 1970: the first day on which the account is closed, and the first on which
+  /// the password has to be changed.
   package var expiryDay: Int64?
   package var passwordExpiryDay: Int64?
 

@@ -15,7 +15,7 @@ package struct CodeRecord: Sendable {
 }
 
 @Daemon package protocol CodeStore: Sendable {
-  /// It works while the vault is closed.
+  /// Whether the user has set up codes. This works while the vault is closed.
   func hasRecord(of user: String) -> Bool
   func record(of user: String) async throws(Refusal) -> CodeRecord?
   func setRecord(_ record: CodeRecord?, of user: String) async throws(Refusal)

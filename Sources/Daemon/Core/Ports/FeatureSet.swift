@@ -14,13 +14,14 @@ import WhorlWire
 
 /// The vault opens with the user's password, so the core tells it of each one that it has proven.
 @Daemon package protocol VaultHooks: Sendable {
-  /// Waits until every password that is on its way has been tried.
+  /// Whether the vault is closed. It first waits until the passwords that are being checked or tried on it have been
+  /// tried.
   func isClosed(for account: Account) async -> Bool
   /// Asks the user for what opens the vault, and returns when it is open.
   func open(for exchange: Exchange) async throws(Refusal)
   /// True if it is worth checking a password that a host's stack has accepted.
   func wantsPassword(of account: Account, hasFingers: Bool) -> Bool
-  /// Returns at once, since the user is waiting behind that password.
+  /// Tries the answers on the vault. It returns at once, so that the request they were typed for is not delayed.
   func openInBackground(with answers: [SecretBytes], of account: Account, typedFor exchange: Exchange)
   /// Returns when the passwords that were given to `openInBackground` have been tried.
   func waitForPasswords(of user: String) async

@@ -8,7 +8,7 @@ package struct Print: Sendable {
   package let bytes: [UInt8]
   /// `DRIVER/DEVICE-ID` of the reader that made it.
   package let readerID: String
-  /// The driver's own data. Two prints with the same are the same print, whatever their names and dates say.
+  /// The driver's own data. Two prints with equal data are the same print, whatever their names and dates say.
   package let identity: [UInt8]
   /// The bytes only name a print that the sensor keeps.
   package let isOnSensor: Bool
@@ -36,11 +36,12 @@ package enum ReaderError: Error, Sendable {
 package enum ReaderEvent: Sendable {
   /// The reader has begun to wait for a finger.
   case listening
-  /// The driver's word, which the bus passes on. Many report the finger up while it is still on the reader.
+  /// The driver's finger status, which the bus passes on. Many drivers report `fingerUp` while the finger is still on
+  /// the reader.
   case fingerDown, fingerUp
   /// The finger has really gone.
   case fingerLifted
-  /// The driver's own word on whether it wants a finger, which the bus passes on.
+  /// Whether the driver says that it is waiting for a finger. The bus passes this on.
   case fingerNeeded(Bool)
   case hint(Hint)
   /// The position, among the prints given to `scan`, of the one that matched.
@@ -66,8 +67,8 @@ package enum ReaderEvent: Sendable {
   func clearStorage() async throws(ReaderError)
   /// Asks the running operation to end soon.
   func cancel()
-  /// Returns true once every event so far has been delivered, if that took less than `limit`. A driver's process that has
-  /// stalled is silent too, so silence shows that no finger is down only after this.
+  /// Returns true once every event so far has been delivered, if that took less than `limit`. Call it before concluding
+  /// from a lack of events that no finger is down, because a stalled whorl-reader sends no events either.
   func catchUp(within limit: Duration) async -> Bool
 }
 

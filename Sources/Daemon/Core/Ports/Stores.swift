@@ -27,19 +27,19 @@ package struct EnrolledFinger: Sendable {
   func fingersOfAllUsers() async throws(Refusal) -> [EnrolledFinger]
   func save(_ print: Print, as finger: Finger, of user: String) async throws(Refusal)
   func remove(_ finger: EnrolledFinger) async throws(Refusal)
-  /// Stands for the user's present set of fingers. Once the set has changed, this value never comes back.
+  /// A token for the user's present set of fingers. Once the set has changed, this value never comes back.
   func enrolmentToken(of user: String) async throws(Refusal) -> [UInt8]
-  /// Recognises a print without being a copy of it.
+  /// A hash by which a print can be recognised without keeping a copy of it.
   func digest(of print: Print) -> String
 }
 
 @Daemon package protocol LockoutStore: Sendable {
-  /// A missing record is a clean one. One that cannot be read or believed is locked.
+  /// A missing record gives a lockout with no misses. A record that cannot be read or parsed gives a locked one.
   func lockout(of user: String) -> Lockout
   func save(_ lockout: Lockout, of user: String) async throws(Refusal)
   /// Shows, by a real write, that a miss could be recorded.
   func proveWritable() async throws(Refusal)
-  /// The finger that matched last. It is only a guess at the next, so it may be lost.
+  /// The finger that matched last. It only decides which print is tried first, so losing it does no harm.
   func usualFinger(of user: String) -> Finger?
   func setUsualFinger(_ finger: Finger, of user: String) async
 }

@@ -7,7 +7,8 @@ import WhorlWire
   func account(uid: UInt32) async -> Account?
   /// Nil if the account has no password, or its hash is kept where it cannot be read.
   func passwordHash(of name: String) async -> SecretBytes?
-  /// This proves nothing to anybody. It only picks the password out of answers that PAM has accepted.
+  /// Compares a password with a hash. It is never used to authenticate, only to find which of the answers that PAM has
+  /// accepted is the password.
   func password(_ password: SecretBytes, matches hash: SecretBytes) async -> Bool
   /// The processor time that one guess at this hash takes.
   func cost(ofGuessing hash: SecretBytes) async -> Duration
@@ -78,7 +79,8 @@ extension ProcessTable {
   /// The session that a process belongs to. On return the seat's state is current.
   func session(of pid: Int32) async throws(Refusal) -> String?
   func homeIsClosed(of user: String) async -> Bool
-  /// Older versions of logind announce no change of the lid, so it has to be asked, but only while somebody waits.
+  /// Starts or stops polling the lid, which is needed only while a request waits. Older versions of logind announce no
+  /// change of the lid.
   func setWatchingLid(_ watching: Bool)
 }
 
@@ -87,7 +89,8 @@ package enum PolkitAction: String, Sendable { case verify, enroll, setusername }
 
 /// polkit, asked about one caller on the bus.
 @Daemon package protocol PolkitAuthority: Sendable {
-  /// For `enroll`, a yes is never one that polkit kept from an earlier question, which a finger may have answered.
+  /// Whether polkit allows the action. For `enroll`, an authorization that polkit has kept from an earlier question
+  /// does not count, because a finger may have answered that one.
   func allows(_ action: PolkitAction) async throws(Refusal) -> Bool
 }
 
@@ -98,6 +101,6 @@ package typealias Conversation = @Daemon (Question) async -> SecretBytes?
   /// Returns only if the stack accepts the user.
   func check(_ user: String, conversation: Conversation) async throws(Refusal)
   /// Why the system would refuse this user even the right password, or needs it to open their home. Asking changes
-  /// nothing, and no answer is an objection too.
+  /// nothing. A check that fails or times out also returns an objection.
   func objection(toAccount user: String) async -> Refusal?
 }

@@ -3,9 +3,10 @@ import WhorlSystem
 /// One operation of a reader that waits for fingers: whether one is down, and how to end the wait.
 @Daemon final class FingerWait {
   private(set) var fingerIsDown = false
-  /// The driver's own word on whether it wants a finger.
+  /// Whether the driver says that it is waiting for a finger.
   private(set) var needsFinger = false
-  /// Until then, a finger has been read or is being read, and its result is still to come.
+  /// Set while a finger has been read or is being read and its result is still to come. It is the time by which that
+  /// result is expected.
   private(set) var resultDue: Duration?
   private var hasVerdict = false
   private var cancellation: Loop.Timer?
@@ -46,7 +47,8 @@ import WhorlSystem
     if cancellation != nil { reader.cancel() }
   }
 
-  /// A finger that is already down may finish first, so that no cancel erases a miss.
+  /// Cancels the reader's operation. A finger that is already down gets time to give its result first, so that a cancel
+  /// cannot hide a miss.
   func interrupt() {
     guard cancellation == nil else { return }
     liftCheck?.stop()
@@ -54,7 +56,7 @@ import WhorlSystem
     cancellation = Loop.Timer(after: hasVerdict ? max(grace, timeToFinish) : grace) { [reader] in reader.cancel() }
   }
 
-  /// Gives a driver that has reported its result no more time to finish.
+  /// Cancels at once if the driver has reported a match or a miss, instead of giving it `timeToFinish`.
   func cancelIfFinishing() { if hasVerdict { reader.cancel() } }
 
   func end() {

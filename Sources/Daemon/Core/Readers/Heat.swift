@@ -18,7 +18,8 @@ package struct Heat: Sendable {
     level = listening ? 1 - (1 - level) * exp(-time.seconds / Self.heating) : level * exp(-time.seconds / Self.cooling)
   }
 
-  /// How long the reader may listen without a break. The last of the margin is kept for someone who is at the laptop.
+  /// How long the reader may listen without a break. It may get warmer while `attended`, so that a user who is at the
+  /// laptop is not made to wait for a rest.
   package func listeningTime(attended: Bool, pulse: ScanLimits.Pulse) -> Duration {
     let ceiling = attended ? 0.68 : 0.6
     return max(.seconds(Self.heating * log((1 - level) / (1 - ceiling))), pulse.listen)

@@ -24,7 +24,8 @@ extension ReaderManager {
   }
 }
 
-/// Keeps the reader on after a request, to see its finger go. The next request then need not wait for that.
+/// Keeps the reader scanning after a request has ended, until the finger has lifted. The next request then need not
+/// wait for the lift.
 @Daemon enum LiftWatch {
   static func start(on reader: ReaderState, at manager: ReaderManager) {
     guard reader.lastPress.heldIn != nil, reader.info.scanLimits.survivesCancel else { return }

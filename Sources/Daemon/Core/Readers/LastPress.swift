@@ -38,7 +38,7 @@ struct LastPress {
     }
   }
 
-  /// A finger that gave no result is nobody's concern in the next scan.
+  /// Call before each scan. It forgets a finger that gave no result, since that needs no lift check.
   mutating func beginScan() { if heldIn == nil { state = .gone } }
 
   /// Call when a scan has passed its `LiftCheck`.

@@ -3,8 +3,9 @@ import WhorlSystem
 /// Keeps one press from giving two results. Most sensors report a finger that is still down as a new touch, so the only
 /// sign that it has gone is a scan that stays quiet for a moment.
 ///
-/// One of these filters the events of one scan. Until the quiet time has passed it holds back the invitation, and drops
-/// any result unseen, a match as well as a miss. So a touch that would not count against the user never lets anyone in.
+/// Each instance filters the events of one scan. Until the quiet time has passed it holds back the invitation, and
+/// drops any result, a match as well as a miss. So a touch that could not count as a miss cannot count as a match
+/// either.
 @Daemon final class LiftCheck {
   enum State { case waiting, sawFinger, passed }
 
@@ -36,7 +37,8 @@ import WhorlSystem
     }
   }
 
-  /// Call when the scan has been cancelled or has ended: silence proves nothing from then on.
+  /// Call when the scan has been cancelled or has ended. From then on, a lack of events does not show that the finger
+  /// has gone.
   func stop() { timer = nil }
 
   private func startQuietTime() {

@@ -9,7 +9,7 @@ import WhorlWire
   /// Why the reader is being left alone.
   package var trouble: Refusal? { rest?.reason }
 
-  /// Opening the reader again has not helped, three times over.
+  /// True after four failures in a row, when reopening the reader has failed to help three times.
   package var keepsFailing: Bool { failures >= 4 }
 
   func noteFailure(_ failure: Refusal, onRecovery: @escaping @Daemon () -> Void) {

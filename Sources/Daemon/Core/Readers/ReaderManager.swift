@@ -42,7 +42,7 @@ import WhorlWire
   package var all: [ReaderState] { found ?? [] }
   package var hasSearched: Bool { found != nil }
 
-  /// With the one that the settings name first.
+  /// The readers that are plugged in, with the one that the `reader` setting names first.
   package var inOrderOfPreference: [ReaderState] { all.filter(isPreferred) + all.filter { !isPreferred($0) } }
 
   package func isPreferred(_ reader: ReaderState) -> Bool {
@@ -169,7 +169,7 @@ import WhorlWire
       if request.priority == .liftWatch {
         request.end(nil)
       } else if winner.priority == .housekeeping {
-        // It is over in a moment, so the user is not told.
+        // Housekeeping is over in a moment, so the user is not told of the pause.
         request.withdrawInvitation()
       } else {
         request.pause(Refusal(.displaced, winner.name(asToldTo: request)))
@@ -194,7 +194,7 @@ import WhorlWire
     do {
       if let entry, entry.request.holds(reader) { try await entry.job.use(reader) }
       if entry?.request.priority == .scan { lingering.begin(on: reader, at: self) }
-      // The watch joins before the reader is given back, or that would be closed and opened again.
+      // Start the lift watch before the reader is given back, or the reader would be closed and opened again.
       if entry?.request.priority == .scan, entry?.request.hasEnded == true { LiftWatch.start(on: reader, at: self) }
     } catch {
       reopen = noteFailure(error, of: reader, under: entry)
@@ -216,7 +216,7 @@ import WhorlWire
       failure = refusal
       wasRestarted = true
     }
-    // The next request should get a reader that has been reset.
+    // Stop holding the reader open, so that the next request gets one that has been reset.
     lingering.end(on: reader, at: self)
     let mayPass = failure.cause.isReaderTrouble
     if mayPass {
@@ -230,7 +230,7 @@ import WhorlWire
       if !mayPass { request.giveUp(on: reader, after: failure) }
       return mayPass
     }
-    // A crash of the driver is not the request's fault, so every kind of request goes on, unless the crashes do too.
+    // Every kind of request is retried after a crash of the driver, unless the driver keeps crashing.
     let retries = (wasRestarted && !reader.health.keepsFailing) || (mayPass && job.retries(reader, after: failure))
     if retries { request.pause(failure) } else { request.end(failure) }
     return retries

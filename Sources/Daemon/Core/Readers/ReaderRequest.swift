@@ -39,9 +39,9 @@ extension ReaderJob {
 
   package let id = newIdentifier()
   let priority: ReaderScheduler.Priority
-  /// Named to the requests that this one displaces.
+  /// The requesting program. The requests that this one displaces are told its name.
   let program: String
-  /// Whose request this is, and what for. Only that user's own requests are told.
+  /// Whose request this is, and what for. A displaced request is told the purpose only if it is the same user's.
   var owner: (user: String, purpose: Purpose)?
   let started: Duration
   /// When another request last had a touch.
@@ -72,7 +72,7 @@ extension ReaderJob {
 
   package var hasEnded: Bool { if case .ended = state { true } else { false } }
   package var isInviting: Bool { if case .inviting = state { true } else { false } }
-  /// It is waiting for a touch, and not for its session to come back to the screen.
+  /// True until the request ends, except while it is paused because another session is on the screen.
   var isOnScreen: Bool {
     if case .paused(let reason) = state { reason.cause != .inactiveSession } else { !hasEnded }
   }
@@ -127,7 +127,7 @@ extension ReaderJob {
     report(.paused(reason))
   }
 
-  /// Nil is a success. Only the first call counts.
+  /// Ends the request, with success if `refusal` is nil. Only the first call counts.
   package func end(_ refusal: Refusal?) {
     guard !hasEnded else { return }
     state = .ended(refusal)

@@ -1,6 +1,8 @@
-/// Decides which request has the readers, and which readers are open. It does no I/O: events go in, and commands come out.
+/// Decides which request has the readers, and which readers are open. It does no I/O: events go in, and commands come
+/// out.
 ///
-/// Only one request listens at a time, on all the readers that can serve it, so a touch can never have two takers.
+/// Only one request listens at a time, on all the readers that can serve it, so one touch can never answer two
+/// requests.
 package struct ReaderScheduler {
   package typealias RequestID = Int
   package typealias ReaderID = Int
@@ -11,7 +13,7 @@ package struct ReaderScheduler {
     case housekeeping
     /// A scan or an enrolment. The newest goes first.
     case scan
-    /// Sees the last request's finger go, so that the next one need not wait for that.
+    /// Waits for the last request's finger to lift, so that the next request need not wait for that.
     case liftWatch
   }
 
@@ -86,7 +88,7 @@ package struct ReaderScheduler {
 
   /// The one request for which a match can count now.
   package var listener: RequestID? { readers.values.lazy.compactMap(\.listener).first }
-  /// The same, if a match on this reader can count.
+  /// The request for which a match on this reader can count now.
   package func listener(on reader: ReaderID) -> RequestID? { readers[reader]?.listener }
 
   /// The readers that are still running for this request, even if that has been interrupted.
@@ -137,7 +139,8 @@ package struct ReaderScheduler {
     return commands
   }
 
-  /// A lift watch sees only a finger that has been accounted for.
+  /// The other requests, which must distrust their next touch because this one may still be going on. There are none
+  /// during a lift watch, whose finger `LastPress` already tracks.
   private func requestsBehindTouch(on reader: ReaderID) -> [Request] {
     guard let user = readers[reader]?.user, user.priority != .liftWatch else { return [] }
     return requests.filter { $0.id != user.id }
@@ -147,7 +150,7 @@ package struct ReaderScheduler {
     request.readers.filter { readers[$0]?.isPlugged == true }
   }
 
-  /// The first is the one that should have its readers.
+  /// The requests that have a reader plugged in, in the order in which they are served.
   private var runnableRequests: [Request] {
     guard !isAsleep else { return [] }
     let runnable = requests.filter { !pluggedReaders(of: $0).isEmpty }
@@ -167,7 +170,8 @@ package struct ReaderScheduler {
   }
 
   private mutating func serve(_ chosen: Request, on wanted: [ReaderID]) -> [Command] {
-    // A miss of the request before may still come in, and has to be counted before the next touch is judged.
+    // Start no scan while a reader is still working for an earlier request. That request's miss may still come in, and
+    // has to be counted before the next touch is judged.
     let mustWait = readers.values.contains { $0.user != nil && $0.user?.id != chosen.id }
     var commands: [Command] = []
     for id in wanted {

@@ -21,7 +21,8 @@ import WhorlWire
   private weak var manager: ReaderManager?
   private let clock: any DaemonClock
   private let timing: Timing
-  /// libfprint's estimate does not cool during sleep, so neither may this.
+  /// When `heat` was last advanced, in time awake. Sleep is left out because libfprint's estimate does not cool during
+  /// it.
   private var heatUpdated: Duration
 
   /// A reader that drops off the USB bus and comes back, as many do in sleep, is a new object. It is still the same
@@ -51,9 +52,9 @@ import WhorlWire
   /// Ends the wait for a finger, if there is one.
   func interrupt() { fingerWait?.interrupt() }
 
-  /// Reads one finger. A finger that has given a result already gives no other, and nor does any that comes within
-  /// `quietTime`. Returns false if the scan was spent on such a finger. After a result, an interrupt leaves the driver
-  /// `timeToFinish`.
+  /// Reads one finger. The result is dropped if that finger has given one already, or if it comes down within
+  /// `quietTime`, and this then returns false. After a result, an interrupt gives the driver `timeToFinish` before it
+  /// cancels.
   @discardableResult func scan(
     _ scan: LastPress.Scan, quietTime: Duration? = nil, timeToFinish: Duration = .zero,
     events: @escaping @Daemon (ReaderEvent) -> Void
@@ -72,7 +73,7 @@ import WhorlWire
     } during: { events throws(ReaderError) in
       try await reader.scan(against: scan.prints, identifying: scan.identifying, events: events)
     }
-    // A finger that rests on the reader would otherwise keep it scanning without a break.
+    // Pause briefly, or a finger that rests on the reader would keep it scanning without a break.
     if check.state != .passed, lastPress.heldIn != nil { await pause(for: .milliseconds(100)) }
     return check.state != .sawFinger
   }

@@ -1,8 +1,8 @@
 import WhorlSystem
 import WhorlWire
 
-/// Paces one request's scans on one reader: it rests a warm reader, waits out another request's touch, and notices a driver that
-/// ends every scan at once.
+/// Paces one request's scans on one reader: it rests a warm reader, waits out another request's touch, and notices a
+/// driver that ends every scan at once.
 @Daemon final class ScanPacing {
   private let request: ReaderRequest
   private let reader: ReaderState
@@ -11,13 +11,13 @@ import WhorlWire
   private var restDue: Duration?
   private var liftReminder: Loop.Timer?
   private var instantScans = 0
-  /// The touch of another request's after which this reader has been found clear.
+  /// The `otherRequestsTouch` that needs no further lift check, because this reader has been found clear since.
   private var outlastedTouch: Duration?
   /// A finger may have been down since before the request, and the reader has not been found clear yet.
   private var waitsForLift: Bool
   /// The lift check has dropped a touch, and the user has not been told to touch again.
   private var hasDroppedTouch = false
-  /// The latest message is about a touch, and has asked for another.
+  /// The user's latest message was a hint or a miss, which already asks for another touch.
   private var hasAskedToRetry = false
 
   init(for request: ReaderRequest, on reader: ReaderState, waitsForLift: Bool, clock: any DaemonClock, timing: Timing) {
@@ -79,15 +79,16 @@ import WhorlWire
     }
   }
 
-  /// A new touch that comes during the lift check looks like the end of an old one, and gives no result. Whoever made it
-  /// would otherwise wait for one.
+  /// Asks the user to touch again if the lift check has dropped a touch. A new touch during that check looks like the
+  /// end of an old one and gives no result, so the user would otherwise wait in vain.
   private func askToRetryDroppedTouch() {
     if hasDroppedTouch { request.report(.hint(.tryAgain)) }
     hasDroppedTouch = false
     hasAskedToRetry = false
   }
 
-  /// Somebody who keeps a finger on the reader would otherwise wait for ever, and not know why.
+  /// Tells the user to lift the finger after 2 s. Somebody who keeps a finger on the reader would otherwise wait for
+  /// ever, and not know why.
   private func remindToLift() {
     guard liftReminder == nil else { return }
     liftReminder = Loop.Timer(after: .seconds(2)) { [request, reader] in

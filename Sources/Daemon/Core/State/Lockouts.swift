@@ -20,7 +20,7 @@ import WhorlWire
   /// Why a miss could not be counted now.
   var storageProblem: Refusal? { if case .failing(let problem) = disk { problem } else { nil } }
 
-  /// The change holds even if this throws. Nothing is written when nothing changed.
+  /// If the write fails this throws, but the change still holds in memory. Nothing is written when nothing changed.
   func update(_ user: String, _ change: (inout Lockout) -> Void) async throws(Refusal) {
     await writers.enter(user)
     defer { writers.leave(user) }

@@ -4,7 +4,7 @@ import WhorlWire
 enum Ownership {
   /// The record names this account.
   case recorded
-  /// Nothing says that the data under this name, if there is any, is another account's.
+  /// No record says that the data under this name, if there is any, belongs to another account.
   case unrecorded
   /// Only the name or only the uid matches.
   case conflict(storedAs: String, presentName: String)
@@ -52,7 +52,7 @@ enum Ownership {
     }
     guard let uid else { return .unrecorded }
     if store.hasData(name) {
-      // If this cannot be written, the data still goes by its name.
+      // If the record cannot be written, the account with this name may still use the data.
       return (try? await save(.owned(uid: uid), of: name)) == nil ? .unrecorded : .recorded
     }
     return await formerName(of: uid, now: name).map { .conflict(storedAs: $0, presentName: name) } ?? .unrecorded

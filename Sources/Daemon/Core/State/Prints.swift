@@ -1,7 +1,7 @@
 import WhorlSystem
 import WhorlWire
 
-/// The print store, with all that has to follow a change to it.
+/// The print store. A change made through it also revokes the user's finger proofs and restarts their scans.
 @Daemon package final class Prints {
   package let store: any PrintStore
   private let users: UserStates

@@ -1,7 +1,8 @@
 import WhorlSystem
 
-/// The users whose relayed password is being checked. A request that follows such a password at once waits for the check,
-/// so that it finds the lock lifted and the vault opening, and does not ask for the password that has just been typed.
+/// The users whose relayed password is being checked. A request that follows such a password at once waits for the
+/// check, so that it finds the lock lifted and the vault opening, and does not ask for the password that has just been
+/// typed.
 @Daemon package final class RelayChecks {
   private var users: Set<String> = []
   private let ended = Condition()

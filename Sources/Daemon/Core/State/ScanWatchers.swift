@@ -7,7 +7,7 @@ import WhorlWire
 
   init(exchanges: OpenExchanges) { self.exchanges = exchanges }
 
-  /// Call when the user is invited to touch the reader. Only the first invitation of a scan is news.
+  /// Call when the user is invited to touch the reader. Watchers are told only of a scan's first invitation.
   package func scanStarted(in exchange: Exchange) {
     guard exchange.scanNotice == nil else { return }
     var notice = ScanNotice(id: Int64(newIdentifier()), purpose: exchange.purpose)
@@ -24,8 +24,9 @@ import WhorlWire
     tellWatchers(of: exchange, notice)
   }
 
-  /// Call when a request has failed. Many lockers show no text and never pass the password on, so their user would not
-  /// learn why the finger stays off. The agent waits until the screen is open, and then offers to take the password.
+  /// Call when a request has failed. If the password is due, this tells whorl-agent, which offers to take it once the
+  /// screen is unlocked. Many lockers show no text and never pass the password on, so their user would not otherwise
+  /// learn why the finger does not work.
   func askForPasswordIfUnseen(after exchange: Exchange) {
     let caller = exchange.caller
     guard caller.kind != .program, !caller.isRunByAnotherUser, Policy.mayAskAboutItsUser(caller) else { return }
@@ -55,7 +56,8 @@ import WhorlWire
   private static func isUnprompted(_ exchange: Exchange) -> Bool {
     // An enrolment approves nothing, and the password has been typed for it.
     if exchange.job.label.action == .enroll { return false }
-    // No program is believed to show what a passkey is used for. The agent passes over the requests that are its own.
+    // A passkey request always gets a notification, because no program is trusted to show what the passkey is used for.
+    // whorl-agent ignores the notices of its own requests.
     if exchange.job.needs.isForSecurityKey { return true }
     return !Presence(caller: exchange.caller, facts: exchange.facts.latest).hasPromptInSight
   }

@@ -27,8 +27,9 @@ import WhorlWire
     }
   }
 
-  /// Call before a scan joins the queue. A desktop's program that Whorl cannot place may be a locker, in front of a
-  /// forgotten sudo, or a server with a visitor. So until the earlier prompt has ended, neither of them gets a touch.
+  /// Call before a scan joins the queue. If its caller is a desktop program that `isUnplaced`, this pauses the user's
+  /// waiting prompts, such as sudo's. The caller may be a locker that covers a forgotten sudo, or a server with a
+  /// remote visitor. Whorl cannot tell which, so neither request gets a touch until the earlier prompt has ended.
   func pausePromptsBehindPossibleLocker(in exchange: Exchange) {
     let location = exchange.facts.location
     guard exchange.caller.isUnplaced, location.hasDisplay, !location.servesNetwork else { return }
@@ -37,7 +38,8 @@ import WhorlWire
     }
   }
 
-  /// hyprlock can wait through PAM and through the bus at once, and does not tell logind when one of them opens it.
+  /// Ends the other scans of a locker that has just been authenticated. hyprlock can wait through PAM and through the
+  /// bus at once, and does not tell logind when one of them unlocks the screen.
   func lockerWasAuthenticated(in winner: Exchange) {
     let locker = winner.caller
     for scan in authentications where scan !== winner && scan.caller.user == locker.user {

@@ -19,7 +19,8 @@ import WhorlWire
     self.timing = timing
   }
 
-  /// Readers drop off the USB bus and come back around sleep, and nobody should be told of it.
+  /// True during sleep, while the lid is shut, and just after waking. Readers drop off the USB bus and come back at
+  /// those times, and clients should not be told of that.
   package var isNearSleep: Bool {
     state.isAsleep || state.lidIsShut || wokeAt.map { clock.timeAwake - $0 < timing.wake } ?? false
   }

@@ -32,7 +32,7 @@ import WhorlWire
     }
   }
 
-  /// The only way in which a proof ends before its time.
+  /// Ends proofs before their lifetime is over. Every early end of a proof goes through this method.
   func revoke(where isRevoked: (Proof) -> Bool) { proofs.removeAll(where: isRevoked) }
 
   package func revokeProofs(of user: String) { revoke { $0.user == user } }
@@ -54,13 +54,13 @@ import WhorlWire
     try await lockouts.update(user) { $0.recordMiss(under: configuration.settings) }
   }
 
-  /// Resets the misses, unless the fingerprint has been locked meanwhile. If that cannot be written the match still counts,
-  /// and the next scan waits.
+  /// Resets the misses, unless the fingerprint has been locked meanwhile. If that cannot be written the match still
+  /// counts, and the next scan waits.
   func recordMatch(of user: String) async {
     try? await lockouts.update(user) { $0.recordMatch(under: configuration.settings) }
   }
 
-  /// Lifts the lockout. What was proven before it does not come back.
+  /// Lifts the lockout. If there was one, earlier proofs are revoked, so that they do not start to count again.
   func recordPassword(of user: String, account: Account?) async throws(Refusal) {
     if lockouts[user].obstacle(for: account, under: configuration.settings, at: clock.now) != nil {
       revokeProofs(of: user)
@@ -68,7 +68,8 @@ import WhorlWire
     try await lockouts.update(user) { $0.recordPassword(of: account, at: clock.now) }
   }
 
-  /// These two start `password-every`. If that cannot be written, no scan starts until it has been.
+  /// This and `recordFirstSight` start the `password-every` interval. If the record cannot be written, no scan starts
+  /// until it has been.
   func recordFirstEnrolment(of account: Account) async {
     try? await lockouts.update(account.name) { $0.recordFirstEnrolment(of: account, at: clock.now) }
   }
