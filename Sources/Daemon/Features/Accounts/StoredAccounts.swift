@@ -4,7 +4,7 @@ import WhorlWire
 
 /// `whorl account`: what is stored for accounts that were renamed or deleted.
 @Daemon struct StoredAccounts {
-  /// So many reports fit in one message.
+  /// The number of reports that fit in one message.
   private static let pageSize = 200
 
   let owners: Owners
@@ -72,7 +72,8 @@ import WhorlWire
     return report
   }
 
-  /// Everything is copied before anything is removed, so a move that is interrupted loses nothing, and can be run again.
+  /// Everything is copied before anything is removed, so a move that is interrupted loses nothing, and can be run
+  /// again.
   private func move(from old: String, to name: String) async throws(Refusal) {
     guard let account = try await accounts.account(named: name) else { throw Refusal(.unknownUser, name) }
     let new = try validUserName(account.name)
@@ -88,7 +89,7 @@ import WhorlWire
       guard old == new || !store.hasData(new) || store.record(of: new) == .incoming(from: old) else {
         throw Refusal(.badRequest, tr("“%1” has fingers or a vault of its own. See: whorl account --help", new))
       }
-      // Whoever gets the vault has to know its password.
+      // Close both vaults, so that the new owner has to know the vault's password to open it.
       await vault.close(for: old)
       await vault.close(for: new)
       guard old != new else { return try await owners.save(.owned(uid: account.uid), of: new) }

@@ -20,7 +20,8 @@ import WhorlWire
   private let account: Account?
   private let request: ReaderRequest
   private var stage = Stage.starting
-  /// The strays that have been deleted to make room. A sensor that still lists one has to be given up on.
+  /// The stray prints (see `SensorStorage`) that have been deleted to make room. None is tried twice, so the enrolment
+  /// ends even on a sensor that goes on listing them.
   private var reclaimed: [Print] = []
   private var deadline: Loop.Timer?
 
@@ -41,7 +42,7 @@ import WhorlWire
 
   private var user: String { caller.user }
 
-  /// An enrolment that was left waiting would take the finger of whoever comes by next.
+  /// Restarts the time limit. An enrolment that was left waiting would take the finger of whoever comes by next.
   private func extendDeadline() { deadline = request.end(after: sensors.core.timing.unattended * 2, with: .timedOut) }
 
   func chooseReaders() -> Result<[ReaderState], Refusal> {
@@ -57,7 +58,8 @@ import WhorlWire
   }
 
   func use(_ reader: ReaderState) async throws(ReaderError) {
-    // The finger of whoever displaced this may still be on the reader, and must not become part of a print.
+    // End the enrolment if another request has had a touch meanwhile. That finger may still be on the reader, and must
+    // not become part of the print.
     guard request.otherRequestsTouch == nil else { return request.end(Refusal(.superseded)) }
     try await reader.waitForLift(in: request)
     guard request.holds(reader) else { return }
@@ -93,7 +95,8 @@ import WhorlWire
       }
       try await sensors.core.owners.recordOwner(caller)
       try await sensors.core.prints.save(print, as: finger, of: user, account: account)
-      // A finger that root or an administrator adds comes without the user's password, and must not release it.
+      // Only a finger that the user enrols may release the kept password. Root or an administrator can add one without
+      // knowing that password.
       if caller.peer.uid != 0, caller.peer.uid == caller.uid { await sensors.keptPasswords.trust(print, of: user) }
       request.end(nil)
       if let old = old?.print { try? await storage.deleteIfUnused(old) }
@@ -128,7 +131,7 @@ import WhorlWire
         try await reader.reader.scan(against: known.compactMap(\.print), identifying: true, events: events)
       }
     } catch {
-      // A sensor that finds no such print has answered the question.
+      // `.printLost` means that the sensor knows no such print, so the finger is not a duplicate.
       guard case .failed(let refusal) = error, refusal.cause == .printLost else { throw error }
       result = result ?? .missed(nil)
     }
@@ -138,13 +141,14 @@ import WhorlWire
     case .matched(let index) where known.indices.contains(index):
       let duplicate = known[index]
       guard duplicate.user == user, duplicate.finger == finger else { return request.end(Refusal(.duplicateFinger)) }
-      // A sensor that keeps prints may refuse a finger that it holds, and the bus has no way to ask the user.
+      // Delete the old print of this same finger now. A sensor that keeps prints may refuse a finger that it holds, and
+      // the bus has no way to ask the user first.
       if duplicate.print?.isOnSensor == true {
         try await storage.delete(duplicate)
         sensors.core.journal.verdict("delete \(finger.name), to enrol it anew", in: exchange, nil)
       }
     case .missed(let stray?):
-      // The sensor would refuse a finger that it still holds.
+      // Delete the stray print, because the sensor would refuse a finger that it still holds.
       do { try await storage.replace(stray: stray) } catch { return request.end(Refusal(.duplicateFinger)) }
     case .missed(nil): break
     default: return

@@ -7,7 +7,7 @@ package struct KeptPassword: Sendable {
   package let password: SecretBytes
   /// The account's hash when the password was kept.
   package let hash: SecretBytes
-  /// The digest of each print that releases it. A copy of the print would outlive its deletion.
+  /// The digest of each print that releases the password. Digests are stored so that no copy outlives a deleted print.
   package var trustedPrints: [String]
 
   package init(_ password: SecretBytes, hash: SecretBytes, trustedPrints: [String]) {
@@ -17,13 +17,14 @@ package struct KeptPassword: Sendable {
   }
 }
 
-/// Kept passwords have to open before any password has been typed, so they are outside the vaults.
+/// Stores kept passwords. They are outside the vaults, because they have to be readable before any password has been
+/// typed.
 @Daemon package protocol KeptPasswordStore: Sendable {
   /// Whether the user has asked for their password to be kept.
   func isEnabled(for user: String) -> Bool
   /// Nil if it has been dropped, or is damaged or lost. The first call can take seconds.
   func keptPassword(of user: String) async throws(Refusal) -> KeptPassword?
-  /// Nil drops the password, and keeps the wish to have the next one kept.
+  /// Passing nil erases the password but leaves the feature enabled, so that the next typed password is kept.
   func save(_ kept: KeptPassword?, of user: String) async throws(Refusal)
   func remove(of user: String) async throws(Refusal)
 }

@@ -58,7 +58,7 @@ import WhorlWire
     }
   }
 
-  /// Returns at once, since the user is waiting behind that password.
+  /// Keeps the password among `answers`. It returns at once, so that the request they were typed for is not delayed.
   func renewSoon(from answers: [SecretBytes], of user: String) {
     guard isEnabled(for: user) else { return }
     let trusted = printDigests(of: user)
@@ -104,7 +104,8 @@ import WhorlWire
     throw Refusal(.passwordNotLocal)
   }
 
-  /// The record, if its password is still the account's. One that is not is dropped for good.
+  /// The kept password, if the account's hash has not changed since it was kept. Otherwise this erases it and returns
+  /// nil.
   private func current(of user: String) async throws(Refusal) -> KeptPassword? {
     guard let kept = try await store.keptPassword(of: user) else { return nil }
     guard await accounts.passwordHash(of: user)?.elementsEqual(kept.hash) == true else {

@@ -95,7 +95,7 @@ import WhorlWire
     guard !key.alternatives.isEmpty else { throw Refusal(.keyVoided, key.name) }
     guard request.isSignature || key.scope != .user else { throw Refusal(.badRequest, tr("that key only signs")) }
 
-    // A program's own key follows Apple's context.
+    // A program's own key reuses the proofs of its connection, as a key does with Apple's `LAContext`.
     guard key.scope == .user else { return try policy.proof(of: key.alternatives, reuse: .onConnection) }
     let reuse = request.allowsReuse ? ProofReuse.withKey(key.publicKey, seconds: key.reuseSeconds) : .none
     return try policy.proof(of: key.alternatives, reuse: reuse)

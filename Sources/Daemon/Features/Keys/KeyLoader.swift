@@ -10,7 +10,8 @@ import WhorlWire
   fileprivate init(publicKey: [UInt8]) { self.publicKey = publicKey }
 }
 
-/// Gets keys ready. That takes a TPM much longer than a signature does, so it is done while the user reaches for the reader.
+/// Loads keys. A TPM takes much longer to load a key than to sign, so the key is loaded while the user reaches for the
+/// reader.
 @Daemon final class KeyLoader {
   /// A loaded key takes a process and room in the TPM. A user's further requests load theirs after the touch.
   private static let mostPreloads = 2
@@ -72,7 +73,7 @@ import WhorlWire
   }
 }
 
-/// A key, and the way to its private part.
+/// A key's public description, and a function that reads its private part.
 struct KeySource {
   let publicKey: [UInt8]
   let place: KeyPlace

@@ -2,7 +2,8 @@ import WhorlCore
 import WhorlSystem
 import WhorlWire
 
-/// Stands for the TPM, in its present state, that something is bound to. It is empty for what is bound to none.
+/// Identifies the TPM that a key or a secret is bound to, and changes when that TPM is cleared. It is empty for what is
+/// bound to no TPM.
 package typealias DeviceAnchor = [UInt8]
 
 package struct StoredKey: Sendable {
@@ -26,7 +27,7 @@ package struct StoredKey: Sendable {
   func keys(of user: String, prefix: String) async throws(Refusal) -> [StoredKey]
   /// As many as fit in one message, in order of name.
   func page(after cursor: String, of user: String) async throws(Refusal) -> Page<StoredKey>
-  /// Throws unless it was saved with exactly this description.
+  /// Throws unless the private part was saved with exactly this `key` as its description.
   func privatePart(of key: StoredKey, user: String) async throws(Refusal) -> SecretBytes
   func save(_ key: StoredKey, privatePart: SecretBytes, of user: String) async throws(Refusal)
   func remove(_ name: String, of user: String) async throws(Refusal)

@@ -11,7 +11,8 @@ import WhorlWire
     let maker: () -> ProcessState?
   }
 
-  /// Each of these holds a descriptor, by which the daemon sees that its process has ended.
+  /// Each temporary key holds a descriptor, by which the daemon sees that its process has ended, so their number is
+  /// limited.
   private static let mostTemporaryKeys = 64
 
   let store: any KeyStore

@@ -34,7 +34,8 @@ enum AuthenticatorData {
   private static func make(site: String, flags: Flags, credential: [UInt8] = [], extensions: [[UInt8]]) throws(Refusal)
     -> [UInt8]
   {
-    // Zero means that there is no counter. One would cost a write to the disk after every touch.
+    // Zero tells the site that there is no signature counter. A counter would cost a write to the disk after every
+    // touch.
     let counter: [UInt8] = [0, 0, 0, 0]
     var data = try Hash.sha256.digest(of: Array(site.utf8))
     data.append(flags.union(extensions.isEmpty ? [] : .hasExtensions).rawValue)

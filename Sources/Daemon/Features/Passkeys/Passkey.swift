@@ -19,7 +19,7 @@ package struct Passkey: Sendable {
 
   static let secretSize = 32
 
-  /// Fails for a damaged one.
+  /// Returns nil if the key's attributes are damaged.
   package init?(_ key: StoredKey) {
     guard let record = StateRecord(kind: "passkey", bytes: key.info.attributes) else { return nil }
     func text(_ field: String) -> String? { record.bytes(field).map { String(decoding: $0, as: UTF8.self) } }
@@ -42,7 +42,7 @@ package struct Passkey: Sendable {
     self.key = key
   }
 
-  /// The description under which a new one is stored.
+  /// The `KeyInfo` under which a new passkey is stored.
   static func describe(_ registration: PasskeyRegistration, id: [UInt8], sequence: Int) throws(Refusal) -> KeyInfo {
     let account = registration.account
     let fields = [
@@ -56,7 +56,7 @@ package struct Passkey: Sendable {
     return info
   }
 
-  /// With this, a sign-in reads only that site's files.
+  /// The start of the name of each of a site's passkeys. It lets a sign-in read only that site's files.
   static func namePrefix(for site: String) throws(Refusal) -> String {
     try Hash.sha256.digest(of: Array(site.utf8)).prefix(8).hexadecimal
   }

@@ -85,13 +85,13 @@ import WhorlWire
     }
   }
 
-  /// A program that asks the daemon directly is served only when the device would serve it: while passkeys are on, and
-  /// its user is in front of an open screen.
+  /// A program that asks the daemon directly is served only when the virtual security key would serve it: while
+  /// passkeys are on, and its user is at an unlocked screen.
   private func requirementOfSecurityKey(takingProof: Bool, under policy: Policy) throws(Refusal) -> Requirement {
     guard passkeys.passkeys.areOn() else { throw Refusal(.passkeysOff) }
     try policy.requireUserAtOpenScreen()
     guard takingProof else { return policy.noProof }
-    // A second request would take the reader just as the user reaches for it.
+    // Refuse a second request, which would take the reader just as the user reaches for it to approve the first.
     guard !policy.facts.securityKeyIsBusy else { throw Refusal(.readerBusy, tr("for another passkey")) }
     try policy.requireLocalCaller()
     return try policy.proof(of: [.finger, .passcode], reuse: .none)

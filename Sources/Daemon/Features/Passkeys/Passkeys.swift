@@ -31,7 +31,7 @@ import WhorlWire
     defer { writers.leave(caller.user) }
     let others = try await passkeys.passkeys(for: registration.site, of: caller.user)
     for other in others where registration.excluded.contains(other.id) {
-      // One that the TPM has lost must not stand in the way of its replacement.
+      // An excluded passkey that the TPM has lost does not count, so that the site can register its replacement.
       if await !loader.isLost(other.key) { throw Refusal(.passkeyExcluded, registration.site) }
     }
     guard try await passkeys.store.count(of: caller.user) < Limits.passkeysPerUser else {
@@ -87,7 +87,8 @@ import WhorlWire
     return response
   }
 
-  /// It has the shape of a sign-in, as clients expect, but no key has signed it.
+  /// Answers a silent probe. The reply has the shape of a sign-in, as clients expect, but its signature is random
+  /// bytes.
   func answerProbe(of passkey: Passkey) throws(Refusal) -> PasskeyResponse {
     var response = PasskeyResponse()
     response.credentialID = passkey.id

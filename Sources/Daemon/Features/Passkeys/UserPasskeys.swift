@@ -13,7 +13,7 @@ struct PasskeyChoice: Sendable {
 @Daemon struct UserPasskeys {
   let store: any KeyStore
   let areOn: @Daemon () -> Bool
-  /// So that one user keeps at most one thread busy.
+  /// Runs each user's reads of the store one at a time, so that one user keeps at most one thread busy.
   private let readers = Limiter()
 
   init(store: any KeyStore, areOn: @escaping @Daemon () -> Bool) {
@@ -21,7 +21,7 @@ struct PasskeyChoice: Sendable {
     self.areOn = areOn
   }
 
-  /// The damaged ones too.
+  /// The stored keys of the user's passkeys, damaged ones included.
   func storedKeys(of user: String, prefix: String = "") async throws(Refusal) -> [StoredKey] {
     await readers.enter(user)
     defer { readers.leave(user) }
@@ -46,8 +46,8 @@ struct PasskeyChoice: Sendable {
       let named = all.first { signIn.allowed.contains($0.id) && !(signIn.isSilent && $0.protection == .required) }
       return named.map { PasskeyChoice(passkey: $0, matchCount: 1) }
     }
-    // CTAP has a new passkey overwrite the account's older one. Here only the password deletes one, so the older is just
-    // no longer discovered.
+    // Offer only each account's newest passkey. CTAP has a new passkey overwrite the older one, but in Whorl deleting a
+    // passkey takes the password, so the older one is hidden instead.
     var accounts: Set<[UInt8]> = []
     var found: [Passkey] = []
     for passkey in all where passkey.isDiscoverable && !accounts.contains(passkey.account.id) {

@@ -4,7 +4,7 @@ import WhorlWire
 
 /// One kept version of a secret.
 struct DeletedVersion {
-  /// It has the name that it had.
+  /// The secret under its original name, without the version's number.
   let item: StoredItem
   /// Counts up among the versions that share a service and an account.
   let number: Int
@@ -31,7 +31,7 @@ struct DeletedVersion {
 
   var secondsInUse: Int64 { item.deleted - min(max(item.valueSince, 0), item.deleted) }
 
-  /// About what it takes of the disk: whole blocks, and one for its folder.
+  /// About how many bytes the version takes on disk: whole blocks, and one more for its folder.
   var size: Int { (WholeItem(item.info, value: item.value ?? SecretBytes()).size / 4096 + 2) * 4096 }
 }
 
@@ -85,8 +85,8 @@ struct DeletedVersion {
 
   // MARK: Changing
 
-  /// Throws if a guarded secret cannot be kept, so that it is not lost. One with the rule `none` is kept only while half
-  /// of the room is free.
+  /// Throws if a guarded secret cannot be kept, so that it is not lost. One with the rule `none` is kept only while
+  /// half of the room is free.
   func keep(_ item: StoredItem, of user: String, ignoring number: Int? = nil) async throws(Refusal) {
     guard item.value != nil else { return }
     var item = item
@@ -106,14 +106,16 @@ struct DeletedVersion {
     try await erase(Self.surplus(among: earlier + [new]), of: user)
   }
 
-  /// The oldest stays, and the newest five, since one slip often follows another. So do those that were really in use,
-  /// which a program's repeated writes would otherwise push out: each that lasted a day, and the newest that lasted an hour.
+  /// The versions to erase. The oldest is kept, and so are the newest five, since one mistake often follows another. So
+  /// are those that were really in use, which a program's repeated writes would otherwise push out: each that lasted a
+  /// day, and the newest that lasted an hour.
   private static func surplus(among versions: [DeletedVersion]) -> [DeletedVersion] {
     let lastedAnHour = versions.last { $0.secondsInUse >= 3600 }
     return versions.dropFirst().dropLast(5).filter { $0.secondsInUse < 86400 && $0.number != lastedAnHour?.number }
   }
 
-  /// A value that is now guarded must not be left where any program can restore it.
+  /// Erases the unrestricted versions that hold a value which is now guarded. Any program could otherwise restore one
+  /// and read the value.
   func eraseUnguardedCopies(of name: ItemName, user: String, where isCopy: (StoredItem) async -> Bool)
     async throws(Refusal)
   {
@@ -152,7 +154,7 @@ struct DeletedVersion {
     func fits(within limit: Int) -> Bool { (usage[user]?.bytes ?? 0) + version.size <= limit }
     try await sweepIfDue(for: user)
     guard version.item.info.rule != .unrestricted else { return fits(within: Limits.deletedBytesPerUser / 2) }
-    // The count may be that of a vault which has been set aside since.
+    // Count again before refusing, because `usage` may be that of a vault which has been set aside since.
     if !fits(within: Limits.deletedBytesPerUser) { try await sweep(for: user) }
     return fits(within: Limits.deletedBytesPerUser)
   }

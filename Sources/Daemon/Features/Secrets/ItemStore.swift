@@ -10,7 +10,8 @@ package struct StoredItem: Sendable {
   package var value: SecretBytes?
   /// If this is not empty, `value` is in the form that `KeyEngine.unbind` takes.
   package var anchor: DeviceAnchor = []
-  /// When it got its value, by the daemon's clock: an import brings its own dates in `info`. 0 for an earlier release's.
+  /// When the secret got its value, by the daemon's clock. The dates in `info` will not do, since an import brings its
+  /// own. It is 0 for a secret that an earlier release stored.
   package var valueSince: Int64 = 0
   /// For a deleted version, when it was deleted or replaced, in seconds since 1970.
   package var deleted: Int64 = 0
@@ -29,7 +30,7 @@ package enum PageContent: Sendable {
 
 /// Keeps secrets in the vault. A nil variant in a name counts as an empty one.
 @Daemon package protocol ItemStore: Sendable {
-  /// These two work while the vault is closed.
+  /// `isEmpty` and `count` work while the vault is closed.
   func isEmpty(for user: String) -> Bool
   func count(of user: String) async throws(Refusal) -> Int
 

@@ -16,7 +16,8 @@ import WhorlWire
       released.compactMap { item in item.value.map { WholeItem(item.info, value: $0) } }, next: page.next)
   }
 
-  /// A secret that can never be read again is always replaced. A guarded one never gets another rule.
+  /// Imports the items. An existing secret is replaced only with `replacing`, and not if that would change the rule
+  /// that guards it. One that can never be read again is always replaced.
   func store(_ items: [WholeItem], replacing: Bool, for caller: Caller) async throws(Refusal) -> Reply {
     let user = caller.user
     for item in items {

@@ -67,7 +67,7 @@ import WhorlWire
     case .read(let name), .restore(let name, _): return try accessRule(of: name, under: policy)
     case .store(let info, _, _):
       try policy.requireUserCanSatisfy(info.rule)
-      // A secret guards a store only if the store would change its rule.
+      // Storing needs a proof only if it would change the rule of an existing guarded secret.
       return guarding == nil ? policy.noProof : try accessRule(of: info.name, under: policy)
     case .update(let name, let info, _):
       try policy.requireUserCanSatisfy(info.rule)

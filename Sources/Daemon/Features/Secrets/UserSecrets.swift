@@ -13,7 +13,8 @@ import WhorlWire
 
   // MARK: Reading
 
-  /// Gives a name with no variant that of the item which it means.
+  /// Fills in a name's missing variant: the plain secret if there is one, or else the only secret with that service and
+  /// account.
   func resolve(_ name: ItemName, of user: String) async throws(Refusal) -> ItemName {
     guard name.variant == nil else { return name }
     let plain = ItemName(service: name.service, account: name.account, variant: "")
@@ -29,7 +30,7 @@ import WhorlWire
     return try await judge([item], of: user).first
   }
 
-  /// The same, but nil for an item that is too damaged to describe.
+  /// Like `item(_:of:)`, but returns nil for an item that is too damaged to describe.
   func readableItem(_ name: ItemName, of user: String) async throws(Refusal) -> StoredItem? {
     do { return try await item(name, of: user) } catch {
       guard error.cause == .itemDamaged else { throw error }
@@ -60,7 +61,7 @@ import WhorlWire
     let token = items.allSatisfy(\.enrolment.isEmpty) ? [] : try await prints.enrolmentToken(of: user)
     var judged: [StoredItem] = []
     for var item in items {
-      // A TPM that does not answer has lost nothing yet.
+      // If the TPM does not answer, the secret is not marked as lost.
       if !item.anchor.isEmpty {
         item.info.isLost = (try? await engine.hasLost(item.anchor, askingAgain: false)) == true
       }
@@ -71,7 +72,7 @@ import WhorlWire
     return judged
   }
 
-  /// The value as it was given.
+  /// The secret's plain value, decrypted by the TPM if it is bound to one.
   func value(of item: StoredItem) async throws(Refusal) -> SecretBytes {
     guard let value = item.value else { throw Refusal(.itemDamaged, item.info.name.text) }
     return item.anchor.isEmpty ? value : try await engine.unbind(value, anchor: item.anchor)
@@ -99,7 +100,8 @@ import WhorlWire
   }
 
   /// Call before `new`, which holds `value`, is saved over `old`. Returns true if the value stays the same. Otherwise
-  /// it keeps `old` as a deleted version. The version `restored` is about to leave, and so pushes no other out.
+  /// it keeps `old` as a deleted version. `restored` is the number of a version that is being restored, which does not
+  /// count towards the limit on versions.
   @discardableResult func prepareToReplace(
     _ old: StoredItem, with new: inout StoredItem, holding value: SecretBytes, restored: Int? = nil, of user: String
   ) async throws(Refusal) -> Bool {
@@ -118,7 +120,8 @@ import WhorlWire
 }
 
 extension StoredItem {
-  /// Changing a rule takes the old rule, unless that asks for nothing or can never be satisfied again.
+  /// True if changing to `rule` requires the proof of the present rule. It does not if that rule asks for nothing, or
+  /// can never be satisfied again.
   func needsProof(toBecome rule: AccessRule) -> Bool {
     info.rule != rule && info.rule != .unrestricted && info.isUsable
   }

@@ -9,7 +9,7 @@ import WhorlWire
 
   private var wrong: [String: [[UInt8]: Int]] = [:]
 
-  /// Runs the comparison. After too many wrong guesses it says no without comparing.
+  /// Runs the comparison. After too many wrong guesses at a guarded secret it returns false without comparing.
   func isRight(for item: StoredItem, of user: String, by compare: () async throws(Refusal) -> Bool)
     async throws(Refusal) -> Bool
   {

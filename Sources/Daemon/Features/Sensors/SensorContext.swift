@@ -7,7 +7,7 @@ import WhorlWire
   let core: CoreParts
   let keptPasswords: KeptPasswords
 
-  /// Removes a print's file, and with the user's last one their kept password.
+  /// Removes a print's file. If it was the user's last print, this erases their kept password too.
   func remove(_ file: EnrolledFinger) async throws(Refusal) {
     try await core.prints.remove(file)
     try await keptPasswords.eraseIfNoFingerIsLeft(of: file.user)

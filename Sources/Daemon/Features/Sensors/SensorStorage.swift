@@ -43,7 +43,8 @@ import WhorlWire
     if let print = file.print { try await deleteIfUnused(print) }
   }
 
-  /// Two accounts can share one print on the sensor; it goes when the last of them lets go.
+  /// Deletes a print from the sensor, unless a file other than `leaving` still names it. Two accounts can share one
+  /// print.
   func deleteIfUnused(_ print: Print, exceptBy leaving: [EnrolledFinger] = []) async throws(ReaderError) {
     guard print.isOnSensor, reader.info.hasStorage else { return }
     let sharers = try await enrolled().filter { $0.print?.isSame(as: print) == true }
@@ -81,7 +82,8 @@ import WhorlWire
 
   // MARK: Only with reclaim-sensor-storage
 
-  /// A sensor that cannot list can be tidied only by clearing it while none of its prints is ours.
+  /// Clears a sensor that cannot list its prints, if no user has a print on it. There is no other way to free its
+  /// storage.
   func reclaimBeforeFirstEnrolment() async throws(ReaderError) {
     guard mayReclaim, reader.info.canClear, !reader.info.canList, try await enrolled().isEmpty
     else { return }
@@ -98,8 +100,9 @@ import WhorlWire
     return oldest
   }
 
-  /// A failed scan is the cue to forget the prints that the sensor has lost. Few drivers can say for certain that this
-  /// was the cause. After a mere miss fprintd looks once in its life, which ends when it has been idle for a while.
+  /// Called after a failed scan, to remove the files of prints that the sensor has lost. Few drivers can say for
+  /// certain that this was the cause, so a mere miss starts a search too, at most once a minute. fprintd searches once
+  /// in each run, and exits when idle.
   func reclaimLostPrints(isCertain: Bool) async {
     let now = context.core.clock.timeAwake
     let hasJustLooked = state.lastSearchForLostPrints.map { now - $0 < .seconds(60) } ?? false

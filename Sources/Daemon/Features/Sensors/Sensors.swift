@@ -26,8 +26,9 @@ import WhorlWire
     }
   }
 
-  /// Opening a USB reader resets it, and some lockers claim it four times a second, all night. A reader that is left
-  /// closed, or that fails just once, is opened by the first scan.
+  /// Opens the claimed reader, but only if a scan could start now. Opening a USB reader resets it, and some lockers
+  /// claim it four times a second, all night. A reader that is left closed, or that fails just once, is opened by the
+  /// first scan.
   func openIfScanCouldStart(for exchange: Exchange) async throws(Refusal) {
     let reader = try reader(withID: exchange.facts.readerID)
     if reader.health.keepsFailing, let trouble = reader.health.trouble { throw trouble }
@@ -42,7 +43,8 @@ import WhorlWire
     return reader
   }
 
-  /// Looking into a sensor takes the reader from whoever waits, and shows other users' prints, so only root's report does.
+  /// Only root's report lists what the sensor holds, because that takes the reader from whoever is waiting, and shows
+  /// other users' prints.
   private func report(on reader: ReaderState, for caller: Caller, lookingInside: Bool) async -> ReaderReport {
     func names(_ files: [EnrolledFinger]) -> [String] {
       files.filter { caller.isRoot || $0.user == caller.user }.prefix(200).map { "\($0.user)/\($0.finger.name)" }

@@ -64,7 +64,7 @@ import WhorlWire
     }
   }
 
-  /// Differs between runs of the daemon, since the prints outlast it.
+  /// A name for a new simulated finger. It differs between runs of the daemon, since prints outlast a run.
   private func name(for request: ReaderRequest) -> String { Self.run + String(request.id) }
 
   private static let run = randomBytes(8).hexadecimal

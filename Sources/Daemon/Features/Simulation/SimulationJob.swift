@@ -28,7 +28,7 @@ import WhorlWire
 
   func requirement(under policy: Policy) throws(Refusal) -> Requirement {
     guard simulation.simulator != nil else { throw Refusal(.noSimulator) }
-    // Whoever plays the finger can open any account, so only the daemon's own user may.
+    // Only the daemon's own user may simulate touches, because a simulated touch can open any account.
     let caller = policy.caller
     let ownsDaemon = caller.peer.uid != 0 && caller.peer.uid == simulation.core.adapters.processes.daemonUID
     guard caller.isRoot || ownsDaemon else { throw Refusal(.notPermitted) }

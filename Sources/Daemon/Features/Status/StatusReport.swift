@@ -43,7 +43,8 @@ import WhorlWire
     return warnings
   }
 
-  /// Settings that name something which is not there. They are kept, since it may come: a dock's reader, say.
+  /// Warnings for settings that name a reader or a PAM service which is not there. The settings stay in force, since it
+  /// may appear later, as a dock's reader does.
   private var settingsWithNoEffect: [String] {
     let settings = configuration.settings
     var warnings: [String] = []

@@ -9,7 +9,8 @@ import WhorlWire
   private let accounts: any AccountDirectory
   private let passcodes: any PasscodeChecker
   private let pamFolders: PAMFolders
-  /// Their stack has refused an answer the second time. Trying again would only add to their failed logins.
+  /// The users whose PAM stack has refused an answer the second time. Trying again would only add to their failed
+  /// logins.
   private var usersWithOneTimeAnswers: Set<String> = []
 
   init(accounts: any AccountDirectory, passcodes: any PasscodeChecker, pamFolders: PAMFolders) {
@@ -26,12 +27,13 @@ import WhorlWire
       for answer in answers where await accounts.password(answer, matches: hash) { return answer }
       return nil
     }
-    // A directory keeps its hash to itself. There an answer counts if the stack takes it a second time.
+    // A directory account's hash cannot be read. There an answer counts as stable if the stack accepts it a second
+    // time.
     guard answers.count == 1, let answer = answers.first, !Self.looksLikeCodeOrPIN(answer),
       !usersWithOneTimeAnswers.contains(user)
     else { return nil }
     let refusal = await check(answer, of: user)
-    // A directory that could not be reached has said nothing about the answer.
+    // If the directory could not be reached, the answer may still be stable, so the user is not marked.
     if let refusal, refusal.cause != .passwordCheckBroken { usersWithOneTimeAnswers.insert(user) }
     return refusal == nil ? answer : nil
   }
@@ -44,7 +46,8 @@ import WhorlWire
     return await accounts.password(password, matches: hash)
   }
 
-  /// A thief who has the disk must find the vault no easier to guess at than the account's hash.
+  /// The vault's protection by `secret`. A guess is made to cost at least as much as one at the account's hash, so that
+  /// the vault gives a thief with the disk no faster way to guess the password.
   func protection(by secret: SecretBytes, _ credential: VaultCredential, of account: Account) async -> VaultProtection {
     var protection = VaultProtection(secret, credential: credential, stamp: account.vaultStamp)
     if let hash = await accounts.passwordHash(of: account.name) {
@@ -60,8 +63,8 @@ import WhorlWire
     return unused == nil ? nil : Refusal(.passwordNotAsked)
   }
 
-  /// One-time codes have six digits or more, and a YubiKey's 32 letters or more out of an alphabet of 16. A smart card's
-  /// PIN stays the same, but a thief with the disk would soon have guessed it.
+  /// One-time codes have six digits or more, and a YubiKey's 32 letters or more out of an alphabet of 16. A smart
+  /// card's PIN stays the same, but a thief with the disk would soon have guessed it.
   private static func looksLikeCodeOrPIN(_ answer: SecretBytes) -> Bool {
     func hasRun(of length: Int, from alphabet: String) -> Bool {
       answer.split { !alphabet.utf8.contains($0) }.contains { $0.count >= length }

@@ -9,10 +9,10 @@ import WhorlWire
   func state(of user: String) -> VaultState
   /// Returns whether the secret opens the vault. It takes as long as a password's hash does, even if the vault is open.
   func open(with secret: SecretBytes, for user: String) async throws(Refusal) -> Bool
-  /// From now on this alone opens the vault. The vault must be open, or else be new, and is open afterwards.
+  /// Makes `protection` the only way to open the vault. The vault must be open, or else be new, and is open afterwards.
   func protect(with protection: VaultProtection, for user: String) async throws(Refusal)
   func close(for user: String) async
-  /// Makes way for a new vault, and deletes nothing.
+  /// Takes the present vault out of use, so that a new one can be made. Nothing is deleted.
   func setAside(for user: String) async throws(Refusal)
   /// Moves all that is in the set-aside vaults which the secret opens into the open one. Returns how many things that
   /// was; nil if it opens none.
@@ -32,9 +32,10 @@ package struct VaultState: Sendable {
   /// The `VaultProtection.stamp` that it was last given. Nil if no password protects it: it is new or damaged, or an
   /// earlier release stored what it holds.
   package var stamp: String?
-  /// It is open and empty, and will last beyond this run of the daemon only if something is stored in it.
+  /// The vault is open and empty, and will last beyond this run of the daemon only if something is stored in it.
   package var isProvisional = false
-  /// It is damaged, since its key files were lost while it was open. Until the next boot, `protect` writes them anew.
+  /// The vault is damaged, because its key files were lost while it was open. Until the next boot, `protect` can write
+  /// them anew.
   package var keyIsOnlyInMemory = false
   package var setAside = 0
   /// Why something that an earlier release stored could not be brought in.

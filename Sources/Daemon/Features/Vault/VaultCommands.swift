@@ -11,7 +11,7 @@ import WhorlWire
   let opener: VaultOpener
   let survey: VaultSurvey
   let owners: Owners
-  /// No secret is changed while a whole vault is.
+  /// Shared with the jobs that change secrets, so that no secret changes during a reset or a recovery.
   let writers: Limiter
   let surveyors = Limiter()
 
@@ -86,7 +86,8 @@ import WhorlWire
 
   func setPassphrase(for account: Account, in exchange: Exchange) async throws(Refusal) {
     await keeper.waitForPasswords(of: account.name)
-    // With no login password to ask for, any program could otherwise lock the owner out.
+    // An account with no login password has to give the present passphrase. Any program could otherwise set a new one
+    // and lock the owner out.
     if !account.hasPassword, vault.state(of: account.name).stamp != nil {
       try await opener.questions.ask(.passphrase, in: exchange) { secret throws(Refusal) in
         try await keeper.open(with: secret, for: account)

@@ -66,7 +66,7 @@ import WhorlWire
     guard let account = grant.account else { throw Refusal(.unknownUser, grant.caller.user) }
     switch operation {
     case .describe: return .vault(await commands.report(on: account, in: exchange))
-    // A closed vault has been opened on the way to the grant.
+    // `Authorizer` has already opened the vault, if it was closed.
     case .open: try await commands.opener.followChangedPassword(of: account, in: exchange)
     case .reset: try await commands.reset(for: account, in: exchange)
     case .recover: return .count(try await commands.recover(for: account, in: exchange))

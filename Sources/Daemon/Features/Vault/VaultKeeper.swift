@@ -5,7 +5,8 @@ import WhorlWire
 
 /// Opens each user's vault with the passwords that the daemon sees, and has it follow a change of password.
 @Daemon final class VaultKeeper {
-  /// A directory that does not answer must not keep a request from asking for the password itself.
+  /// How long a request waits for the check of a relayed password. After that it asks for the password itself, in case
+  /// a directory server is not answering.
   private static let patienceWithRelay = Duration.seconds(5)
 
   let vault: any Vault
@@ -34,7 +35,7 @@ import WhorlWire
 
   // MARK: For requests
 
-  /// The vault's state, once every password that is on its way has been tried, and the kept one too.
+  /// The vault's state, after the passwords that are being checked and the kept password have been tried on it.
   func settledState(of account: Account) async -> VaultState {
     let user = account.name
     if !isCurrent(vault.state(of: user), for: account) {
@@ -43,7 +44,8 @@ import WhorlWire
       await openWithKeptPassword(for: account)
     }
     let state = vault.state(of: user)
-    // Nothing may be stored under a password that is no longer the account's.
+    // Close a provisional vault whose password is no longer the account's, so that nothing is stored under that
+    // password.
     guard state.isProvisional, state.stamp != account.vaultStamp else { return state }
     await vault.close(for: user)
     return vault.state(of: user)
@@ -56,8 +58,8 @@ import WhorlWire
     try await turns.inTurn(account.name) { () throws(Refusal) in try await vault.open(with: secret, for: account.name) }
   }
 
-  /// The vault must be open or new. A passphrase that is among the accepted `answers` is the login password, which the
-  /// user has thereby declared to stay the same.
+  /// Protects the vault, which must be open or new, with a passphrase. If that equals one of the accepted `answers`, it
+  /// is recorded as the login password: by choosing it, the user has confirmed that it is not a one-time code.
   func protect(with passphrase: SecretBytes, for account: Account, answers: [SecretBytes]) async throws(Refusal) {
     let isPassword = answers.contains { $0.elementsEqual(passphrase) }
     let protection = await stable.protection(by: passphrase, isPassword ? .password : .passphrase, of: account)
@@ -66,8 +68,8 @@ import WhorlWire
     }
   }
 
-  /// Opens the vault with what the password stack has accepted. A vault that is new, or open already, takes the password
-  /// among those answers for the future. Returns whether one of them opens the vault now.
+  /// Opens the vault with what the password stack has accepted. A vault that is new, or open already, takes the
+  /// password among those answers for the future. Returns whether one of them opens the vault now.
   @discardableResult func openOrProtect(with answers: [SecretBytes], of account: Account) async throws(Refusal) -> Bool
   {
     let fits = try await turns.inTurn(account.name) { () throws(Refusal) in
@@ -91,12 +93,13 @@ import WhorlWire
     guard !isCurrent(state, for: account), state.credential == .password, state.condition != .damaged,
       stampsThatFailed[account.name] != account.vaultStamp, account.hasPassword
     else { return false }
-    // A user with no vault may never want one, and should cost a directory no second check.
+    // Do not check a password just to create a vault if the user has no fingers, and so may never want one, or if the
+    // check would be a second login at a directory server.
     if state.condition == .notCreated, !hasFingers || account.isInDirectory { return false }
     return stable.stackTakesPasswordAlone
   }
 
-  /// Returns at once, since the user is waiting behind that password.
+  /// Tries the answers on the vault. It returns at once, so that the request they were typed for is not delayed.
   func openInBackground(with answers: [SecretBytes], of account: Account, typedFor exchange: Exchange) {
     let user = account.name
     if account.isInDirectory, vault.state(of: user).condition == .notCreated { return }
@@ -117,7 +120,8 @@ import WhorlWire
     try await turns.inTurn(user) { () throws(Refusal) in
       let state = vault.state(of: user)
       guard state.credential == .password, state.stamp != nil else { return }
-      // An open vault needs no old password. That may be a temporary one, which root has set and the vault has never seen.
+      // Use the old password only if the vault is closed. It may be a temporary one from root, which the vault has
+      // never had.
       if state.condition != .open { guard try await vault.open(with: old, for: user) else { return } }
       guard await stable.isPassword(new, of: user) else { return }
       try await vault.protect(with: stable.protection(by: new, .password, of: account), for: user)
@@ -169,11 +173,12 @@ extension VaultState {
   /// Whether the account's password has changed since the vault was given one.
   func hasPreviousPassword(of account: Account) -> Bool {
     guard credential == .password, !isProvisional, let stamp, stamp != account.vaultStamp else { return false }
-    // If the account has no password now, an open vault has none to follow.
+    // If the account has no password now, there is none for an open vault to switch to.
     return condition == .closed || account.hasPassword
   }
 
-  /// Lost key files are replaced only after the login password. Any program could otherwise choose the passphrase.
+  /// True for a damaged vault that cannot be saved. Lost key files are rewritten only from a key that is still in
+  /// memory, and only after the login password. Any program could otherwise choose the passphrase.
   func isBeyondRepair(for account: Account) -> Bool {
     condition == .damaged && !(keyIsOnlyInMemory && account.hasPassword)
   }

@@ -37,7 +37,8 @@ import WhorlWire
       if prompt == .dialog { try await exchange.showDialog(steps: [.passcode]) }
       try await ask(for: state, of: account, in: exchange)
     } catch {
-      // Only a few passwords are checked at once, and one of those may be about to open it.
+      // The password check was refused because others are running. Wait, since one of those may be about to open the
+      // vault.
       if error.cause == .throttled {
         await exchange.changed.wait(atMost: Self.patienceWithOtherRequests) {
           exchange.vaultWait == .openedElsewhere || exchange.cancellation != nil
@@ -49,11 +50,12 @@ import WhorlWire
     keeper.tellOthersIfOpen(after: exchange)
   }
 
-  /// Goes on from a password that this request has proven already.
+  /// Opens or creates the vault once this request's password has been proven. It asks for the previous password or a
+  /// passphrase if that is needed too.
   func finish(opening account: Account, in exchange: Exchange) async throws(Refusal) {
     await keeper.waitForPasswords(of: account.name)
     var state = keeper.vault.state(of: account.name)
-    // The work in the background only logs its errors. Doing it again brings them to the user.
+    // `openInBackground` only logs its errors. Repeat its work here, so that an error reaches the user.
     if state.condition != .open, state.stamp == nil || state.stamp == account.vaultStamp {
       try await keeper.openOrProtect(with: exchange.acceptedAnswers, of: account)
       state = keeper.vault.state(of: account.name)
@@ -68,7 +70,8 @@ import WhorlWire
     if state.credential == .password { try await protectWithProvenPassword(of: account, in: exchange) }
   }
 
-  /// Gives an open vault the password that root has set meanwhile, or the present one after a backup was restored.
+  /// Protects an open vault with the account's present password, if it has an earlier one: root may have set a new
+  /// password, or a backup may have been restored.
   func followChangedPassword(of account: Account, in exchange: Exchange) async throws(Refusal) {
     guard keeper.vault.state(of: account.name).hasPreviousPassword(of: account) else { return }
     try await exchange.provePassword()
@@ -76,7 +79,8 @@ import WhorlWire
     try await protectWithProvenPassword(of: account, in: exchange)
   }
 
-  /// If the vault cannot take the password, it would ask for the previous one after every boot. So it gets a passphrase.
+  /// Protects the vault with the proven password. If that cannot be used, as a one-time code cannot, this asks for a
+  /// passphrase, or the vault would need the previous password after every boot.
   private func protectWithProvenPassword(of account: Account, in exchange: Exchange) async throws(Refusal) {
     if try await keeper.openOrProtect(with: exchange.acceptedAnswers, of: account) { return }
     try await choosePassphrase(for: account, in: exchange)
