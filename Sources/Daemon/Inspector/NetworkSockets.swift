@@ -39,7 +39,8 @@ package enum NetworkSockets {
     return entries.contains { inodes.contains($0.inode) && listeningPorts.contains($0.port) }
   }
 
-  /// Most processes have none, and the kernel takes milliseconds to list all of the machine's.
+  /// The inodes of the process's TCP sockets. Most processes have none, which saves reading /proc/net/tcp: that takes
+  /// the kernel milliseconds.
   private static func tcpSockets(of pid: Int32) -> Set<String> {
     let folder = "/proc/\(pid)/fd/"
     let inodes = ((try? Files.list(folder)) ?? []).compactMap { descriptor -> String? in

@@ -1,15 +1,15 @@
 import WhorlWire
 
-/// What whorld sends to whorl-reader. Both come from one build, so the messages need no room to grow.
+/// What whorld sends to whorl-reader. Both come from one build, so the format need not be compatible across versions.
 package enum ReaderCommand: Sendable, Message {
-  /// Starts a call on one of the readers in `ReaderReply.readers`. A reader runs one call at a time, and no two calls to
-  /// one process have the same number.
+  /// Starts a call on one of the readers in `ReaderReply.readers`. A reader runs one call at a time, and no two calls
+  /// to one process have the same number.
   case start(call: Int, reader: Int, ReaderCall)
   case cancel(call: Int)
   /// Answered by `pong` from libfprint's own loop, so a driver that blocks the loop leaves it unanswered.
   case ping
 
-  /// The search for a duplicate finger compares it with every user's prints.
+  /// The limit is large because the search for a duplicate finger sends every user's prints in one message.
   package static var byteLimit: Int { 256 << 20 }
 
   package init(from reader: inout WireReader) throws(WireError) {

@@ -1,7 +1,7 @@
 import WhorlWire
 
 /// What whorl-reader sends to whorld. A USB device may have taken that process over, so whorld treats every reply as
-/// outside input: `CallCheck` holds each one against the call that it claims to be about.
+/// outside input: `CallCheck` checks each one against the call that it claims to be about.
 package enum ReaderReply: Sendable, Message {
   /// The first message. The kernel attaches the sender's pid to it, which lets whorld kill a helper whose search hangs.
   case started

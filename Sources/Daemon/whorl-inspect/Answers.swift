@@ -4,8 +4,8 @@ import WhorlSystem
 import WhorlWire
 
 extension InspectionRequest {
-  /// Reads /proc. Only reading the executable's name cannot block: a user can keep the other files of their own process, or
-  /// the executable itself, on a file system that never answers.
+  /// Reads the answer from /proc. Every inspection but `.executable` can block, because a user can keep their process's
+  /// files on a file system that never answers.
   func answer() -> InspectionAnswer {
     var answer = InspectionAnswer(number: number)
     switch inspection {
@@ -21,7 +21,8 @@ extension InspectionRequest {
   }
 }
 
-/// In a mount namespace of their own, a user can put any file at any path, so the path alone proves nothing.
+/// Whether the process runs the file at `path`, and only root can change that file. It compares inodes, because a user
+/// with a mount namespace of their own can put any file at any path.
 private func runsFileOfRoot(_ pid: Int32, at path: String) -> Bool {
   var running = stat()
   var installed = stat()
@@ -31,7 +32,8 @@ private func runsFileOfRoot(_ pid: Int32, at path: String) -> Bool {
   return running.st_dev == installed.st_dev && running.st_ino == installed.st_ino
 }
 
-/// A process that has mapped more files than one answer holds is no ordinary PAM host, and gets an empty list.
+/// The file names of the PAM modules that the process has mapped. The list is empty if they would not fit in one
+/// answer, which no ordinary PAM host's do.
 private func pamModules(loadedBy pid: Int32) -> [String] {
   let lines = ((try? Files.read("/proc/\(pid)/maps", limit: 1 << 24)) ?? []).split(separator: 0x0A)
   let fileNames = lines.compactMap { line in

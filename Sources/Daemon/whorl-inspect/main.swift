@@ -3,8 +3,8 @@ import WhorlInspector
 import WhorlSystem
 import WhorlWire
 
-// whorl-inspect answers whorld's five questions about other processes, so that whorld needs no CAP_SYS_PTRACE. whorld is at
-// the other end of its standard input, and this process exits when whorld hangs up.
+// whorl-inspect answers whorld's five questions about other processes, so that whorld needs no CAP_SYS_PTRACE. whorld
+// is at the other end of its standard input, and this process exits when whorld hangs up.
 
 private func serve() throws(Refusal) -> Never {
   let channel = Channel(Descriptor(owning: STDIN_FILENO), locksMemory: false)
@@ -15,7 +15,7 @@ private func serve() throws(Refusal) -> Never {
       if case .executable = request.inspection {
         send(request.answer())
       } else {
-        // The answer may block, and must not hold up another user's.
+        // Answer on a thread of its own, because this inspection may block, and must not hold up another user's.
         startThread { slowAnswers.post(request.answer()) }
       }
     }
@@ -30,6 +30,6 @@ guard Peer(ofSocket: STDIN_FILENO) != nil else {
 }
 whorl_forbid_dumps()
 whorl_die_with_parent()
-// Ctrl-C at whorld's terminal reaches this process too, and whorld may still have a request to finish.
+// Ignore Ctrl-C at whorld's terminal, which reaches this process too. whorld may still have a request to finish.
 whorl_ignore_signal(SIGINT)
 do { try serve() } catch { _exit(error.cause == .noDaemon ? 0 : 1) }

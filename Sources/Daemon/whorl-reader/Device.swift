@@ -56,8 +56,8 @@ final class Device {
     return info
   }
 
-  /// Starts a GIO-style call with `start`, and sends its ending when `finish` has collected the result. `tolerating` picks
-  /// the errors that mean success.
+  /// Starts a GIO-style call with `start`, and sends its ending when `finish` has collected the result. `tolerating`
+  /// picks the errors that mean success.
   func run(
     _ call: RunningCall, tolerating isHarmless: @escaping (Refusal) -> Bool = { _ in false },
     start: (_ completion: gpointer) -> Void, finish: @escaping (_ result: OpaquePointer?, ErrorSlot) -> Void
@@ -96,7 +96,8 @@ final class Device {
     guard changed != 0 else { return onChange() }
     let needed = FP_FINGER_STATUS_NEEDED.rawValue
     let present = FP_FINGER_STATUS_PRESENT.rawValue
-    // A cancel clears the status whatever the finger does, and egismoc answers one by reporting a finger.
+    // Ignore status changes after a cancel. A cancel clears the status whatever the finger does, and egismoc even
+    // reports a finger then.
     guard let running, !running.isCancelled else { return }
     if status & needed != 0 { running.reportListening() }
     if changed & present != 0 {

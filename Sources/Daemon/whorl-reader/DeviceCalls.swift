@@ -40,8 +40,8 @@ extension Device {
     }
   }
 
-  /// In a verification and an identification the verdict comes early, through `reportMatch`. The `_finish` function says
-  /// only whether the reader had an error.
+  /// In a verification and an identification the verdict comes early, through `reportMatch`. The `_finish` function
+  /// says only whether the reader had an error.
   private func verify(_ call: RunningCall) {
     run(call) {
       fp_device_verify(
@@ -66,7 +66,8 @@ extension Device {
 
   private func enroll(_ call: RunningCall, label: @escaping (OpaquePointer?) -> Void) {
     let template = fp_print_new(pointer)
-    // Match-on-chip drivers store the label on the sensor. A replayed recording expects the bytes of a print that had none.
+    // Label the print before the scan, because match-on-chip drivers store the label on the sensor. Skip that when a
+    // test replays a recording, which expects the bytes of a print with no label.
     if environmentValue("FP_DEVICE_EMULATION") != "1" { label(template) }
     run(call) {
       fp_device_enroll(

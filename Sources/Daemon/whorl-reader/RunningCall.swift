@@ -24,8 +24,8 @@ final class RunningCall {
 
   var isCancelled: Bool { g_cancellable_is_cancelled(cancellable) != 0 }
 
-  /// Returns false, and ends the call, if libfprint can read none of the prints. whorld has checked that each is whole, so
-  /// one that libfprint rejects was made by a fork of it.
+  /// Returns false, and ends the call, if libfprint can read none of the prints. whorld has checked that each is whole,
+  /// so one that libfprint rejects was made by a fork of it.
   func load(_ given: [PrintBytes]) -> Bool {
     prints = given.map { fp_print_deserialize($0.bytes, gsize($0.bytes.count), nil) }
     guard !prints.isEmpty, prints.allSatisfy({ $0 == nil }) else { return true }

@@ -68,7 +68,7 @@ final class Server {
     do {
       while let command: ReaderCommand = try channel.receive() { perform(command) }
     } catch {
-      // The kernel closes the readers. A driver's own clean-up could hang or crash.
+      // Exit without closing the readers. The kernel does that, and a driver's own clean-up could hang or crash.
       _exit(error.cause == .noDaemon ? 0 : 1)
     }
   }
@@ -88,8 +88,8 @@ final class Server {
     }
   }
 
-  /// Waits for room in the socket, so that the replies arrive in order. A whorld that has stopped reading for a minute has
-  /// been restarted by then.
+  /// Waits for room in the socket, so that the replies arrive in order. It exits if whorld has not read for a minute,
+  /// since systemd will have restarted whorld by then.
   private func send(_ reply: ReaderReply) {
     channel.send(reply, until: Deadline(in: 60_000))
     if channel.unsentBytes > 0 { _exit(1) }

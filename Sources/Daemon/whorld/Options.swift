@@ -78,6 +78,7 @@ struct Options: Sendable {
     return Files.exists(path) ? .socket(path) : nil
   }
 
-  /// In a folder that only the daemon's user can enter: whoever reaches this socket can play any finger.
+  /// The simulated reader's socket. Only the daemon's user can enter its folder, because whoever reaches the socket can
+  /// simulate any finger.
   var simulatorSocket: String { socket + ".sim/reader" }
 }

@@ -76,7 +76,7 @@ import WhorlWire
     bus.keepTrying()
     do {
       try Files.makeFolder(options.state)
-      // Otherwise prints that are half set aside would look like a change of fingers.
+      // Finish an interrupted userdel hook first, or its half-moved prints would look like a change of fingers.
       try accountFiles.finishSettingAside()
       try VaultLayout(state: options.state).eraseMachineKeyIfUnneeded()
     } catch {

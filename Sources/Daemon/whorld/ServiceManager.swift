@@ -15,7 +15,7 @@ import WhorlWire
 
   func notify(_ state: String) { sd_notify(0, state) }
 
-  /// Fed from the daemon's loop, so that a frozen loop is restarted.
+  /// Pings systemd's watchdog. It runs on the daemon's loop, so that systemd restarts the daemon if that loop freezes.
   func feedWatchdog() {
     var interval: UInt64 = 0
     guard sd_watchdog_enabled(0, &interval) > 0 else { return }

@@ -63,6 +63,6 @@ package enum HostKind: Sendable {
     services[service]?.mode ?? (service.hasSuffix("-fingerprint") ? .fingerOnly : .off)
   }
 
-  /// These must never get a touch that was meant for the lock screen.
+  /// True for the kinds that must never get a touch that was meant for the lock screen.
   package var yieldsToLockScreen: Bool { self == .program || self == .elevation || self == .polkit }
 }

@@ -2,7 +2,7 @@ import WhorlWire
 
 package struct Settings: Equatable, Sendable {
   package enum PasswordEvery: Equatable, Sendable {
-    /// The settings say nothing.
+    /// `password-every` is not set, so `passwordInterval` gives the default.
     case standard
     case never
     case interval(Duration)
@@ -37,7 +37,8 @@ package struct Settings: Equatable, Sendable {
 
   package init() {}
 
-  /// Touch ID asks for the password every 156 hours. A directory can lock an account unseen, so there it is asked sooner.
+  /// How often the password is due; nil for never. The default is Touch ID's 156 hours. It is 48 for a directory
+  /// account, which the directory can lock without this machine being told.
   package func passwordInterval(forDirectoryAccount isInDirectory: Bool) -> Duration? {
     switch passwordEvery {
     case .standard: .seconds((isInDirectory ? 48 : 156) * 3600)
@@ -46,7 +47,7 @@ package struct Settings: Equatable, Sendable {
     }
   }
 
-  /// What `auto` means for a service, in a stack of the usual shape.
+  /// The mode of a service whose stack has the usual shape: its setting, or else its automatic mode.
   package func mode(for service: String) -> Mode { modeSetting(for: service) ?? HostKind.automaticMode(for: service) }
 
   package func modeSetting(for service: String) -> Mode? {

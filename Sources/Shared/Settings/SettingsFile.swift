@@ -3,12 +3,14 @@ import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
-/// Reads `key = value` lines as people and their editors write them. A wrong line is reported, and restricts
-/// whatever it may have been meant to.
+/// Parses whorl.conf's `key = value` lines, and tolerates the usual variations in how they are typed. A wrong line is
+/// reported. If it may have been meant to restrict the finger, the finger is refused for the services that it may
+/// concern.
 package struct SettingsFile {
   package static let byteLimit = 64 * 1024
   private static let keys = ["max-misses", "password-after-boot", "password-every", "reclaim-sensor-storage", "reader"]
-  /// Whoever writes one of these after `mode.` means every service.
+  /// Names that a user may write after `mode.` to mean every service. They are rejected, since a `mode.` line is for
+  /// one service.
   private static let namesOfAllServices = ["all", "any", "default", "other", "common-auth", "system-auth"]
   private static let switches = [
     "yes": true, "true": true, "on": true, "1": true, "no": false, "false": false, "off": false, "0": false,
@@ -17,7 +19,8 @@ package struct SettingsFile {
   package private(set) var settings = Settings()
   package private(set) var problems: [String] = []
 
-  /// A file that cannot be read may hold any restriction.
+  /// If the file exists but cannot be read, the finger is refused everywhere, because the file may hold any
+  /// restriction.
   package init(at path: String, services: PAMFolders = .system) {
     do {
       self.init(try Files.read(path, limit: Self.byteLimit) ?? [], name: path, services: services)
@@ -64,7 +67,8 @@ package struct SettingsFile {
     }
   }
 
-  /// False only for a section's heading, and for a setting whose default is its strictest value.
+  /// Whether a wrong line may have been meant to restrict the finger. False only for a section's heading, and for the
+  /// settings that cannot restrict it.
   private static func mayRestrict(_ line: String) -> Bool {
     let key = hyphenated(key(of: line))
     let isHeading = line.hasPrefix("[") && line.hasSuffix("]") && !line.contains("=")
@@ -162,7 +166,7 @@ package struct SettingsFile {
     return flag
   }
 
-  /// A bare switch means Apple's 48 hours, or never.
+  /// Parses `password-every`. `yes` or `on` means Apple's 48 hours, and `no` or `off` means never.
   private static func interval(_ value: String) throws(UsageError) -> Settings.PasswordEvery {
     if value == "never" { return .never }
     if value != "1", let flag = switches[value] { return flag ? .interval(.seconds(48 * 3600)) : .never }

@@ -78,7 +78,7 @@ package struct AccountFiles: Sendable {
     return asideName
   }
 
-  /// Completes each setting aside that has begun. Every step can be repeated.
+  /// Completes each `setAside` that was interrupted. Every step can be repeated.
   package func finishSettingAside() throws(FileError) {
     for name in try Files.list(recordFolder) {
       guard let record = record(of: name), case .deleted(_, let asideName) = record, asideName != name else { continue }

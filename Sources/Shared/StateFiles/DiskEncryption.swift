@@ -1,7 +1,8 @@
 import WhorlCSystem
 import WhorlSystem
 
-/// Finds out whether dm-crypt lies under a folder. Encryption inside a file system is not recognised. Every call blocks.
+/// Finds out whether dm-crypt lies under a folder. Encryption inside a file system is not recognised. Every call
+/// blocks.
 package struct DiskEncryption: Sendable {
   private let sysfs: String
 

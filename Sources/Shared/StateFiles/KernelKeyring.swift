@@ -14,7 +14,8 @@ package enum KernelKeyring {
   /// Returns false where there is no such keyring, as in most containers.
   package static func add(_ key: SecretBytes, of vault: VaultLayout.Folder, user: String) -> Bool {
     guard geteuid() == 0 else { return false }
-    // It is made where no other process can reach it, and goes to root's keyring once its permissions are right.
+    // The key is made in this thread's keyring, where no other process can reach it, and is linked into root's once its
+    // permissions are right.
     let serial = key.withPointer { add_key("user", name(of: vault, user), $0, key.count, KEY_SPEC_THREAD_KEYRING) }
     guard serial > 0 else { return false }
     defer { keyctl_unlink(serial, KEY_SPEC_THREAD_KEYRING) }

@@ -8,7 +8,8 @@ import WhorlWire
 ///     users/USER/vault-ID/          one vault, named after its key, so that a restore never mixes two
 ///     passwords/USER                a kept login password
 ///
-/// Whorl 0.1 and 0.2 kept all users' files under one key of the machine's. Those stay until their user's first password:
+/// Whorl 0.1 and 0.2 kept all users' files under one key of the machine's. Those stay until their user's first
+/// password:
 ///
 ///     key, key.copy                 the machine's key
 ///     items|keys|passkeys|codes/USER
@@ -41,7 +42,7 @@ package struct VaultLayout: Sendable {
     package let id: String
     package let path: String
 
-    /// Everything hangs on the wrapped key, so there are two copies of it.
+    /// The wrapped key is stored twice, because the whole vault is lost without it.
     package var wrappedKeys: [String] { [path + "/key", path + "/key.copy"] }
     package var parts: Parts { Parts(formerOwner: nil) { path + "/" + $0 } }
     package var deleted: String { path + "/deleted" }
@@ -118,7 +119,8 @@ package struct VaultLayout: Sendable {
   /// Whether a kept password's file is one of 0.2's.
   package static func isUnderMachineKey(_ file: [UInt8]) -> Bool { file.starts(with: "whorl secret ".utf8) }
 
-  /// If anything cannot be read, the key stays.
+  /// Erases the machine's key once no file is encrypted under it. If listing the names or reading a kept password
+  /// fails, the key stays.
   package func eraseMachineKeyIfUnneeded() throws(FileError) {
     guard machineKeys.contains(where: Files.exists) else { return }
     let names = try allNames()

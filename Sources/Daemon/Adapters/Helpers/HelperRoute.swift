@@ -6,8 +6,8 @@ import WhorlWire
 package enum HelperRoute: Sendable {
   /// As a child of whorld. A nil environment is whorld's own.
   case spawn([String], environment: [String]? = nil)
-  /// Through a root-only socket, on which systemd starts a new process for each connection. That process has the user and
-  /// the sandbox of its own unit, not those of whorld's.
+  /// Through a root-only socket, on which systemd starts a new process for each connection. That process has the user
+  /// and the sandbox of its own unit, not those of whorld's.
   case socket(String)
 
   /// Returns the connection, and the child if there is one. The caller has to wait for that child.

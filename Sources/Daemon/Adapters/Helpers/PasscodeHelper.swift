@@ -26,7 +26,7 @@ import WhorlWire
   private func run(_ request: HelperMessage, within patience: Int, conversation: Conversation) async throws(Refusal) {
     let (socket, child) = try start()
     defer {
-      // At the end of its input the helper leaves at once, so a check that was given up counts against nobody.
+      // The helper exits as soon as its input ends, so a check that was given up is not counted as a failed login.
       shutdown(socket.number, Int32(SHUT_RDWR))
       if let child { startThread { child.wait() } }
     }

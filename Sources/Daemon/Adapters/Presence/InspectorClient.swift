@@ -41,11 +41,13 @@ import WhorlWire
     connection.send(InspectionRequest(number: number, inspection))
 
     func isOver() -> Bool { connection.hasEnded || open[number, default: nil] != nil }
-    // A stopped helper is replaced before the PAM module gives the daemon up.
+    // Replace a helper that a signal has stopped after only 100 ms, so that the daemon still answers within the PAM
+    // module's time limit.
     if await !changed.wait(atMost: .milliseconds(100), until: isOver), connection.isStopped {
       connection.end(.stoppedAnswering)
     }
-    // Any other question can hang on one user's process, which says nothing about the helper.
+    // Only an unanswered `.executable` shows that the helper has hung. Any other question can block on one user's
+    // process.
     if await !changed.wait(atMost: Self.patience, until: isOver), case .executable = inspection {
       connection.end(.stoppedAnswering)
     }

@@ -4,8 +4,8 @@ import WhorlSystem
 
 /// Remembers the accounts that /etc/passwd and /etc/shadow hold, until either file changes.
 ///
-/// Each lookup needs a thread, since it may wait for a directory server, and a match needs two. Without this cache,
-/// `make bench` showed transactions 30% to 57% slower than those of Whorl 0.1, which looked accounts up on its loop.
+/// Each lookup needs a thread, since it may wait for a directory server, and one match takes two lookups. Without this
+/// cache, `make bench` showed transactions 30% to 57% slower than with lookups on the daemon's loop.
 @Daemon final class LocalAccountCache {
   enum Key: Hashable {
     case name(String)

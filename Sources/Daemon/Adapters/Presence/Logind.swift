@@ -17,7 +17,7 @@ import WhorlWire
 
   private static let manager = BusObject(
     "org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager")
-  /// Short enough for the daemon to answer before the PAM module gives it up.
+  /// Short enough for the daemon to answer within the PAM module's time limit.
   private static let patience = Duration.milliseconds(300)
 
   package weak var monitor: SeatMonitor?
@@ -102,7 +102,7 @@ import WhorlWire
   }
 
   private func askForSession(of pid: Int32, on bus: Bus) async throws(BusError) -> String? {
-    // To logind, zero means whoever is asking.
+    // Never ask about pid 0, which logind takes to mean the sender, whorld itself.
     guard pid > 0 else { return nil }
     do {
       return try await bus.call(Self.manager, "GetSessionByPID", [.uint32(UInt32(pid))], timeout: Self.patience)[0].text
@@ -112,7 +112,8 @@ import WhorlWire
     }
   }
 
-  /// A session that leaves processes behind stays active after its logout, which logind does not announce.
+  /// Marks the active session as closing if its user has logged out. A session that leaves processes behind stays
+  /// active after its logout, and logind sends no signal.
   private func noticeLogout() {
     guard let session = seat.activeSession, let index = seat.sessions?.firstIndex(of: session) else { return }
     var state: UnsafeMutablePointer<CChar>?
@@ -202,7 +203,7 @@ import WhorlWire
       }
     } catch {
       guard !error.meansNoSuchService, !bus.isClosed else { return }
-      // Until logind answers, nobody is known to be anywhere.
+      // Report no sessions until logind answers, so that no caller counts as being in one.
       update { $0.sessions = [] }
       sessionList = .reading(isOutdated: !owner.isEmpty)
       await pause(for: .milliseconds(250))

@@ -90,8 +90,8 @@ private func lookUp(digest: Digest, _ lookup: Lookup<passwd>) -> LocalAccountCac
   }
 }
 
-/// Nil for a placeholder such as `x` or `*`. A lock leaves the stamp as it is. The digest hides the hash's salt, so it
-/// cannot be used to test a guess.
+/// A digest of a password hash; nil for a placeholder such as `x` or `*`. Locking the account, which puts `!` before
+/// the hash, leaves it unchanged. The digest hides the hash's salt, so it cannot be used to test a guess.
 private func stamp(of hash: UnsafeMutablePointer<CChar>?, digest: Digest) -> String? {
   guard let start = hash.map({ $0 + strspn($0, "!") }), strlen(start) >= 13 else { return nil }
   var bytes = Array(UnsafeRawBufferPointer(start: start, count: strlen(start)))
@@ -103,7 +103,7 @@ extension Account {
   /// In shadow(5), -1 is an empty field, and a last change of 0 demands a new password.
   fileprivate mutating func read(_ entry: spwd, digest: Digest) {
     let lastChange = Int64(entry.sp_lstchg)
-    // A directory keeps the hash to itself, but may tell the day of the last change.
+    // A directory does not give out the hash, but may give the day of the last change.
     passwordStamp =
       stamp(of: entry.sp_pwdp, digest: digest) ?? passwordStamp ?? (lastChange > 0 ? "day \(lastChange)" : nil)
     expiryDay = entry.sp_expire < 0 ? nil : Int64(entry.sp_expire)
@@ -145,6 +145,8 @@ private func hasPassword(_ user: passwd, isLocal: Bool) -> Bool {
   {
     return usable
   }
-  // Root that cannot read the shadow file does not know. Any other user never can, and guards only its own account.
+  // There is no shadow entry. If the daemon is root and cannot read /etc/shadow, assume no password, which refuses the
+  // finger. A daemon that is not root can never read that file, and guards only its own account, so it assumes a
+  // password.
   return !(geteuid() == 0 && Files.exists("/etc/shadow") && access("/etc/shadow", R_OK) != 0)
 }

@@ -6,7 +6,8 @@ import WhorlWire
 @Daemon final class SleepInhibitor {
   private var lock: Descriptor?
 
-  /// The machine may start to fall asleep while logind is being asked, and the lock must not be kept then.
+  /// Takes logind's delay lock. It is dropped again if sleep has begun while logind was being asked, so as not to hold
+  /// that sleep up.
   func take(from manager: BusObject, on bus: Bus?, unless isAsleep: @Daemon () -> Bool) async {
     guard lock == nil else { return }
     let arguments = ["sleep", "whorld", "Closing the fingerprint reader", "delay"].map(BusValue.string)

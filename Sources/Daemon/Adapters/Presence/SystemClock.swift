@@ -3,7 +3,8 @@ import WhorlCore
 import WhorlSystem
 
 package struct SystemClock: DaemonClock {
-  /// If the kernel does not say, every start of the daemon counts as a boot, which errs towards the password.
+  /// The boot's id. If the kernel gives none, a random one makes every start of the daemon count as a boot, so the
+  /// password is asked for more often rather than less.
   private let boot = Files.text("/proc/sys/kernel/random/boot_id")?.trimmed ?? randomBytes(16).hexadecimal
 
   package init() {}

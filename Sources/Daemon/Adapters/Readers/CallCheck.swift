@@ -2,7 +2,7 @@ import WhorlCore
 import WhorlReaderProtocol
 import WhorlWire
 
-/// Holds what whorl-reader says about one call against what that call asked for. It does no I/O.
+/// Checks whorl-reader's replies about one call against what that call asked for. It does no I/O.
 ///
 /// A driver that has been taken over can still claim a match while a scan is running, since only the driver sees the
 /// finger. It cannot name a print that the scan was not given, match outside a scan, or follow a miss with a match.

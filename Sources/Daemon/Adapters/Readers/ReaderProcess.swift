@@ -4,11 +4,12 @@ import WhorlReaderProtocol
 import WhorlSystem
 import WhorlWire
 
-/// One whorl-reader process: the calls that it is running, and the watch on it. If it crashes, hangs or breaks the
+/// One whorl-reader process: the calls that it is running, and its watchdog. If it crashes, hangs or breaks the
 /// protocol, it is killed, and each of its calls ends with `ReaderError.restarted`.
 @Daemon final class ReaderProcess {
   private static let mostReaders = 32
-  /// A helper that systemd has started cannot be killed before its first message, but it holds no reader then either.
+  /// How long the helper may take to send its first message. One that systemd has started cannot be killed before then,
+  /// since its pid is unknown, but it holds no reader yet either.
   private static let secondsToStart = 10
 
   private struct RunningCall {

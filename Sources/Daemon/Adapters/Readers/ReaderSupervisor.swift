@@ -9,10 +9,11 @@ import WhorlWire
 /// Every kind of fresh start is a new process: after a crash, a hang, a failed open, or a failed probe, which libfprint
 /// never repeats by itself.
 @Daemon package final class ReaderSupervisor {
-  /// The waits before each further try at a start that went wrong. A start resets every reader, and a reader with the wrong
-  /// firmware fails for ever. So after the last try, about a minute on, only a request for a reader brings another.
+  /// The waits before each retry of a failed start. The list is finite because a start resets every reader, and a
+  /// reader with the wrong firmware fails for ever. After the last retry, about a minute on, only `retrySoon` starts
+  /// another.
   private static let retryDelays: [Duration] = [0, 0, 1, 2, 2, 4, 4, 8, 8, 16, 16].map { .seconds($0) }
-  /// A process that has run for this long has had a good start, whatever ends it.
+  /// A process that has run for this long counts as a successful start, and resets `retries`, however it ends.
   private static let goodRun = Duration.seconds(10)
   /// After so many starts in a row that ended before their search did, the readers are reported as missing.
   private static let mostFailedSearches = 3
@@ -123,7 +124,8 @@ import WhorlWire
   }
 
   private func planNextStart() {
-    // A call that is waiting for its reader must get it, or hear that it is missing, within a moment.
+    // Restart at once after the first failed searches, so that a call which is waiting for its reader soon gets it, or
+    // hears that it is missing.
     let delay = failedSearches > 0 && failedSearches < Self.mostFailedSearches ? .zero : nextRetryDelay()
     state = .waiting(delay.map { Loop.Timer(after: $0) { [weak self] in self?.startNow() } })
     if failedSearches >= Self.mostFailedSearches { publish([]) }

@@ -46,7 +46,7 @@ import WhorlWire
     switch touch {
     case .finger(let print):
       guard let name = PrintGuard.virtualName(of: print) else { throw Refusal(.printsForOtherReader) }
-      // The driver's storage does not outlive the daemon.
+      // Insert the print each time, because the virtual driver's storage does not outlive its process.
       commands.post("INSERT \(name)")
       commands.post("SCAN \(name)")
     case .newFinger(let name): commands.post("SCAN \(name)")

@@ -3,8 +3,8 @@ import WhorlReaderProtocol
 /// Decides, once a second, whether whorl-reader has hung. It does no I/O.
 ///
 /// There are two ways to hang. A driver can block libfprint's loop, and then pings go unanswered. Or the loop runs, and
-/// a call never ends. Only seconds with an answered ping count against a call, because matching an image blocks the loop
-/// for seconds, and a cancel that arrives meanwhile has not been seen yet.
+/// a call never ends. Only seconds with an answered ping count against a call, because matching an image blocks the
+/// loop for seconds, and a cancel that arrives meanwhile has not been seen yet.
 package struct Watchdog {
   package enum Action: Equatable {
     case cancel(call: Int)
@@ -19,7 +19,8 @@ package struct Watchdog {
 
   private struct Watched {
     let longestSilence: Int
-    /// Until the call is cancelled, or once it has been, until the helper is ended. Nil while it may wait for a finger.
+    /// The seconds until the call is cancelled or, once it has been, until the helper is killed. Nil while it may wait
+    /// for a finger.
     var secondsLeft: Int?
     var isCancelled = false
   }

@@ -28,7 +28,7 @@ import WhorlWire
     try await writer.run { () throws(FileError) in try Files.write(lockout.bytes, to: path) }
   }
 
-  /// No user's name begins with a dot.
+  /// Writes a record under the name `.probe`. That cannot be a user's, because no user name begins with a dot.
   package func proveWritable() async throws(Refusal) { try await save(Lockout(), of: ".probe") }
 
   package func usualFinger(of user: String) -> Finger? {

@@ -12,7 +12,8 @@ package struct PrintFiles: Sendable {
   private let inspect: @Sendable ([UInt8]) throws(Refusal) -> Print
   private let digest: @Sendable ([UInt8]) -> String
   private let writer: BackgroundQueue
-  /// Anybody can ask for their token. Each user has one place in the queue, so that nobody's miss waits behind a flood.
+  /// Lets each user have only one token request in `writer`'s queue. Anybody can ask for their token, and a flood must
+  /// not delay the writing of a miss.
   private let tokenReaders: Limiter
 
   @Daemon package init(
@@ -27,7 +28,8 @@ package struct PrintFiles: Sendable {
     self.digest = digest
   }
 
-  /// Call at the start, so that undoing a change that was made in the daemon's absence does not bring a token back.
+  /// Call at the start. It renews the tokens of users whose prints changed while the daemon was not running, so that
+  /// undoing such a change later does not bring the old token back.
   package func noteChangesMadeOutside() {
     for user in (try? Files.list(state + "/enrolment")) ?? [] { _ = try? token(of: user) }
   }
@@ -70,7 +72,7 @@ package struct PrintFiles: Sendable {
 
   private func renewToken(of user: String) {
     guard Files.exists(tokenPath(user)), (try? token(of: user)) == nil else { return }
-    // Removing works on a full disk, and ends the old token just as well.
+    // The new token could not be written, so remove the file. That works on a full disk, and also ends the old token.
     try? Files.remove(tokenPath(user))
   }
 
@@ -116,7 +118,7 @@ extension PrintFiles: PrintStore {
   }
 
   package func save(_ print: Print, as finger: Finger, of user: String) async throws(Refusal) {
-    // The id comes from the reader's firmware, and becomes two folders.
+    // Check the reader's id before it is used as two folder names, because it comes from the reader's firmware.
     let folders = print.readerID.split(separator: "/", omittingEmptySubsequences: false)
     guard folders.count == 2, folders.allSatisfy({ !$0.isEmpty && $0.utf8.first != UInt8(ascii: ".") }) else {
       throw Refusal(.unsupported, tr("a reader with the id “%1”", print.readerID))
