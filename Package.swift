@@ -143,6 +143,9 @@ let testing: [Target] = [
     swiftSettings: settings),
   program("whorl-test-floor", at: "Tests/Tools/Floor", ["WhorlSystem", "WhorlCFprint"]),
   .executableTarget(name: "whorl-picture", dependencies: ["Rig"], path: "Tests/Tools/Picture", swiftSettings: settings),
+  .executableTarget(
+    name: "whorl-audit-surface", dependencies: ["WhorlSystem"], path: "Tests/Tools/AuditSurface",
+    swiftSettings: settings),
   program("whorl-test-host", at: "Tests/Tools/Host", ["WhorlClient", "PAMApplication"]),
   .executableTarget(
     name: "whorl-test-reader", dependencies: ["WhorlReaders", "WhorlPresence"], path: "Tests/Tools/Reader",

@@ -13,7 +13,7 @@ TEST_VARIABLES = WHORL_TEST_STAGE=$(STAGE) WHORL_TEST_LATEST_RELEASE=$(LATEST_RE
 run-tests = $(AS_ROOT) env $(TEST_VARIABLES) $(1)/WhorlPackageTests.xctest --testing-library swift-testing --filter $(2)
 
 .PHONY: test test-build test-tools test-libpam test-newer-libpam test-address test-package test-desktops test-laptop test-browser \
-	latest-release stress fuzz bench bench-laptop picture stage lint format
+	latest-release stress fuzz bench bench-laptop audit-surface picture stage lint format
 
 # The system tests and those on libpam block their threads, which would starve the others, so each kind has a run of its own. They spend most of
 # their time waiting, so their two halves run side by side.
@@ -119,12 +119,16 @@ bench: all test-tools latest-release ## Compare speed and memory with fprintd an
 	@$(MAKE) --no-print-directory stage TOOLS=$(BUILD)
 	$(AS_ROOT) env $(TEST_VARIABLES) $(BUILD)/whorl-bench $(ONLY)
 
-bench-laptop: deb ## Compare speed on the emulated laptop, with a real sensor's delays
+bench-laptop: deb latest-release ## Compare speed on the emulated laptop, with a real sensor's delays
 	@packaging/need-packages $(LAPTOP_PACKAGES) swtpm
 	for product in whorl-test-host whorl-test-floor whorl-bench; do $(BUILD_RELEASE) --product $$product || exit; done
 	$(AS_ROOT) install -d -m 700 $(SYSTEMS)
 	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/laptop
-	$(AS_ROOT) env WHORL_TEST_LAPTOP=$(SYSTEMS)/laptop $(PACKAGE) $(BUILD)/whorl-bench laptop
+	$(AS_ROOT) env $(TEST_VARIABLES) WHORL_TEST_LAPTOP=$(SYSTEMS)/laptop $(PACKAGE) $(BUILD)/whorl-bench laptop
+
+audit-surface: all ## Print the lines, libraries and privileges of each process
+	@$(BUILD_DEBUG) --product whorl-audit-surface >&2
+	@$(DEBUG)/whorl-audit-surface $(BUILD)
 
 picture: test-build ## Record the README's animation from a real run of sudo
 	$(AS_ROOT) env $(TEST_VARIABLES) $(DEBUG)/whorl-picture >.build/sudo.svg

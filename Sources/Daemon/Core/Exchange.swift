@@ -160,12 +160,12 @@ import WhorlWire
     all.filter { $0.caller.user == exchange.caller.user && $0.caller.uid == exchange.caller.uid }
   }
 
-  /// A program that is waiting for a touch, and has priority over a caller that `isUnplaced`. That is any program which
+  /// A program that is waiting for a touch, and has priority over a caller that `isUnknownHost`. That is any program which
   /// is not unplaced itself. If the caller has no display, it is also an unplaced program that has one.
-  func rightfulListener(againstCallerWithDisplay hasDisplay: Bool) -> Caller? {
+  func programWithPriority(againstCallerWithDisplay hasDisplay: Bool) -> Caller? {
     all.last { exchange in
       exchange.readerRequest?.isOnScreen == true
-        && (!exchange.caller.isUnplaced || (exchange.facts.location.hasDisplay && !hasDisplay))
+        && (!exchange.caller.isUnknownHost || (exchange.facts.location.hasDisplay && !hasDisplay))
     }?.caller
   }
 }

@@ -80,7 +80,7 @@ import WhorlWire
     plan.stackIgnoresCancel = stack.ignoresCancel
     // Do not resume the stack for a barred account: the resumed run would keep pam_faillock's refusal even after that
     // lock has ended.
-    plan.stackCanResume = stack.canResumeAtModule && facts.accountBar == nil
+    plan.stackCanResume = stack.canResumeAtModule && facts.accountRefusal == nil
     plan.onlyWalletWouldAsk = stack.onlyWalletAsksAfterMatch
   }
 

@@ -22,7 +22,7 @@ package enum NetworkSockets {
 
   /// Whether the process listens, or holds a connection that was accepted from a listener. A table too large to read
   /// counts as yes.
-  package static func areServed(by pid: Int32) -> Bool {
+  package static func isServer(_ pid: Int32) -> Bool {
     let inodes = tcpSockets(of: pid)
     guard !inodes.isEmpty else { return false }
     do {

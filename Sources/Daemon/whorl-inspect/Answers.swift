@@ -11,7 +11,7 @@ extension InspectionRequest {
     switch inspection {
     case .executable(let pid): answer.names = linkTarget("/proc/\(pid)/exe").map { [$0] } ?? []
     case .runsFileOfRoot(let pid, let path): answer.isYes = runsFileOfRoot(pid, at: path)
-    case .servesNetwork(let pids): answer.isYes = pids.contains(where: NetworkSockets.areServed)
+    case .servesNetwork(let pids): answer.isYes = pids.contains(where: NetworkSockets.isServer)
     case .namesDisplay(let pid):
       let variables = ((try? Files.read("/proc/\(pid)/environ")) ?? []).split(separator: 0)
       answer.isYes = variables.map { String(decoding: $0, as: UTF8.self) }.namesDisplay

@@ -6,9 +6,13 @@ import WhorlWire
 // whorl-inspect answers whorld's five questions about other processes, so that whorld needs no CAP_SYS_PTRACE. whorld
 // is at the other end of its standard input, and this process exits when whorld hangs up.
 
+/// A question can block for ever on one process. With this many unanswered, the helper exits and whorld starts another.
+private let mostOpenQuestions = 512
+
 private func serve() throws(Refusal) -> Never {
   let channel = Channel(Descriptor(owning: STDIN_FILENO), locksMemory: false)
   let slowAnswers = Mailbox<InspectionAnswer>()
+  var openQuestions = 0
   func send(_ answer: InspectionAnswer) { channel.send(answer, until: Deadline(in: 60_000)) }
   while true {
     while let request: InspectionRequest = try channel.receive() {
@@ -16,10 +20,15 @@ private func serve() throws(Refusal) -> Never {
         send(request.answer())
       } else {
         // Answer on a thread of its own, because this inspection may block, and must not hold up another user's.
+        openQuestions += 1
+        if openQuestions > mostOpenQuestions { _exit(1) }
         startThread { slowAnswers.post(request.answer()) }
       }
     }
-    while let answer = slowAnswers.take() { send(answer) }
+    while let answer = slowAnswers.take() {
+      openQuestions -= 1
+      send(answer)
+    }
     _ = waitForInput(on: [STDIN_FILENO, slowAnswers.descriptor], until: nil)
   }
 }

@@ -81,8 +81,7 @@ extension Device {
   }
 
   private func listStorage(_ call: RunningCall) {
-    // realtek reports an empty list as a full sensor.
-    let meansEmpty = { (refusal: Refusal) in refusal.cause == .sensorFull }
+    let meansEmpty = { [quirks] (refusal: Refusal) in quirks.listsNothingAsFull && refusal.cause == .sensorFull }
     run(call, tolerating: meansEmpty) {
       fp_device_list_prints(pointer, call.cancellable, callBoxedCompletion, $0)
     } finish: { [pointer] in

@@ -10,6 +10,8 @@ struct DriverQuirks: Sendable {
   var verifiesSinglePrint = false
   /// Deleting a print also deletes any other with the same user and finger, such as the one that replaces it.
   var deletesByLabel = false
+  /// Listing an empty sensor fails with the error for a full one.
+  var listsNothingAsFull = false
   /// The error for deleting a print that is not there. Other drivers report success.
   var missingPrintMessage: String?
   /// Protocol errors that mean something else.
@@ -25,6 +27,7 @@ struct DriverQuirks: Sendable {
       causes = ["no uid slot!!": .sensorFull]
     case "realtek":
       scanLimits.survivesCancel = false
+      listsNothingAsFull = true
       missingPrintMessage = "Get template position failed!"
       causes = ["No free template was found!": .sensorFull, "Current fingerprint is duplicate!": .duplicateFinger]
     case "fpcmoc": scanLimits.survivesCancel = false

@@ -41,7 +41,8 @@ final class RunningCall {
     report(.listening)
   }
 
-  func deliver(_ print: OpaquePointer?) { if let bytes = PrintBytes(print) { send(.print(call: number, bytes)) } }
+  /// A print that libfprint cannot serialise is sent as no bytes, so that whorld knows that one is missing.
+  func deliver(_ print: OpaquePointer?) { send(.print(call: number, PrintBytes(print) ?? PrintBytes([UInt8]()))) }
 
   func end(_ ending: CallEnding) {
     hasEnded = true

@@ -22,8 +22,11 @@ package struct BusError: Error, Sendable {
   }
 
   /// True if the service never answered, and false if it answered with an error.
-  package var meansNoAnswer: Bool { name.isEmpty || name.hasSuffix(".LimitsExceeded") || name.hasSuffix(".NoReply") }
-  package var meansNoSuchService: Bool { name.hasSuffix(".ServiceUnknown") || name.hasSuffix(".NameHasNoOwner") }
+  package var meansNoAnswer: Bool { name.isEmpty || isOne(of: "LimitsExceeded", "NoReply") }
+  package var meansNoSuchService: Bool { isOne(of: "ServiceUnknown", "NameHasNoOwner") }
+
+  /// Compares only the last part of the error's name.
+  package func isOne(of names: String...) -> Bool { names.contains { name.hasSuffix("." + $0) } }
 }
 
 /// One interface of one object of one service.

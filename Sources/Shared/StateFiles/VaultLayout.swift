@@ -124,6 +124,8 @@ package struct VaultLayout: Sendable {
   package func eraseMachineKeyIfUnneeded() throws(FileError) {
     guard machineKeys.contains(where: Files.exists) else { return }
     let names = try allNames()
+    // `unmigrated` takes a folder that cannot be listed for an empty one, so make sure that each can be.
+    for name in names { _ = try Files.list(users + "/" + name) }
     for name in names where !unmigrated(of: name).isEmpty { return }
     for name in try Files.list(keptPasswords) {
       if try Files.read(keptPasswords + "/" + name).map(Self.isUnderMachineKey) == true { return }

@@ -28,6 +28,8 @@ package struct GoodixSensor {
 
   /// How many of the coming opens get a damaged answer.
   package var opensToFail = 0
+  /// How many of the coming opens get no answer.
+  package var opensToIgnore = 0
   /// How many seconds the sensor takes over a command, by the command's first two bytes.
   package var delays: [[UInt8]: Double] = [:]
   package var finger: String? { didSet { answerWaitingCommand() } }
@@ -91,6 +93,7 @@ package struct GoodixSensor {
 
   private mutating func reportVersion() {
     opens += 1
+    guard opensToIgnore == 0 else { return opensToIgnore -= 1 }
     guard opensToFail == 0 else {
       opensToFail -= 1
       return outbox.append(Self.packet(.version, variant: 0, [Self.success]).dropLast(4) + [0, 0, 0, 0])

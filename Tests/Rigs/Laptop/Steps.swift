@@ -20,10 +20,10 @@ extension EmulatedLaptop {
   package func install() throws { try must("dpkg -i /root/whorl.deb", within: 300) }
 
   /// Touches until the sensor has stored the finger.
-  package func giveEnrolmentTouches() throws {
+  package func giveEnrolmentTouches(with finger: String = "alice") throws {
     try wait(for: "the enrolment's end", within: 180) {
-      if reader.sensor.listeningSince != nil { try touch("alice") }
-      return reader.sensor.storedFingers.contains("alice")
+      if reader.sensor.listeningSince != nil { try touch(finger) }
+      return reader.sensor.storedFingers.contains(finger)
     }
   }
 

@@ -34,6 +34,8 @@ package final class MockLogind: Sendable {
     package var overloads = 0
     /// The state of every user's home, as systemd-homed reports it after `playHomed`.
     package var home = "active"
+    /// A method of logind's or homed's that fails with an error which says nothing about its argument.
+    package var failingMethod = ""
     fileprivate var inhibitors: [Descriptor] = []
   }
 
@@ -83,6 +85,8 @@ package final class MockLogind: Sendable {
 
   @Daemon private static func answer(_ call: BusCall, _ state: State) {
     switch call.message.member {
+    case state.failingMethod: call.fail(BusError("org.freedesktop.DBus.Error.NoMemory", "no memory"))
+    case "GetHomeByName": call.reply([.uint32(4001), .string(state.home)])
     case "ListSessions" where state.overloads > 0:
       state.overloads -= 1
       call.fail(BusError("org.freedesktop.DBus.Error.LimitsExceeded", "too many"))
@@ -125,7 +129,7 @@ package final class MockLogind: Sendable {
         "<method name='GetHomeByName'><arg type='s'/><arg type='u' direction='out'/><arg type='s' direction='out'/></method>"
       bus.export("<interface name='org.freedesktop.home1.Manager'>\(method)</interface>", at: "/org/freedesktop/home1")
       { [state] in
-        $0.reply([.uint32(4001), .string(state.home)])
+        Self.answer($0, state)
       }
       _ = try await bus.own("org.freedesktop.home1")
     }

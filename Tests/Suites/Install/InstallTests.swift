@@ -117,7 +117,9 @@ struct InstallTests {
     }
 
     #expect(try system.must("dpkg --purge whorl", within: 60).contains("sudo rm -r /var/lib/whorl"))
-    #expect(try snapshot() == before && system.run("test -e /run/whorl/socket").status != 0)
+    #expect(
+      try snapshot() == before
+        && system.run("find /run/whorl -type s | grep . || pidof whorl-reader whorl-inspect").status != 0)
     #expect(try system.must("ls /var/lib/whorl").words == ["accounts", "enrolment", "vault"])
     shell.type("sudo id\n")
     try shell.expect("password for alice").type("alice-secret\n")
@@ -159,8 +161,10 @@ struct InstallTests {
   }
 
   private func checkUnit() throws {
-    try system.must("systemd-analyze security --threshold=25 whorld.service")
-    printOutput(try system.must("systemd-analyze security whorld.service | tail -n 1").trimmed)
+    for (unit, mostExposure) in [("whorld", 15), ("whorl-reader@test", 15), ("whorl-inspect@test", 15)] {
+      let verdict = try system.must("systemd-analyze security --threshold=\(mostExposure) \(unit).service")
+      printOutput(verdict.trimmed.lines.last ?? "")
+    }
     try system.must("grep -E 'Max core file size +0 +0' /proc/$(pidof whorld)/limits")
     #expect(try system.must("stat -c %a /run/whorl/passcode") == "600\n")
     try system.must("echo max-misses = 7 >/etc/whorl.conf; systemctl reload whorld")

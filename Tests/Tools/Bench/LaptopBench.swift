@@ -4,10 +4,10 @@ import Rig
 import WhorlSystem
 import WhorlWire
 
-/// `make bench-laptop`: measures the floor (bare libfprint), Debian's fprintd and Whorl in turns, on one emulated
-/// laptop and with one print.
+/// `make bench-laptop`: measures the floor (bare libfprint), Debian's fprintd, the latest release and Whorl in turns,
+/// on one emulated laptop and with one print.
 struct LaptopBench {
-  private enum Contender: CaseIterable { case floor, fprintd, whorl }
+  private enum Contender: CaseIterable { case floor, fprintd, latestRelease, whorl }
 
   private enum Wait: String, CaseIterable {
     case closed = "Request to listening, the reader closed"
@@ -26,8 +26,10 @@ struct LaptopBench {
 
   init() throws {
     let tools = executablePath.parentFolder
-    laptop = try EmulatedLaptop(packages: ["floor": tools + "/whorl-test-floor", "host": tools + "/whorl-test-host"])
-    try laptop.install()
+    laptop = try EmulatedLaptop(packages: [
+      "floor": tools + "/whorl-test-floor", "host": tools + "/whorl-test-host",
+      "released.deb": (Sandbox.latestRelease ?? "") + "/whorl.deb",
+    ])
     try laptop.must(
       "modprobe usbmon; echo 'auth required pam_fprintd.so' >/etc/pam.d/gdm-fingerprint; systemd-run -q fprintd-enroll alice"
     )
@@ -41,7 +43,11 @@ struct LaptopBench {
     defer { printTable() }
     for contender in Contender.allCases {
       printError("Measuring \(contender)…")
-      try laptop.must(contender == .whorl ? "whorl enable --yes" : "systemctl stop fprintd", within: 300)
+      switch contender {
+      case .floor, .fprintd: try laptop.must("systemctl stop fprintd")
+      case .latestRelease: try laptop.must("dpkg -i /root/released.deb && whorl enable --yes", within: 300)
+      case .whorl: try laptop.install()
+      }
       for _ in 0..<5 { try measureRequests(of: contender) }
       for _ in 0..<3 { try measureWaking(of: contender) }
     }
@@ -49,7 +55,7 @@ struct LaptopBench {
 
   private func printTable() {
     printOutput(
-      "\n| Median milliseconds (USB transfers) | Floor | fprintd | Whorl | ÷ floor | ÷ fprintd |\n|---|---|---|---|---|---|"
+      "\n| Median milliseconds (USB transfers) | Floor | fprintd | Whorl 0.2 | Whorl | ÷ floor | ÷ fprintd | ÷ 0.2 |\n|---|---|---|---|---|---|---|---|"
     )
     for wait in Wait.allCases {
       let medians = Contender.allCases.map {
@@ -57,7 +63,7 @@ struct LaptopBench {
       }
       let cells = medians.map { $0.map { "\(format($0.milliseconds)) (\($0.transfers))" } ?? "" }
       let ratios = medians.dropLast().map {
-        $0.map { format((medians[2]?.milliseconds ?? .nan) / $0.milliseconds) } ?? ""
+        $0.map { format((medians[3]?.milliseconds ?? .nan) / $0.milliseconds) } ?? ""
       }
       printOutput("| " + ([wait.rawValue] + cells + ratios).joined(separator: " | ") + " |")
     }
@@ -96,7 +102,7 @@ struct LaptopBench {
       // upon waking.
       try startTracing("\(untilAwake); setsid -w /root/host requests alice 1")
       try laptop.must("fprintd-list alice; sleep 3")
-    case .whorl:
+    case .latestRelease, .whorl:
       try startTracing("setsid -w /root/host requests alice 1")
       try laptop.reader.waitUntilListening()
     }

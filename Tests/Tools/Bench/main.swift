@@ -79,6 +79,9 @@ func compareWithFprintd() throws {
   let before = try usage()
   sleep(10)
   let after = try usage()
+  let helpers = try ["whorl-reader", "whorl-inspect"].map { name in
+    "\(name) \(try contenders.last?.sandbox.usage(of: name).memory ?? 0) KB"
+  }
   let isOpen = contenders.contains { $0.reader.isOpen }
 
   let starts = try inTurns(contenders, count: rounds / 4) { contender in
@@ -89,6 +92,7 @@ func compareWithFprintd() throws {
   let idle = zip(before, after).map { "\($1.memory) KB and \($1.wakeUps - $0.wakeUps) wake-ups" }
   printOutput(
     "\nIdle for 10 s, in that order: \(idle.joined(separator: "; ")). The readers are \(isOpen ? "open" : "closed").")
+  printOutput("Beside this build's whorld: \(helpers.joined(separator: "; ")).")
 }
 
 /// Returns three contenders: this build with one of something, and the latest release and this build with many.

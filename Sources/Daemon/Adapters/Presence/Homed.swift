@@ -24,8 +24,8 @@ import WhorlSystem
     do {
       return try await bus.call(Self.manager, "GetHomeByName", [.string(user)], timeout: limit)[1].text != "active"
     } catch {
-      // An error from homed means that the user is not one of its own. With no answer, the home may be closed.
-      return error.meansNoAnswer
+      // These errors mean that the user is not one of homed's. After any other, the home may be closed.
+      return !error.isOne(of: "NoSuchHome", "InvalidArgs") && !error.meansNoSuchService
     }
   }
 }

@@ -107,7 +107,8 @@ import WhorlWire
     do {
       return try await bus.call(Self.manager, "GetSessionByPID", [.uint32(UInt32(pid))], timeout: Self.patience)[0].text
     } catch {
-      if error.meansNoAnswer || error.meansNoSuchService { throw error }
+      // Any other error leaves it open whether the process is in a remote session.
+      guard error.isOne(of: "NoSessionForPID", "UnixProcessIdUnknown") else { throw error }
       return nil
     }
   }
@@ -217,7 +218,10 @@ import WhorlWire
       let object = BusObject(Self.manager.service, path, "org.freedesktop.login1.Session")
       let properties: BusValue
       do { properties = try await bus.call(object.properties, "GetAll", [.string(object.interface)])[0] } catch {
-        if error.meansNoAnswer { throw error }
+        // These errors mean that the session has ended since it was listed.
+        guard error.isOne(of: "UnknownObject", "UnknownInterface", "UnknownMethod", "NoSuchSession") else {
+          throw error
+        }
         continue
       }
       var session = Session(id: path, uid: uid)

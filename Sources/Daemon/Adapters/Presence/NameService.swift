@@ -145,8 +145,8 @@ private func hasPassword(_ user: passwd, isLocal: Bool) -> Bool {
   {
     return usable
   }
-  // There is no shadow entry. If the daemon is root and cannot read /etc/shadow, assume no password, which refuses the
-  // finger. A daemon that is not root can never read that file, and guards only its own account, so it assumes a
-  // password.
+  // No shadow entry could be read. A daemon that is not root can never read one, and guards only its own account, so it
+  // assumes a password. Root assumes none if there should have been an entry, which refuses the finger.
+  if geteuid() == 0, isLocal, strcmp(user.pw_passwd, "x") == 0 { return false }
   return !(geteuid() == 0 && Files.exists("/etc/shadow") && access("/etc/shadow", R_OK) != 0)
 }

@@ -23,6 +23,7 @@ package struct CallCheck {
   private let readerID: String
   private var hasResult = false
   private var receivedBytes = 0
+  private var hasUnusablePrint = false
   /// The print that an enrolment has made, or those that a listing has found.
   package private(set) var prints: [Print] = []
 
@@ -50,7 +51,8 @@ package struct CallCheck {
     }
   }
 
-  /// A print that is damaged, or that claims to be another reader's, is passed over.
+  /// A print that is damaged, or that claims to be another reader's, makes the call fail at its end. If it were passed
+  /// over in a listing, the file of a print that the sensor still holds would be removed as lost.
   package mutating func accept(_ print: PrintBytes) throws(Violation) {
     receivedBytes += print.bytes.count
     switch call {
@@ -58,11 +60,13 @@ package struct CallCheck {
     case .listStorage where receivedBytes <= Self.mostListedBytes: break
     default: throw Violation()
     }
-    if let print = checked(print) { prints.append(print) }
+    if let print = checked(print) { prints.append(print) } else { hasUnusablePrint = true }
   }
 
   package func accept(_ ending: CallEnding) throws(Violation) -> Result<[Print], ReaderError> {
     switch ending {
+    case .done where hasUnusablePrint:
+      return .failure(.failed(Refusal(.readerProtocol, tr("it sent an unusable print"))))
     case .done: return .success(prints)
     case .cancelled: return .failure(.cancelled)
     case .failed(let refusal):

@@ -16,7 +16,7 @@ import WhorlWire
   /// A process that has run for this long counts as a successful start, and resets `retries`, however it ends.
   private static let goodRun = Duration.seconds(10)
   /// After so many starts in a row that ended before their search did, the readers are reported as missing.
-  private static let mostFailedSearches = 3
+  private static let mostStartsWithoutSearch = 3
 
   private enum State {
     /// The last process is gone. Nil if no further start is planned.
@@ -40,7 +40,7 @@ import WhorlWire
   private var state = State.waiting(nil)
   private var previous: ReaderProcess?
   private var retries = 0
-  private var failedSearches = 0
+  private var startsWithoutSearch = 0
   private var hasFailedProbe = false
   private var wasRetryingProbe = false
   private var probeRetry: Loop.Timer?
@@ -95,7 +95,7 @@ import WhorlWire
     wasRetryingProbe = hasFailedProbe
     hasFailedProbe = false
     probeRetry = nil
-    failedSearches += 1
+    startsWithoutSearch += 1
     do {
       let process = try ReaderProcess(route)
       state = .running(process, since: clock.timeAwake)
@@ -126,9 +126,9 @@ import WhorlWire
   private func planNextStart() {
     // Restart at once after the first failed searches, so that a call which is waiting for its reader soon gets it, or
     // hears that it is missing.
-    let delay = failedSearches > 0 && failedSearches < Self.mostFailedSearches ? .zero : nextRetryDelay()
+    let delay = startsWithoutSearch > 0 && startsWithoutSearch < Self.mostStartsWithoutSearch ? .zero : nextRetryDelay()
     state = .waiting(delay.map { Loop.Timer(after: $0) { [weak self] in self?.startNow() } })
-    if failedSearches >= Self.mostFailedSearches { publish([]) }
+    if startsWithoutSearch >= Self.mostStartsWithoutSearch { publish([]) }
   }
 
   private func nextRetryDelay() -> Duration? {
@@ -152,8 +152,8 @@ import WhorlWire
   /// A reader that an earlier process had found keeps its object, and so its claims, its heat and its last finger.
   private func adopt(_ found: [FoundReader], foundBy process: ReaderProcess) {
     // A search that has gone well after failed probes ends that run of retries.
-    if failedSearches > 0, wasRetryingProbe, !hasFailedProbe { retries = 0 }
-    failedSearches = 0
+    if startsWithoutSearch > 0, wasRetryingProbe, !hasFailedProbe { retries = 0 }
+    startsWithoutSearch = 0
     var known = readers
     let current = found.map { found in
       let place = RemoteReader.Place(process: process, found: found)

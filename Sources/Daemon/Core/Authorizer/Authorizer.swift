@@ -33,7 +33,7 @@ package struct Grant: ~Copyable {
     try await facts.lookUp()
     if facts.lacksOnlyOpenVault {
       try await vault.open(for: exchange)
-      try await facts.lookUpAnew()
+      try await facts.restartLookUp()
     }
     // For the PAM module, `Preflight.plan` has checked the reader already.
     if exchange.request.prompt != .pamModule { facts.checkReader() }
@@ -51,7 +51,7 @@ package struct Grant: ~Copyable {
     }
     if requirement.needsProof {
       // The wait may have been long. The account may be locked by now, or the proofs revoked.
-      try await facts.lookUpAgain()
+      try await facts.recheck()
       requirement = try facts.requirement()
     }
     try exchange.throwIfCancelled()

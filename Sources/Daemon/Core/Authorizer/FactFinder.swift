@@ -81,12 +81,13 @@ import WhorlWire
     facts.seat = sources.seat.state
     facts.showingConsole = sources.seat.showingConsole
     facts.user = sources.users.state(of: caller)
-    facts.polkitIsAskingAboutFingers = sources.polkitQuestions.concern(caller)
+    facts.polkitIsAskingAboutFingers = sources.polkitQuestions.mayBeAnswered(by: caller)
     facts.configuredObstacle =
       stacks?.wouldReplaceRequiredPassword == true
       ? Refusal(.passwordRequired) : facts.settings.obstacle(toServices: stacks?.services ?? [caller.service])
     facts.accountObjection = standing?.objection
-    facts.rightfulListener = sources.exchanges.rightfulListener(againstCallerWithDisplay: location.hasDisplay)?.program
+    facts.programWithPriority =
+      sources.exchanges.programWithPriority(againstCallerWithDisplay: location.hasDisplay)?.program
     readFingersIfChanged()
   }
 
@@ -149,13 +150,13 @@ import WhorlWire
   }
 
   /// Starts over, once the vault has been opened.
-  func lookUpAnew() async throws(Refusal) {
+  func restartLookUp() async throws(Refusal) {
     lookUp = .notStarted
     try await lookUp()
   }
 
   /// Looks up what can have changed while the user was proving something.
-  func lookUpAgain() async throws(Refusal) {
+  func recheck() async throws(Refusal) {
     let hadRecord = hasOwnerRecord
     try await lookUpAccount()
     // If the owner record has gone, userdel has set the user's data aside meanwhile, and the prints with it.
@@ -166,7 +167,7 @@ import WhorlWire
   /// Looks among the processes for a locker that has not told logind of its lock. Finding one counts as a screen lock,
   /// and ends stored proofs.
   func lookForLocker() async -> String? {
-    guard !facts.ignoresPresence, caller.kind.yieldsToLockScreen || caller.isUnplaced else { return nil }
+    guard !facts.ignoresPresence, caller.kind.yieldsToLockScreen || caller.isUnknownHost else { return nil }
     return await sources.lockers.locker(inFrontOf: caller, process: facts.process)
   }
 

@@ -67,7 +67,7 @@ import WhorlWire
     facts.standing?.startAsking()
     context.screenLocks.pausePromptsBehindPossibleLocker(in: exchange)
     var refusal = await request.run(self)
-    // A caller that `isUnplaced` may have been waiting for this scan to end.
+    // A caller that `isUnknownHost` may have been waiting for this scan to end.
     context.readers.reassess()
     if case .matched = state { refusal = await obstacleToMatch() }
     context.watchers.scanEnded(in: exchange, with: refusal)

@@ -20,7 +20,7 @@ import WhorlWire
   }
 
   /// Whether this caller could be polkit's PAM helper, answering an open question about changing fingers.
-  func concern(_ helper: Caller) -> Bool {
+  func mayBeAnswered(by helper: Caller) -> Bool {
     open.values.joined().contains { $0 == helper.uid || $0 == helper.invoker }
   }
 

@@ -106,7 +106,7 @@ package struct Caller: Sendable {
   /// True for a PAM host whose kind Whorl cannot tell. It may be a locker, or a server that checks a remote user's
   /// password. A process that names the service of sudo, su or polkit without running as root is one too, since the
   /// real programs run as root.
-  var isUnplaced: Bool { kind == .other || (peer.uid != 0 && (kind == .elevation || kind == .polkit)) }
+  var isUnknownHost: Bool { kind == .other || (peer.uid != 0 && (kind == .elevation || kind == .polkit)) }
 
   /// login, or a display manager's helper.
   var isLoginHost: Bool {

@@ -59,16 +59,16 @@ import WhorlWire
     // Trust a login host that names the reader's seat. LightDM can listen for VNC while it also runs that seat's
     // greeter.
     if caller.kind == .login, caller.isRoot, caller.locationHints.claimedSeat == SeatState.readerSeat { return false }
-    let isRealElevation = caller.kind == .elevation && !caller.isUnplaced
+    let isRealElevation = caller.kind == .elevation && !caller.isUnknownHost
     let related = isRealElevation ? ancestors.prefix(2) : ancestors.prefix { $0.group == own.group }
     // Leave systemd out, because a user's service manager holds the listening sockets of all its services.
     return await processes.servesNetwork(anyOf: related.filter { $0.pid == own.pid || $0.name != "systemd" }.map(\.pid))
   }
 
-  /// Whether the caller is a desktop program. It is always false unless the caller `isUnplaced`, since no other rule
+  /// Whether the caller is a desktop program. It is always false unless the caller `isUnknownHost`, since no other rule
   /// needs it.
   private func hasDisplay(_ caller: Caller, process: ProcessState?) async -> Bool {
-    guard caller.isUnplaced, let process, process.terminal != .pseudo else { return false }
+    guard caller.isUnknownHost, let process, process.terminal != .pseudo else { return false }
     return await processes.namesDisplay(inEnvironmentOf: process.pid)
   }
 

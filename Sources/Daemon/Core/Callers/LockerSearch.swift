@@ -11,10 +11,10 @@ import WhorlSystem
   /// any screen lock, the user's stored proofs end if there is one.
   func locker(inFrontOf caller: Caller, process: ProcessState?) async -> String? {
     let lockers = await processes.processes(named: HostKind.lockerPrograms)
-    // Report no locker if the caller is that locker, or its child. A locker that root has not installed `isUnplaced`,
+    // Report no locker if the caller is that locker, or its child. A locker that root has not installed `isUnknownHost`,
     // and would otherwise block its own scan.
     let isCaller = { (locker: NamedProcess) in locker.pid == process?.pid || locker.pid == process?.parent }
-    guard !caller.isUnplaced || !lockers.contains(where: isCaller),
+    guard !caller.isUnknownHost || !lockers.contains(where: isCaller),
       let locker = lockers.first(where: { $0.pid != process?.pid && covers($0, caller, process: process) })
     else { return nil }
     users.revoke { $0.uid == caller.uid && $0.outlastsRequest }

@@ -53,8 +53,8 @@ package struct Facts: Sendable {
   package var showingConsole: Int?
   /// Why no reader can serve this request now.
   package var readerObstacle: Refusal? = Refusal(.noReader)
-  /// The program that is waiting for a touch and has priority over this caller, if this caller `isUnplaced`.
-  package var rightfulListener: String?
+  /// The program that is waiting for a touch and has priority over this caller, if this caller `isUnknownHost`.
+  package var programWithPriority: String?
   /// A program that asked for a touch after this request did, and that may be a screen locker covering this request's
   /// prompt.
   package var possibleLocker: String?
@@ -86,7 +86,7 @@ package struct Facts: Sendable {
   /// refusing it would lock the user out. So there only the lock for misses (`missLock`) refuses it.
   var fingerRefusal: Refusal? {
     if passwordIsRequiredToo { return user.lockout.missLock(under: settings) }
-    return accountBar ?? passwordIsDue ?? fingerRestriction
+    return accountRefusal ?? passwordIsDue ?? fingerRestriction
   }
 
   /// Why the user has to type the password before a finger works again; nil if the password is not due.
@@ -99,7 +99,7 @@ package struct Facts: Sendable {
   }
 
   /// Why the system would refuse this account even with the right password, such as an expiry or pam_faillock.
-  var accountBar: Refusal? { account?.expiry(at: now) ?? accountObjection }
+  var accountRefusal: Refusal? { account?.expiry(at: now) ?? accountObjection }
 
   /// Why the finger is refused although the password would work: a setting, the PAM stack, or a closed encrypted home.
   var fingerRestriction: Refusal? { configuredObstacle ?? (location.homeIsClosed ? Refusal(.homeClosed) : nil) }

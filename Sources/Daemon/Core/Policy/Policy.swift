@@ -96,7 +96,7 @@ package struct Policy {
     guard facts.hasPassword else { return [] }
     let proven = facts.user.factors(provenIn: scopes, at: facts.now, within: limit)
     guard facts.fingerRefusal != nil else { return proven }
-    guard facts.passwordIsDue != nil || facts.accountBar != nil else { return proven.subtracting(.finger) }
+    guard facts.passwordIsDue != nil || facts.accountRefusal != nil else { return proven.subtracting(.finger) }
     // The password can fall due between requests, so then only one that was typed for this very request counts.
     return facts.user.factors(provenIn: [facts.requestScope], at: facts.now).intersection(.passcode)
   }

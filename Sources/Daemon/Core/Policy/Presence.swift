@@ -52,7 +52,7 @@ package struct CallerLocation: Sendable {
   /// The caller is a PAM host that accepts network connections, so the user that it authenticates may be remote.
   package var servesNetwork = false
   /// The caller is a desktop program: its environment names a display, and it is not on a pseudo-terminal. This is
-  /// looked up only for a caller that `isUnplaced`.
+  /// looked up only for a caller that `isUnknownHost`.
   var hasDisplay = false
   /// Under tmux or screen, whose server stays in whichever session happened to start it.
   package var isMultiplexed = false
@@ -126,7 +126,7 @@ struct Presence {
     if caller.kind.yieldsToLockScreen, let screenLock = facts.screenLock { return screenLock }
     if seat.isAsleep { return Refusal(.asleep) }
     if locationObstacle == .inactiveSession { return Refusal(.inactiveSession) }
-    let rival = caller.isUnplaced ? facts.rightfulListener ?? facts.runningLocker : facts.possibleLocker
+    let rival = caller.isUnknownHost ? facts.programWithPriority ?? facts.runningLocker : facts.possibleLocker
     return rival.map { Refusal(.displaced, $0) }
   }
 

@@ -48,7 +48,7 @@ extension Policy {
   // MARK: Requirements that also say why the reader cannot be used
 
   /// Requires no proof, and reports the obstacle that an authentication would meet. `whorl status` uses it.
-  package var lookAtScan: Requirement { Requirement(.nothing, readerObstacle: fingerObstacle) }
+  package var noProofWithReaderState: Requirement { Requirement(.nothing, readerObstacle: fingerObstacle) }
 
   package var claimOfReader: Requirement { Requirement(.nothing, readerObstacle: claimObstacle) }
 

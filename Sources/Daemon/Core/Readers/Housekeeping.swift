@@ -28,7 +28,7 @@ extension ReaderManager {
 /// wait for the lift.
 @Daemon enum LiftWatch {
   static func start(on reader: ReaderState, at manager: ReaderManager) {
-    guard reader.lastPress.heldIn != nil, reader.info.scanLimits.survivesCancel else { return }
+    guard reader.lastPress.scanToRepeat != nil, reader.info.scanLimits.survivesCancel else { return }
     let request = ReaderRequest(.liftWatch, by: executablePath, at: manager)
     let limit = request.end(after: manager.timing.linger, with: .timedOut)
     let job = JobOnOneReader(reader, at: manager) { () throws(ReaderError) in

@@ -16,7 +16,7 @@ struct LastPress {
   private var state = State.gone
 
   /// The scan to repeat, if the finger may still be on the reader.
-  var heldIn: Scan? { if case .mayBeHeld(let scan, _) = state { scan } else { nil } }
+  var scanToRepeat: Scan? { if case .mayBeHeld(let scan, _) = state { scan } else { nil } }
 
   /// How long a scan must stay quiet to show that the finger has gone; nil if that is known. A driver that does not
   /// announce a finger shows one only by its result, which takes longer.
@@ -39,8 +39,8 @@ struct LastPress {
   }
 
   /// Call before each scan. It forgets a finger that gave no result, since that needs no lift check.
-  mutating func beginScan() { if heldIn == nil { state = .gone } }
+  mutating func beginScan() { if scanToRepeat == nil { state = .gone } }
 
   /// Call when a scan has passed its `LiftCheck`.
-  mutating func noteClearReader() { if heldIn != nil { state = .gone } }
+  mutating func noteClearReader() { if scanToRepeat != nil { state = .gone } }
 }

@@ -74,13 +74,13 @@ import WhorlWire
       try await reader.scan(against: scan.prints, identifying: scan.identifying, events: events)
     }
     // Pause briefly, or a finger that rests on the reader would keep it scanning without a break.
-    if check.state != .passed, lastPress.heldIn != nil { await pause(for: .milliseconds(100)) }
+    if check.state != .passed, lastPress.scanToRepeat != nil { await pause(for: .milliseconds(100)) }
     return check.state != .sawFinger
   }
 
   /// Returns when the finger that gave the latest result has gone, or the request has lost the reader.
   package func waitForLift(in request: ReaderRequest) async throws(ReaderError) {
-    while let repeated = lastPress.heldIn, request.holds(self) {
+    while let repeated = lastPress.scanToRepeat, request.holds(self) {
       do {
         try await scan(repeated) { [self] event in if case .listening = event { interrupt() } }
       } catch .failed(let refusal) where !refusal.cause.isReaderTrouble {

@@ -27,12 +27,12 @@ import WhorlWire
     }
   }
 
-  /// Call before a scan joins the queue. If its caller is a desktop program that `isUnplaced`, this pauses the user's
+  /// Call before a scan joins the queue. If its caller is a desktop program that `isUnknownHost`, this pauses the user's
   /// waiting prompts, such as sudo's. The caller may be a locker that covers a forgotten sudo, or a server with a
   /// remote visitor. Whorl cannot tell which, so neither request gets a touch until the earlier prompt has ended.
   func pausePromptsBehindPossibleLocker(in exchange: Exchange) {
     let location = exchange.facts.location
-    guard exchange.caller.isUnplaced, location.hasDisplay, !location.servesNetwork else { return }
+    guard exchange.caller.isUnknownHost, location.hasDisplay, !location.servesNetwork else { return }
     for prompt in exchanges.ofSameUser(as: exchange) where prompt.caller.kind.yieldsToLockScreen {
       if prompt.readerRequest?.isOnScreen == true { prompt.facts.notePossibleLocker(exchange.caller.program) }
     }

@@ -28,7 +28,7 @@ import WhorlWire
   }
 
   func requirement(under policy: Policy) -> Requirement {
-    if case .report = operation { policy.lookAtScan } else { policy.noProof }
+    if case .report = operation { policy.noProofWithReaderState } else { policy.noProof }
   }
 
   func perform(_ grant: consuming Grant, in exchange: Exchange) async throws(Refusal) -> Reply {

@@ -79,9 +79,14 @@ struct Doctor {
     if processes.contains(where: { Files.text("/proc/\($0)/comm")?.trimmed == "fprintd" }) {
       add("fprintd-running", tr("fprintd is running, and can hold the reader."), "sudo whorl enable")
     }
-    guard isMissing != false else { return }
     let plugged = USBReader.plugged
-    for reader in plugged {
+    for reader in plugged where reader.isWithheld && reader.isSupported {
+      add(
+        "reader-not-permitted", tr("udev has not given the reader with the USB id %1 to whorl-reader.", reader.id),
+        "sudo udevadm trigger --subsystem-match=usb")
+    }
+    guard isMissing != false else { return }
+    for reader in plugged where !(reader.isWithheld && reader.isSupported) {
       if !reader.isSupported {
         add(
           "unsupported-reader", tr("libfprint does not support the reader with the USB id %1.", reader.id),

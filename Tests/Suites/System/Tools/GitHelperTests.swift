@@ -84,10 +84,15 @@ import Testing
     try useManualsExample(containing: "credential.helper whorl")
     for (user, offset) in [("bea", "+365d"), ("ann", "-365d")] {
       try laptop.restartDaemon(withDateMovedBy: offset)
+      try laptop.sandbox.openVault()
       let credential = "url=http://\(user)@localhost:8080\npassword=token\n\n"
-      try laptop.sandbox.must("git credential approve", as: "alice", input: credential)
+      let complaints = try laptop.sandbox.must("git credential approve", as: "alice", input: credential)
+      #expect(complaints == "")
     }
-    let fill = try laptop.terminal("printf 'url=http://localhost:8080\\n\\n' | git credential fill")
+    try laptop.restart()
+    try laptop.sandbox.must("whorl sim enrolled on --user alice")
+    let fill = try laptop.terminal("printf 'url=http://localhost:8080\\n\\n' | git credential fill").expect(
+      "git (process")
     try laptop.sandbox.must("whorl sim match")
     #expect(try fill.finish().output.contains("username=ann"))
   }

@@ -138,4 +138,9 @@ import WhorlSystem
     #expect(try refused.result() == "PAM_CONV_ERR" && refused.output.contains("to open your home folder"))
     #expect(try laptop.pam("greetd", as: "root", "--answer alice-secret").result() == "PAM_SUCCESS")
   }
+
+  @Test func `a local account whose shadow entry is gone gets no finger`() throws {
+    try sandbox.must("sed -i /^alice:/d /etc/shadow")
+    #expect(try laptop.obstacle() == "passcodeNotSet")
+  }
 }

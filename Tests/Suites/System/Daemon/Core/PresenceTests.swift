@@ -166,6 +166,13 @@ import Testing
     #expect(try sudo.becameRoot())
   }
 
+  @Test(arguments: [("GetSessionByPID", "presenceUnknown"), ("GetHomeByName", "homeClosed")])
+  func `an unexpected error from logind or homed does not pass for presence`(method: String, cause: String) throws {
+    try logind.playHomed()
+    try logind.change { $0.failingMethod = method }
+    #expect(try obstacle() == cause)
+  }
+
   @Test func `while an encrypted home is closed the password is due`() throws {
     try logind.playHomed()
     try logind.change { $0.home = "locked" }
