@@ -40,7 +40,7 @@ package struct ReaderInfo: Equatable, Sendable {
   /// True if the reader is out of reach while the lid is shut.
   package var isBuiltIn = true
 
-  package var driver: String { String(id.prefix { $0 != "/" }) }
+  package var driver: String { String(id.prefix { $0 != "/" }).printable() }
 
   package init(id: String, name: String) {
     self.id = id

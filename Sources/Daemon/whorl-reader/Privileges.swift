@@ -4,7 +4,7 @@ import WhorlWire
 
 /// Gives up root, in a process that whorld has started by itself. Under systemd, the unit starts it without root.
 enum Privileges {
-  /// udev lets this user's group open the fingerprint readers, and no other device.
+  /// udev lets this user's group open the fingerprint readers.
   private static let userName = "whorl-reader"
   /// The variables that name the sockets of libfprint's virtual readers.
   private static let virtualSocketVariables = [

@@ -9,11 +9,13 @@ final class RunningCall {
   /// The call's prints in the order given. An entry is nil if this libfprint cannot read that print.
   private(set) var prints: [OpaquePointer?] = []
   private let send: (ReaderReply) -> Void
+  private let waitsForFinger: Bool
   private var hasListened = false
   private var hasEnded = false
 
-  init(number: Int, send: @escaping (ReaderReply) -> Void) {
+  init(number: Int, waitsForFinger: Bool, send: @escaping (ReaderReply) -> Void) {
     self.number = number
+    self.waitsForFinger = waitsForFinger
     self.send = send
   }
 
@@ -33,7 +35,8 @@ final class RunningCall {
     return false
   }
 
-  func report(_ event: DriverEvent) { if !hasEnded { send(.event(call: number, event)) } }
+  /// synaptics reports a finger during any command, but whorld accepts events only from a call that waits for one.
+  func report(_ event: DriverEvent) { if waitsForFinger, !hasEnded { send(.event(call: number, event)) } }
 
   func reportListening() {
     guard !hasListened else { return }

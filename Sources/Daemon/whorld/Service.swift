@@ -34,13 +34,14 @@ import WhorlWire
     let prints = PrintFiles(
       root: options.prints, state: options.state, writer: writer, inspect: PrintGuard.inspect,
       digest: { sha256($0).hexadecimal })
+    let inspector = InspectorClient(options.inspectorRoute)
     let logind = Logind(on: bus)
     let simulator = options.simulates ? TouchSimulator(socket: options.simulatorSocket) : nil
     let tpm = TPMAccess(address: options.tpm)
     let vault = SealedVault(state: options.state, tpm: tpm)
     var adapters = Adapters(
       clock: clock, accounts: NameService(digest: { sha256($0).hexadecimal }),
-      processes: ProcFileSystem(inspector: InspectorClient(options.inspectorRoute)),
+      processes: ProcFileSystem(inspector: inspector),
       passcodes: PasscodeHelper(options.passcodeRoute), prints: prints,
       lockouts: LockoutFiles(state: options.state, writer: writer), owners: OwnerFiles(accountFiles, writer: writer),
       codes: vault.codes, log: manager.log)
@@ -61,6 +62,7 @@ import WhorlWire
       core.journal.note(.warning, problem, topic: "whorl-reader")
       core.journal.problems.add(problem)
     }
+    inspector.onProblem = { core.journal.note(.warning, $0, topic: "whorl-inspect") }
     readers.onChange = { found in
       simulator?.adopt(found)
       core.readers.setReaders(found)

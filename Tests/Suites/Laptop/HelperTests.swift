@@ -77,6 +77,7 @@ import Testing
   }
 
   @Test func `the reader process may open the reader and nothing else, and whorld may not open it`() throws {
+    try laptop.must("install -D -m 644 /dev/null /var/lib/fprint/fw/firmware; systemctl restart whorld")
     try laptop.sudoWithFinger()
     let status = try laptop.must("cat /proc/$(pidof whorl-reader)/status").lines.map(\.words)
     let uid = try laptop.must("id -u whorl-reader").trimmed
@@ -88,10 +89,12 @@ import Testing
     let writable = try laptop.run("\(inItsPlace) find /dev/bus/usb -type c -writable").output
     #expect(try writable == laptop.must("udevadm info -r -q name /sys/bus/usb/devices/1-1"))
     for path in [
-      "/var/lib/whorl", "/var/lib/fprint", "/home/alice", "/run/whorl/socket", "/run/dbus/system_bus_socket",
+      "/var/lib/whorl", "/var/lib/fprint/alice", "/home/alice", "/run/whorl/socket", "/run/dbus/system_bus_socket",
     ] {
       #expect(try laptop.run("test -e \(path) && ! \(inItsPlace) test -r \(path)").status == 0, "\(path)")
     }
+
+    try laptop.must("\(inItsPlace) cat /var/lib/fprint/fw/firmware")
 
     let daemon = try laptop.must("cd /proc/$(pidof whorld); cat status maps; ls -l fd")
     let killAndOverrideFileModes = "0000000000000022"
@@ -100,6 +103,29 @@ import Testing
 
     try laptop.must("chgrp root \(writable.trimmed)")
     #expect(try laptop.run("whorl doctor").output.contains("udev has not given the reader"))
+  }
+
+  @Test func `a stop closes the reader first, and no helper outlives whorld or misses a new reader`() throws {
+    try console.start("sudo id").expect(invitation)
+    try laptop.reader.waitUntilListening()
+    try laptop.must("systemctl stop whorld.socket whorld.service; sleep 3")
+    #expect(
+      try laptop.run("pidof whorld whorl-reader whorl-inspect || journalctl -u whorld | grep crashed").status != 0)
+    try console.type("alice-secret\n")
+    try console.expect("uid=0(root)")
+
+    try laptop.must("systemctl start whorld")
+    try laptop.sudoWithFinger()
+    let stopped = try signalReaderProcess("STOP")
+    try laptop.must(
+      "kill -KILL $(pidof whorld); while [ -e /proc/\(stopped) ]; do sleep 1; done; systemctl start whorld")
+    try laptop.sudoWithFinger()
+
+    laptop.reader.unplug()
+    try laptop.wait(for: "the reader going") { try !(laptop.status["reader"] is String) }
+    _ = try signalReaderProcess("STOP")
+    try laptop.reader.plugIn()
+    try laptop.wait(for: "the reader being found") { try laptop.status["reader"] is String }
   }
 
   @Test func `a finger opens sudo where /proc hides other users' processes`() throws {

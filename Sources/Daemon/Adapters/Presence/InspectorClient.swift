@@ -7,6 +7,9 @@ import WhorlWire
 @Daemon package final class InspectorClient {
   private static let patience = Duration.seconds(3)
 
+  /// Called with a sentence for the log.
+  package var onProblem: @Daemon (String) -> Void = { _ in }
+
   private let route: HelperRoute
   private var connection: HelperConnection<InspectionAnswer>?
   private var lastNumber: Int64 = 0
@@ -56,8 +59,14 @@ import WhorlWire
 
   private func liveConnection() -> HelperConnection<InspectionAnswer>? {
     if let connection, !connection.hasEnded { return connection }
-    connection = try? HelperConnection(route)
-    connection?.onEnd = { [changed] _ in changed.signal() }
+    do { connection = try HelperConnection(route) } catch {
+      onProblem("whorl-inspect could not be started: \(error.text)")
+      return nil
+    }
+    connection?.onEnd = { [unowned self] ending in
+      onProblem(ending == .stoppedAnswering ? "whorl-inspect has hung, and been ended" : "whorl-inspect has exited")
+      changed.signal()
+    }
     connection?.onMessage = { [unowned self] answer in
       // An answer that comes after its time limit is dropped.
       if open.keys.contains(answer.number) { open[answer.number] = answer }

@@ -41,7 +41,7 @@ package struct CallCheck {
     case (.fingerLifted, _): return .fingerLifted
     case (.fingerNeeded(let isNeeded), _): return .fingerNeeded(isNeeded)
     case (.hint(let hint), .enroll): return .hint(hint)
-    case (.stagePassed(let stages), .enroll): return .stagePassed(stages)
+    case (.stagePassed(let stages), .enroll) where (0...1000).contains(stages): return .stagePassed(stages)
     case (.hint(let hint), .scan): return try result(.hint(hint))
     case (.matched(let index), .scan(let given, _)) where given.indices.contains(index):
       return try result(.matched(index))

@@ -128,6 +128,7 @@ import WhorlWire
     watchdogTimer = nil
     let problem: Refusal? =
       switch ending {
+      case .hungUp where secondsLeftToStart != nil: Refusal(.readerError, tr("whorl-reader did not start"))
       case .hungUp: .driverCrashed
       case .sentNonsense: Refusal(.readerError, tr("its driver sent nonsense"))
       case .stoppedAnswering: .driverHung
@@ -138,6 +139,14 @@ import WhorlWire
   }
 
   // MARK: The watch
+
+  /// Ends the process if it turns out to be stopped or blocked, although it runs no call.
+  func checkIsAlive() {
+    guard !watchdog.isNeeded else { return }
+    watchdog.expectSignOfLife()
+    watchdogPing = ping()
+    keepWatching()
+  }
 
   private func keepWatching() {
     guard watchdogTimer == nil, watchdog.isNeeded, !hasEnded else { return }

@@ -64,10 +64,12 @@ import WhorlWire
     }
   }
 
-  /// Call when somebody has wanted a reader and found none. It makes one more try, if the others are used up.
+  /// Call when somebody has wanted a reader and found none. It makes one more try, if the others are used up, and
+  /// checks that the helper has not hung, in which case it would never notice a new reader.
   package func retrySoon() {
     let delay = Duration.seconds(2)
     if case .waiting(nil) = state { state = .waiting(Loop.Timer(after: delay) { [weak self] in self?.startNow() }) }
+    if case .running(let process, _) = state { process.checkIsAlive() }
     if hasFailedProbe, probeRetry == nil { retryProbe(after: delay) }
   }
 

@@ -116,8 +116,11 @@ import WhorlWire
 
   /// Waits while the process is being replaced.
   private func livePlace() async throws(ReaderError) -> Place {
-    if place?.process.hasEnded == true { supervisor.startNow() }
-    await supervisor.changed.wait { isCancelled || place?.process.hasEnded != true }
+    // Loop, because the new process can end before this call has resumed.
+    while !isCancelled, let ended = place?.process, ended.hasEnded {
+      supervisor.startNow()
+      await supervisor.changed.wait { isCancelled || place?.process !== ended }
+    }
     guard !isCancelled else { throw .cancelled }
     guard let place else { throw .failed(Refusal(.noReader)) }
     return place

@@ -28,13 +28,17 @@ package struct Watchdog {
   private var calls: [Int: Watched] = [:]
   private var searchSecondsLeft: Int? = Self.secondsForFirmware
   private var silentSeconds = 0
+  private var awaitsSignOfLife = false
 
   package init() {}
 
   /// False when nothing is expected of the helper. It then gets no pings, and both processes sleep.
-  package var isNeeded: Bool { searchSecondsLeft != nil || !calls.isEmpty }
+  package var isNeeded: Bool { searchSecondsLeft != nil || !calls.isEmpty || awaitsSignOfLife }
 
   package mutating func searchEnded() { searchSecondsLeft = nil }
+
+  /// Watches a helper that runs no call, until it answers a ping. It may be probing a reader that was just plugged in.
+  package mutating func expectSignOfLife() { awaitsSignOfLife = true }
 
   package mutating func started(_ call: ReaderCall, numbered number: Int) {
     let longestSilence =
@@ -61,8 +65,10 @@ package struct Watchdog {
     if let searchSecondsLeft { return searchSecondsLeft <= 0 ? [.endHelper] : [] }
     silentSeconds = isAnswering ? 0 : silentSeconds + 1
     guard isAnswering else {
-      return silentSeconds >= calls.values.map(\.longestSilence).max() ?? .max ? [.endHelper] : []
+      let limit = calls.values.map(\.longestSilence).max() ?? (awaitsSignOfLife ? Self.secondsForFirmware : .max)
+      return silentSeconds >= limit ? [.endHelper] : []
     }
+    awaitsSignOfLife = false
 
     for number in calls.keys { calls[number]?.secondsLeft? -= 1 }
     let overdue = calls.filter { $1.secondsLeft ?? 1 <= 0 }

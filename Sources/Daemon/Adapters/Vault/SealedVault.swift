@@ -109,7 +109,7 @@ import WhorlWire
         }
         let source = VaultContents(folder, cipher: Cipher(masterKey: key))
         let target = try await vaults.writableContents(of: user)
-        defer { items.forgetBounds(of: user) }
+        defer { items.forgetCount(of: user) }
         let moved = try await onOwnThread { [binder = vaults.binder] () throws(Refusal) in
           try Self.move(source, in: folder, to: target, binder: binder)
         }

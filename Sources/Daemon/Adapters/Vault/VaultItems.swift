@@ -80,12 +80,7 @@ import WhorlWire
   }
 
   /// Call this after items have been added to the user's folder by any other way than `save`.
-  func forgetBounds(of user: String) {
-    for path in paths(of: user) {
-      counts[path] = nil
-      highestSequences[path] = nil
-    }
-  }
+  func forgetCount(of user: String) { for path in paths(of: user) { counts[path] = nil } }
 
   func page(after cursor: String, of user: String, holding content: PageContent) async throws(Refusal) -> Page<
     StoredItem

@@ -32,6 +32,7 @@ import WhorlWire
     var newItems = 0
     for (index, item) in items.enumerated() {
       var imported = StoredItem(info: item.info, value: item.value)
+      imported.info.sequence = StorageOrder.sequence(broughtIn: item.info.sequence)
       imported.valueSince = secrets.clock.now.wall
       if let present = try await secrets.readableItem(item.info.name, of: user) {
         guard !present.info.isUsable || (replacing && !present.needsProof(toBecome: item.info.rule)) else {

@@ -3,15 +3,24 @@
 /// The daemon numbers what it stores, so setting the date back changes no order. What Whorl 0.2 and earlier stored has
 /// only a date to go by, and comes before everything that is numbered.
 package struct StorageOrder: Comparable {
-  /// Whorl 0.2 put the microseconds since the boot in a secret's `sequence`, so the numbers start far above those.
-  private static let firstNumber: Int64 = 1 << 60
+  /// Whorl 0.2 put the microseconds since the boot in a secret's `sequence`. All numbers lie far above those.
+  private static let lowestNumber: Int64 = 1 << 60
+  /// A vault gives out `numbersPerVault` numbers, from this one on. Those below are for what came from other vaults.
+  private static let firstNumber: Int64 = 1 << 61
+  private static let numbersPerVault: Int64 = 1 << 40
 
   private let key: (Int64, Int64, Int64)
 
-  package init(sequence: Int64, date: Int64) { key = (sequence >= Self.firstNumber ? sequence : 0, date, sequence) }
+  package init(sequence: Int64, date: Int64) { key = (sequence >= Self.lowestNumber ? sequence : 0, date, sequence) }
 
-  /// Returns the number that follows `highest`. An import can bring any number, so it stops at the largest.
   package static func sequence(after highest: Int64) -> Int64 { max(min(highest, .max - 1) + 1, firstNumber) }
+
+  /// Returns the number for something that is imported or recovered from another vault. Such items keep their order
+  /// among themselves, and come before all that was stored in this vault.
+  package static func sequence(broughtIn foreign: Int64) -> Int64 {
+    guard foreign >= lowestNumber else { return foreign }
+    return max(min(foreign, firstNumber + numbersPerVault - 1) - numbersPerVault, lowestNumber)
+  }
 
   package static func == (left: Self, right: Self) -> Bool { left.key == right.key }
   package static func < (left: Self, right: Self) -> Bool { left.key < right.key }

@@ -31,7 +31,8 @@ extension Refusal {
     case .printsForOtherReader: tr("Your fingers are enrolled on another reader. Plug it in, or run: whorl enroll")
     case .printsFromFork: tr("Your prints were made by another build of libfprint. Install that, or run: whorl enroll")
     case .noDaemon: tr("whorld is not running (%1). Run: whorl doctor", detail)
-    case .daemonNotAnswering where !detail.isEmpty: tr("The helper %1 is not answering. Run: whorl doctor", detail)
+    case .daemonNotAnswering where !detail.isEmpty:
+      tr("The helper %1 is not answering. Run: sudo systemctl restart whorld", detail)
     case .daemonNotAnswering: tr("whorld is not answering. Run: sudo systemctl restart whorld")
     case .untrustedDaemon: tr("The socket %1 belongs to another user, so it was not used.", detail)
     case .badMessage: tr("A message to or from whorld was not understood: %1.", detail)

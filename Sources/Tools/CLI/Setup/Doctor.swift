@@ -31,11 +31,17 @@ struct Doctor {
       let fix =
         Files.exists("/etc/systemd/system/sockets.target.wants/whorld.socket")
         ? "sudo systemctl restart whorld" : "sudo whorl enable"
+      let silent = refusal.detail.isEmpty ? "whorld" : refusal.detail
       add(
         "daemon-down",
-        refusal.cause == .daemonNotAnswering ? tr("whorld is not answering.") : tr("whorld cannot be reached."), fix)
+        refusal.cause == .daemonNotAnswering ? tr("%1 is not answering.", silent) : tr("whorld cannot be reached."), fix
+      )
     }
-    examineReader(isMissing: known.map { $0.reader == nil })
+    if let known, known.reader == nil, let failure = Self.failureOfReaderProcess(asking: daemon) {
+      add("reader-process", failure, "journalctl -t whorl-reader -t whorld")
+    } else {
+      examineReader(isMissing: known.map { $0.reader == nil })
+    }
     examineStacks()
     if let known {
       examineTally(of: known.user)
@@ -72,6 +78,14 @@ struct Doctor {
   /// somebody else, and `$USER` would then be the wrong account.
   private func forOwnAccount(_ command: String) -> String {
     getuid() == 0 ? advice(tr("as that user, run: %1", command)) : command
+  }
+
+  /// The daemon's latest problem, if that was with whorl-reader.
+  private static func failureOfReaderProcess(asking daemon: Result<DaemonClient, Refusal>) -> String? {
+    guard case .problems(let lines)? = try? daemon.get().run(Request(.listProblems)),
+      let latest = lines.last, latest.words.contains("whorl-reader")
+    else { return nil }
+    return tr("libfprint's process is failing (%1).", latest.printable())
   }
 
   private mutating func examineReader(isMissing: Bool?) {

@@ -97,6 +97,29 @@ import Testing
     #expect(try fill.finish().output.contains("username=ann"))
   }
 
+  @Test func `an imported user is not offered before one who was stored here`() throws {
+    func approve(_ users: String...) throws {
+      for user in users {
+        let credential = "url=http://\(user)@localhost:8080\npassword=token\n\n"
+        try laptop.sandbox.must("git credential approve", as: "alice", input: credential)
+      }
+    }
+    try useManualsExample(containing: "credential.helper whorl")
+    try approve("cy", "cy", "bea")
+    try laptop.sandbox.must("whorl sim enrolled off --user alice")
+    let phrase = "a long passphrase\n"
+    try laptop.sandbox.must("whorl secret export ~/backup", as: "alice", input: phrase + "alice-secret\n")
+    try laptop.sandbox.must("rm -r /var/lib/whorl/vault")
+    try laptop.reboot()
+    try laptop.sandbox.openVault()
+    try approve("ann")
+    try laptop.sandbox.must("whorl secret import ~/backup", as: "alice", input: phrase)
+    try laptop.sandbox.must("whorl sim enrolled on --user alice")
+    let fill = try laptop.terminal("printf 'url=http://localhost:8080\\n\\n' | git credential fill")
+    try laptop.sandbox.must("whorl sim match")
+    #expect(try fill.finish().output.contains("username=ann"))
+  }
+
   @Test func `with git's cache, one touch serves several fetches`() throws {
     try useManualsExample(containing: "cache")
     try laptop.sandbox.must("printf token-2 | whorl secret set --service git http://bea@localhost:8080", as: "alice")

@@ -115,6 +115,7 @@ struct VaultMerge {
   /// Returns the item under a name that is free in `folder`, or nil if the folder already holds a copy of the item.
   private func place(_ item: StoredItem, in folder: ItemFolder, beside unsaved: [StoredItem]) throws -> StoredItem? {
     var placed = item
+    placed.info.sequence = StorageOrder.sequence(broughtIn: item.info.sequence)
     for attempt in 0... {
       placed.info.name.account = Self.name(item.info.name.account, forAttempt: attempt, atMost: Limits.itemNameBytes)
       let name = placed.info.name
@@ -131,7 +132,9 @@ struct VaultMerge {
 
   private static func isCopy(_ copy: StoredItem, of item: StoredItem) -> Bool {
     let (a, b) = (copy.info, item.info)
-    guard (a.created, a.modified, a.sequence) == (b.created, b.modified, b.sequence), a.rule == b.rule else {
+    guard (a.created, a.modified) == (b.created, b.modified), a.rule == b.rule,
+      [b.sequence, StorageOrder.sequence(broughtIn: b.sequence)].contains(a.sequence)
+    else {
       return false
     }
     // A copy that was bound to the TPM during a migration has another anchor and other bytes, so compare the values
@@ -176,6 +179,7 @@ struct VaultMerge {
   /// Returns the key under a name that is free in `folder`, or nil if the folder already holds a copy of the key.
   private func place(_ key: StoredKey, in folder: KeyFolder, beside unsaved: [String]) -> StoredKey? {
     var placed = key
+    placed.info.sequence = StorageOrder.sequence(broughtIn: key.info.sequence)
     for attempt in 0... {
       placed.info.name = Self.name(key.info.name, forAttempt: attempt, atMost: Limits.keyNameBytes)
       if let present = folder.key(inFile: KeyFolder.file(of: placed.info.name)) {

@@ -18,6 +18,8 @@ import WhorlSystem
     let laptop = try Laptop()
     try laptop.sandbox.must("rm /usr/libexec/whorl-inspect; kill -KILL $(pidof whorl-inspect)")
     #expect(try laptop.sandbox.run("whorl verify", as: "alice").output.contains("whorl-inspect"))
+    try laptop.daemon.expect("whorl-inspect could not be started")
+    #expect(try laptop.sandbox.run("whorl doctor").output.contains("whorl-inspect is not answering"))
     let sudo = try laptop.sudo().expect("password for alice")
     sudo.type("alice-secret\n")
     #expect(try sudo.becameRoot() && !sudo.output.contains(invitation))

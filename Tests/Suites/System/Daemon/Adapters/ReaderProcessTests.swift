@@ -220,5 +220,8 @@ import WhorlWire
     let sandbox = try Sandbox()
     try sandbox.must("sed -i /^whorl-reader:/d /etc/passwd")
     try sandbox.start("exec /usr/libexec/whorld").expect("The user whorl-reader does not exist")
+    try eventually("doctor naming the helper") {
+      try sandbox.run("whorl doctor").output.contains("whorl-reader did not start")
+    }
   }
 }

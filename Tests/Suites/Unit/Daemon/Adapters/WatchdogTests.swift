@@ -44,4 +44,12 @@ struct WatchdogTests {
     watchdog.ended(1)
     #expect(!watchdog.isNeeded && firstAction(answering: false) == nil)
   }
+
+  @Test mutating func `a helper with no call is watched from a request for a missing reader until it answers`() throws {
+    watchdog.searchEnded()
+    watchdog.expectSignOfLife()
+    #expect(watchdog.isNeeded && watchdog.secondPassed(withPingAnswered: true).isEmpty && !watchdog.isNeeded)
+    watchdog.expectSignOfLife()
+    #expect(try #require(firstAction(answering: false)) == (120, .endHelper))
+  }
 }
