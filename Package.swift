@@ -139,7 +139,8 @@ let testing: [Target] = [
     name: "Rig", dependencies: ["WhorlAgent", "WhorlStateFiles"], path: "Tests/Rigs/Sandbox",
     exclude: ["sandbox"], swiftSettings: settings),
   .target(
-    name: "LaptopRig", dependencies: ["Rig"], path: "Tests/Rigs/Laptop", exclude: ["make-disk", "remote-control"],
+    name: "LaptopRig", dependencies: ["Rig"], path: "Tests/Rigs/Laptop",
+    exclude: ["make-disk", "ports.asl", "remote-control"],
     swiftSettings: settings),
   program("whorl-test-floor", at: "Tests/Tools/Floor", ["WhorlSystem", "WhorlCFprint"]),
   .executableTarget(name: "whorl-picture", dependencies: ["Rig"], path: "Tests/Tools/Picture", swiftSettings: settings),

@@ -10,7 +10,7 @@ TEST_PACKAGES = iproute2 login tmux systemd dbus polkitd udev umockdev strace li
 LINT_PACKAGES = shellcheck groff-base
 DEB_PACKAGES = dpkg-dev binutils xz-utils
 CONTAINER_PACKAGES = lintian mmdebstrap debian-archive-keyring systemd-container
-LAPTOP_PACKAGES = mmdebstrap debian-archive-keyring e2fsprogs qemu-system-x86 curl
+LAPTOP_PACKAGES = mmdebstrap debian-archive-keyring e2fsprogs qemu-system-x86 qemu-utils acpica-tools curl
 # Installing these would change this machine's authentication, so the tests only unpack them.
 UNPACKED_PACKAGES = sudo opendoas fprintd libpam-fprintd i3lock lighttpd openssh-server dunst \
 	slapd ldap-utils nslcd libnss-ldapd libpam-ldapd sssd-common sssd-ldap sssd-krb5-common libnss-sss libpam-sss ecryptfs-utils libecryptfs1

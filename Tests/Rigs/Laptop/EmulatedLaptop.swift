@@ -12,34 +12,79 @@ package final class EmulatedLaptop {
   private let monitor: Descriptor
   private let remoteControl: Descriptor
 
-  /// Boots the laptop with the user alice. `packages` maps names in the laptop's /root to the files to copy there.
-  package init(packages: [String: String] = [:]) throws {
-    let system = environmentValue("WHORL_TEST_LAPTOP") ?? ""
-    let packages = packages.merging(["whorl.deb": environmentValue("WHORL_TEST_PACKAGE") ?? ""]) { given, _ in given }
+  /// Boots the laptop, or resumes a saved one. Its reader is not plugged in yet.
+  private init(resuming saved: SavedLaptop?, sensor: SensorModel, packages: [String: String]) throws {
     try Files.makeFolder(folder)
-    for (name, path) in packages { try FileManager.default.copyItem(atPath: path, toPath: "\(folder)/\(name)") }
-    try Program(["tar", "-C", folder, "-cf", folder + "/packages.tar"] + packages.keys).finish()
-
+    try Self.makeDisks(in: folder, over: saved, packages: packages)
     tpm = try Program([
       "swtpm", "socket", "--tpm2", "--terminate", "--tpmstate", "dir=" + folder, "--ctrl",
       "type=unixio,path=\(folder)/tpm",
     ])
     try eventually("swtpm") { [folder] in Files.exists(folder + "/tpm") }
-    qemu = try Program(Self.command(system: system, folder: folder))
+    qemu = try Program(
+      Self.command(in: folder) + (saved.map { ["-incoming", "exec:cat " + $0.memory.shellWord] } ?? []))
     monitor = try connect(to: folder + "/monitor")
     remoteControl = try connect(to: folder + "/control")
-    reader = USBReader(port: folder + "/usb")
+    reader = USBReader(sensor, in: folder)
     _ = try monitor.read(through: "(qemu) ", within: 30)
-    try reader.plugIn()
-    try waitForBoot()
-    try must(
-      """
-      set -e; tar -C /root -xf /dev/vdb; useradd -m -s /bin/bash -G sudo -u 4001 alice; echo alice:alice-secret | chpasswd
-      echo 'Defaults timestamp_timeout=0' >/etc/sudoers.d/test; echo "PS1='ready> '" >>/home/alice/.profile
-      """)
-    // Wait for the reader: an fprintd that starts before the kernel has loaded its USB modules can never open it.
-    try wait(for: "the reader showing up") { try run("test -e /sys/bus/usb/devices/1-1").status == 0 }
+    if let templates = try saved?.templates {
+      reader.change { $0.sensor.templates = templates }
+      try eventually("the laptop resuming", within: 120) { try control("info status").contains("running") }
+    } else {
+      try waitForBoot()
+    }
+    try must("tar -C /root -xf /dev/vdb")
   }
+
+  /// A booted laptop with the user alice. `packages` maps names in the laptop's /root to the files to copy there.
+  package convenience init(sensor: SensorModel = .goodixmoc, packages: [String: String] = [:]) throws {
+    let saved = try SavedLaptop("booted", hasWhorl: false)
+    if !saved.exists {
+      let laptop = try EmulatedLaptop(resuming: nil, sensor: sensor, packages: [:])
+      try laptop.must(
+        """
+        set -e; useradd -m -s /bin/bash -G sudo -u 4001 alice; echo alice:alice-secret | chpasswd
+        echo 'Defaults timestamp_timeout=0' >/etc/sudoers.d/test; echo "PS1='ready> '" >>/home/alice/.profile
+        """)
+      try laptop.save(as: saved)
+    }
+    try self.init(resuming: saved, sensor: sensor, packages: packages)
+    try plugInReader()
+  }
+
+  /// Resumes the laptop that was saved under `name`. The first time, `prepare` makes that laptop.
+  static func resuming(
+    _ name: String, hasWhorl: Bool = true, sensor: SensorModel, packages: [String: String],
+    prepare: () throws -> EmulatedLaptop
+  ) throws -> EmulatedLaptop {
+    let saved = try SavedLaptop(name, hasWhorl: hasWhorl)
+    if !saved.exists { try prepare().save(as: saved) }
+    let laptop = try EmulatedLaptop(resuming: saved, sensor: sensor, packages: packages)
+    try laptop.plugInReader()
+    if hasWhorl { try laptop.wait(for: "whorld finding the reader") { try laptop.status["reader"] is String } }
+    return laptop
+  }
+
+  /// QEMU cannot save a connected USB device, so the reader is unplugged first.
+  private func save(as saved: SavedLaptop) throws {
+    reader.unplug()
+    try must("while [ -e /sys/bus/usb/devices/1-1 ]; do sleep 1; done; sync; echo 1 >/proc/sys/vm/drop_caches")
+    try control("migrate_set_parameter max-bandwidth 10G")
+    try control("migrate \"exec:cat >\(folder)/memory\"")
+    try eventually("the laptop being saved", within: 120) { try control("info migrate").contains("status: completed") }
+    try Descriptor.write(Array("quit\n".utf8), to: monitor.number)
+    try qemu.finish()
+    try saved.take(from: folder, templates: reader.sensor.templates)
+  }
+
+  /// Waits for udev too: an fprintd that starts before the kernel has set the reader up can never open it.
+  private func plugInReader() throws {
+    try reader.plugIn()
+    try must("until [ -e /sys/bus/usb/devices/1-1 ]; do sleep 0.2; done; udevadm settle")
+  }
+
+  /// Another reader, which is not plugged in yet.
+  package func makeReader(_ model: SensorModel) -> USBReader { USBReader(model, in: folder) }
 
   deinit {
     reader.unplug()
@@ -50,19 +95,34 @@ package final class EmulatedLaptop {
     try? FileManager.default.removeItem(atPath: folder)
   }
 
-  private static func command(system: String, folder: String) -> [String] {
+  /// Makes a disk that holds only the changes to the one below it, and another with the packages.
+  private static func makeDisks(in folder: String, over saved: SavedLaptop?, packages: [String: String]) throws {
+    let base = saved.map { ["-F", "qcow2", "-b", $0.disk] } ?? ["-F", "raw", "-b", SavedLaptop.system + "/disk"]
+    try Program(["qemu-img", "create", "-f", "qcow2"] + base + [folder + "/disk"]).finish()
+    let packages = packages.merging(["whorl.deb": SavedLaptop.package]) { given, _ in given }
+    for (name, path) in packages { try FileManager.default.copyItem(atPath: path, toPath: "\(folder)/\(name)") }
+    try Program(["tar", "-C", folder, "-cf", folder + "/packages.tar"] + packages.keys).finish()
+    // A saved laptop remembers the size of this disk.
+    truncate(folder + "/packages.tar", 1 << 30)
+  }
+
+  private static func command(in folder: String) -> [String] {
     func socket(_ name: String) -> String { "socket,id=\(name),path=\(folder)/\(name),server=on,wait=off" }
+    let system = SavedLaptop.system
+    let ports = USBPort.allCases.map(\.rawValue).flatMap {
+      ["-chardev", socket("usb\($0)"), "-device", "usb-redir,chardev=usb\($0),port=\($0)"]
+    }
     let options = [
       // Make the guest's clock count its instructions, so that a slow emulator does not set off Whorl's time-outs.
       ["-accel", "tcg", "-icount", "shift=0,sleep=on"],
       ["-m", "1024", "-nodefaults", "-vga", "std", "-display", "none"],
       ["-kernel", system + "/vmlinuz", "-initrd", system + "/initrd.img"],
       ["-append", "root=/dev/vda rw quiet mitigations=off mem_sleep_default=deep"],
-      ["-drive", "file=\(system)/disk,format=raw,if=virtio,snapshot=on"],
+      ["-drive", "file=\(folder)/disk,format=qcow2,if=virtio,cache=unsafe"],
       ["-drive", "file=\(folder)/packages.tar,format=raw,if=virtio,readonly=on"],
       ["-chardev", socket("monitor"), "-mon", "monitor"],
       ["-serial", "null", "-chardev", socket("control"), "-serial", "chardev:control"],
-      ["-device", "qemu-xhci", "-chardev", socket("usb"), "-device", "usb-redir,chardev=usb"],
+      ["-device", "qemu-xhci,addr=5", "-acpitable", "file=\(system)/ports.aml"] + ports,
       ["-chardev", "socket,id=swtpm,path=\(folder)/tpm", "-tpmdev", "emulator,id=tpm,chardev=swtpm"],
       ["-device", "tpm-tis,tpmdev=tpm"],
     ]

@@ -1,10 +1,9 @@
 import Foundation
 
-/// The firmware of a Goodix match-on-chip sensor, as far as libfprint's goodixmoc driver uses it. Fingers are
-/// represented by names.
+/// A sensor for libfprint's goodixmoc driver.
 ///
 /// The sensor reports a finger that is still down as a new touch, and reports a lift only when an enrolment asks.
-package struct GoodixSensor {
+package struct GoodixSensor: Sensor {
   private enum Command: UInt8 {
     case addToEnrolment = 0xA0
     case startEnrolment, capture, checkDuplicate, commitEnrolment, identify, list, delete
@@ -15,17 +14,10 @@ package struct GoodixSensor {
     case shieldPowerButton = 0xE0
   }
 
-  private struct Template {
-    let finger: String
-    /// How the driver identifies the template: a length, and then the bytes that the driver committed.
-    let record: [UInt8]
-
-    var id: ArraySlice<UInt8> { record.dropFirst(38).prefix(32) }
-  }
-
   private static let success: UInt8 = 0
   private static let failure: UInt8 = 0x80
 
+  package let model = SensorModel.goodixmoc
   /// How many of the coming opens get a damaged answer.
   package var opensToFail = 0
   /// How many of the coming opens get no answer.
@@ -35,26 +27,22 @@ package struct GoodixSensor {
   package var finger: String? { didSet { answerWaitingCommand() } }
   package private(set) var opens = 0
   package private(set) var captures = 0
-  /// When the sensor began to wait for a finger, or nil if it is not waiting for one.
   package private(set) var listeningSince: Date?
+  package var templates: [Template] = []
 
-  private var templates: [Template] = []
   private var lastCaptured = ""
   private var waitingCommand: Command? { didSet { listeningSince = waitingCommand == .capture ? Date() : nil } }
   private var outbox: [[UInt8]] = []
 
-  package var storedFingers: [String] { templates.map(\.finger) }
-
-  mutating func reset() {
+  package mutating func reset() {
     waitingCommand = nil
     outbox = []
   }
 
-  /// The next packet for the host.
-  mutating func send() -> [UInt8]? { outbox.isEmpty ? nil : outbox.removeFirst() }
+  package mutating func send(on endpoint: UInt8) -> [UInt8]? { outbox.isEmpty ? nil : outbox.removeFirst() }
 
   /// A packet is 8 bytes of header, the payload and a CRC-32. A new command replaces one that was waiting.
-  mutating func receive(_ packet: [UInt8]) {
+  package mutating func receive(_ packet: [UInt8]) {
     guard packet.count >= 12, let command = Command(rawValue: packet[0]) else { return }
     let variant = packet[1]
     let payload = Array(packet.dropFirst(8).dropLast(4))
@@ -66,7 +54,7 @@ package struct GoodixSensor {
     reply(to: .acknowledge, [Self.success, command.rawValue])
     switch command {
     case .version: reportVersion()
-    case .configure: reply(to: command, [Self.success, 0, 20])
+    case .configure: reply(to: command, [Self.success, 0, UInt8(SensorModel.capacity)])
     case .shieldPowerButton: reply(to: command, variant: variant, [Self.success])
     case .list: reply(to: command, [Self.success, UInt8(templates.count)] + templates.flatMap(\.record))
     case .startEnrolment: reply(to: command, [Self.success] + (0..<32).map { _ in .random(in: 0...255) })
@@ -80,7 +68,7 @@ package struct GoodixSensor {
       reply(to: command, [Self.success])
     case .delete:
       let deletesAll = variant == 1
-      templates.removeAll { deletesAll || $0.id == Template(finger: "", record: payload).id }
+      templates.removeAll { deletesAll || Self.id(in: $0.record) == Self.id(in: payload) }
       reply(to: command, [Self.success])
     case .capture, .waitForLift:
       waitingCommand = command
@@ -88,6 +76,8 @@ package struct GoodixSensor {
     case .acknowledge: break
     }
   }
+
+  private static func id(in record: [UInt8]) -> ArraySlice<UInt8> { record.dropFirst(38).prefix(32) }
 
   private var match: Template? { templates.first { $0.finger == lastCaptured } }
 

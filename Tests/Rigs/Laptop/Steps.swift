@@ -7,14 +7,39 @@ extension EmulatedLaptop {
   package var console: Console { Console(laptop: self) }
 
   /// A laptop on which Whorl is on, alice has a finger, and she is logged in at the first console.
-  package static func withWhorl(packages: [String: String] = [:]) throws -> EmulatedLaptop {
-    let laptop = try EmulatedLaptop(packages: packages)
-    try laptop.install()
-    try laptop.must("whorl enable --yes; systemd-run -q whorl enroll --user alice")
-    try laptop.giveEnrolmentTouches()
-    try laptop.wait(for: "the print being saved") { try laptop.status["fingers"] as? [String] != [] }
-    try laptop.console.logInWithPassword()
-    return laptop
+  package static func withWhorl(sensor: SensorModel = .goodixmoc, packages: [String: String] = [:]) throws
+    -> EmulatedLaptop
+  {
+    try resuming("enrolled-\(sensor)", sensor: sensor, packages: packages) {
+      let laptop = try withWhorlAndNoFinger(sensor: sensor)
+      try laptop.must("systemd-run -q whorl enroll --user alice")
+      try laptop.giveEnrolmentTouches()
+      try laptop.wait(for: "the print being saved") { try laptop.status["fingers"] as? [String] != [] }
+      try laptop.console.logInWithPassword()
+      return laptop
+    }
+  }
+
+  package static func withWhorlAndNoFinger(sensor: SensorModel) throws -> EmulatedLaptop {
+    try resuming("enabled", sensor: sensor, packages: [:]) {
+      let laptop = try EmulatedLaptop(sensor: sensor)
+      try laptop.install()
+      try laptop.must("whorl enable --yes")
+      return laptop
+    }
+  }
+
+  /// The same with stock fprintd, whose PAM module is in sudo's stack. Whorl is not installed.
+  package static func withFprintd(sensor: SensorModel) throws -> EmulatedLaptop {
+    try resuming("fprintd-\(sensor)", hasWhorl: false, sensor: sensor, packages: [:]) {
+      let laptop = try EmulatedLaptop(sensor: sensor)
+      try laptop.console.logInWithPassword()
+      try laptop.must("sed -i '1a auth sufficient pam_fprintd.so' /etc/pam.d/sudo")
+      try laptop.startJob("fprintd-enroll alice")
+      try laptop.finishJob(touchingWith: "alice")
+      try laptop.must("systemctl stop fprintd")
+      return laptop
+    }
   }
 
   package func install() throws { try must("dpkg -i /root/whorl.deb", within: 300) }
@@ -63,22 +88,13 @@ extension EmulatedLaptop {
     throws
     -> (output: String, touches: Int)
   {
-    try write(script, to: "/run/job")
-    try must(
-      "rm -f /run/job.status; (runuser -l \(user) -c 'sh -e /run/job'; echo $? >/run/job.status) >/run/job.out 2>&1 &")
+    try write(script, to: "/run/script")
+    try startJob("runuser -l \(user) -c 'sh -e /run/script'")
     let proofs = { [self] in
       try Int(run("journalctl --sync; journalctl -u whorld -o cat | grep -c '^finger: success'").output.trimmed) ?? 0
     }
     let before = try proofs()
-    try wait(for: "the end of “\(script)”", within: seconds) {
-      if reader.isInviting {
-        reader.press(user)
-        usleep(200_000)
-        reader.lift()
-      }
-      return try run("test -s /run/job.status").status == 0
-    }
-    let output = try must("cat /run/job.out")
+    let output = try finishJob(touchingWith: user, within: seconds)
     guard try must("cat /run/job.status").trimmed == "0" else {
       throw RigError("“\(script)” failed:\n\(output)\n" + (try must("journalctl -n 20")))
     }

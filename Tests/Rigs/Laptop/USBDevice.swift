@@ -6,9 +6,12 @@ package struct USBDevice {
     case hello, connect, disconnect, reset, interfaces, endpoints
     case setConfiguration, getConfiguration, configurationStatus
     case setAlternative, getAlternative, alternativeStatus
+    case startInterrupts = 15
+    case stopInterrupts, interruptStatus
     case cancel = 21
     case control = 100
     case bulk
+    case interrupt = 103
   }
 
   private enum Status: UInt8 {
@@ -16,25 +19,41 @@ package struct USBDevice {
     case stalled = 4
   }
 
-  private static let vendorAndProduct = UInt16(0x27C6).bytes + UInt16(0x6496).bytes
-  private static let inEndpoint: UInt8 = 0x83
-  private static let outEndpoint: UInt8 = 0x01
   private static let strings = ["Whorl's tests", "Emulated fingerprint sensor", "EMULATED_MOC_B0"]
 
-  package var sensor = GoodixSensor()
+  package var sensor: any Sensor
+  /// If this is not nil, the sensor takes so many more commands, and then holds its replies back.
+  package var commandsUntilStall: Int?
   /// If true, the serial number cannot be read, which makes the driver's probe fail.
   package var hidesSerialNumber = false
 
   private var inbox: [UInt8] = []
   private var outbox: [UInt8] = []
   private var hasGreeted = false
-  /// The ids of the host's reads that wait for the sensor.
-  private var reads: [UInt64] = []
+  /// The host's bulk reads that wait for the sensor.
+  private var reads: [(id: UInt64, endpoint: UInt8)] = []
+  private var sendsInterrupts = false
+
+  init(_ model: SensorModel) { sensor = model.makeSensor() }
+
+  /// The sensor, for the faults that only the Goodix one can be given.
+  package var goodix: GoodixSensor {
+    get { sensor as? GoodixSensor ?? GoodixSensor() }
+    set { sensor = newValue }
+  }
+
+  private var vendorAndProduct: [UInt8] { sensor.model.ids.vendor.bytes + sensor.model.ids.product.bytes }
+
+  /// Each endpoint's address, its type as USB numbers them, and the milliseconds between its polls.
+  private var endpoints: [(address: UInt8, type: UInt8, interval: UInt8)] {
+    sensor.model.bulkEndpoints.map { ($0, 2, 0) } + (sensor.model.interruptEndpoint.map { [($0, 3, 4)] } ?? [])
+  }
 
   /// Resets the device, and queues usbredir's hello. Call this for each new connection.
   mutating func powerOn() {
     inbox = []
     reads = []
+    sendsInterrupts = false
     hasGreeted = false
     sensor.reset()
     // Announce packet sizes, 64-bit ids and 32-bit lengths: QEMU's xHCI takes no device without these capabilities.
@@ -54,11 +73,20 @@ package struct USBDevice {
       handle(kind, id: UInt64(bytes: inbox[8..<headerLength]), body: Array(inbox[headerLength..<end]))
       inbox.removeFirst(end)
     }
-    while !reads.isEmpty, let packet = sensor.send() {
-      finishBulk(reads.removeFirst(), on: Self.inEndpoint, length: packet.count, data: packet)
-    }
+    if commandsUntilStall != 0 { sendSensorsReplies() }
     defer { outbox = [] }
     return outbox
+  }
+
+  private mutating func sendSensorsReplies() {
+    for read in reads {
+      guard let packet = sensor.send(on: read.endpoint) else { continue }
+      reads.removeAll { $0.id == read.id }
+      finishBulk(read.id, on: read.endpoint, length: packet.count, data: packet)
+    }
+    if sendsInterrupts, let endpoint = sensor.model.interruptEndpoint, let packet = sensor.send(on: endpoint) {
+      send(.interrupt, [endpoint, Status.success.rawValue] + UInt16(packet.count).bytes + packet)
+    }
   }
 
   private mutating func handle(_ kind: Kind?, id: UInt64, body: [UInt8]) {
@@ -68,14 +96,18 @@ package struct USBDevice {
     case .setConfiguration, .getConfiguration: send(.configurationStatus, id: id, [Status.success.rawValue, 1])
     case .setAlternative, .getAlternative: send(.alternativeStatus, id: id, [Status.success.rawValue, 0, 0])
     case .control: answerControl(id, setup: body)
-    case .bulk where body[0] == Self.inEndpoint: reads.append(id)
+    case .bulk where body[0] & 0x80 != 0: reads.append((id, body[0]))
     case .bulk:
       let packet = Array(body.dropFirst(10))
+      commandsUntilStall = commandsUntilStall.map { max($0 - 1, 0) }
       sensor.receive(packet)
-      finishBulk(id, on: Self.outEndpoint, length: packet.count)
-    case .cancel where reads.contains(id):
-      reads.removeAll { $0 == id }
-      finishBulk(id, on: Self.inEndpoint, .cancelled)
+      finishBulk(id, on: body[0], length: packet.count)
+    case .startInterrupts, .stopInterrupts:
+      sendsInterrupts = kind == .startInterrupts
+      send(.interruptStatus, id: id, [Status.success.rawValue, body[0]])
+    case .cancel:
+      guard let index = reads.firstIndex(where: { $0.id == id }) else { return }
+      finishBulk(id, on: reads.remove(at: index).endpoint, .cancelled)
     default: break
     }
   }
@@ -88,13 +120,18 @@ package struct USBDevice {
 
     // The table has a slot for each endpoint: 16 for the OUT endpoints, and then 16 for the IN endpoints.
     let control: UInt8 = 0
-    let bulk: UInt8 = 2
     let unused: UInt8 = 255
-    let types = (0..<32).map { [0: control, 16: control, 1: bulk, 19: bulk][$0] ?? unused }
-    send(.endpoints, types + zeros + zeros + types.flatMap { _ in UInt16(64).bytes })
+    var types = (0..<32).map { $0 % 16 == 0 ? control : unused }
+    var intervals = zeros
+    for endpoint in endpoints {
+      let slot = Int(endpoint.address >> 3 & 16 | endpoint.address & 15)
+      types[slot] = endpoint.type
+      intervals[slot] = endpoint.interval
+    }
+    send(.endpoints, types + intervals + zeros + types.flatMap { _ in UInt16(64).bytes })
 
     let fullSpeed: UInt8 = 1
-    send(.connect, [fullSpeed, 0xEF, 0, 0] + Self.vendorAndProduct)
+    send(.connect, [fullSpeed, 0xEF, 0, 0] + vendorAndProduct)
   }
 
   /// Answers a control transfer. `setup` holds the endpoint, request, request type and status, and then the 16-bit
@@ -118,11 +155,11 @@ package struct USBDevice {
     let configuration: UInt8 = 2
     let string: UInt8 = 3
     switch (type, index) {
-    case (device, _): return [18, device, 0, 2, 0xEF, 0, 0, 64] + Self.vendorAndProduct + [0, 1, 1, 2, 3, 1]
+    case (device, _): return [18, device, 0, 2, 0xEF, 0, 0, 64] + vendorAndProduct + [0, 1, 1, 2, 3, 1]
     case (configuration, _):
-      let interface: [UInt8] = [9, 4, 0, 0, 2, 0xFF, 0, 0, 0]
-      let endpoints: [UInt8] = [Self.inEndpoint, Self.outEndpoint].flatMap { [7, 5, $0, 2, 64, 0, 0] }
-      return [9, configuration, 32, 0, 1, 1, 0, 0xA0, 50] + interface + endpoints
+      let interface: [UInt8] = [9, 4, 0, 0, UInt8(endpoints.count), 0xFF, 0, 0, 0]
+      let body = interface + endpoints.flatMap { [7, 5, $0.address, $0.type, 64, 0, $0.interval] }
+      return [9, configuration, UInt8(9 + body.count), 0, 1, 1, 0, 0xA0, 50] + body
     case (string, 0): return [4, string, 0x09, 0x04]
     case (string, 3) where hidesSerialNumber: return nil
     case (string, 1...3):

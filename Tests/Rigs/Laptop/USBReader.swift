@@ -4,10 +4,16 @@ import Synchronization
 import WhorlSystem
 import WhorlWire
 
-/// The emulated laptop's reader, which a test can touch, unplug and plug in. It keeps its prints while it is unplugged.
+/// The emulated laptop's USB ports. ports.asl has its firmware describe the first two.
+package enum USBPort: Int, CaseIterable, Sendable {
+  case fixed = 1
+  case removable, undescribed
+}
+
+/// A reader of the emulated laptop's, which a test can touch, unplug and plug in. It keeps its prints while it is unplugged.
 package final class USBReader: Sendable {
   private struct State {
-    var device = USBDevice()
+    var device: USBDevice
     var cable: Descriptor?
 
     mutating func exchange(_ received: [UInt8] = []) {
@@ -16,13 +22,17 @@ package final class USBReader: Sendable {
     }
   }
 
-  private let port: String
-  private let state = Mutex(State())
+  private let folder: String
+  private let state: Mutex<State>
 
-  /// `port` is the socket of QEMU's usb-redir device.
-  init(port: String) { self.port = port }
+  /// `folder` has a socket of QEMU's for each port.
+  init(_ model: SensorModel, in folder: String) {
+    self.folder = folder
+    state = Mutex(State(device: USBDevice(model)))
+  }
 
-  package var sensor: GoodixSensor { state.withLock { $0.device.sensor } }
+  package var device: USBDevice { state.withLock { $0.device } }
+  package var sensor: any Sensor { device.sensor }
 
   package func change(_ body: (inout USBDevice) -> Void) {
     state.withLock {
@@ -31,8 +41,8 @@ package final class USBReader: Sendable {
     }
   }
 
-  package func plugIn() throws {
-    let cable = try connect(to: port)
+  package func plugIn(at port: USBPort = .fixed) throws {
+    let cable = try connect(to: "\(folder)/usb\(port.rawValue)")
     state.withLock {
       $0.cable = cable
       $0.device.powerOn()
@@ -56,6 +66,21 @@ package final class USBReader: Sendable {
 
   package func waitUntilListening() throws {
     try eventually("the sensor waiting for a finger", within: 60) { isInviting }
+  }
+
+  /// Fills the sensor's storage with copies of its first print, each under another name and for another finger.
+  package func fillWithForeignPrints() {
+    change { device in
+      guard let own = device.sensor.templates.first?.record else { return }
+      while !device.sensor.isFull {
+        let number = UInt8(device.sensor.templates.count)
+        var record = own
+        // Each driver's name for a print begins with FP1- and a date. Goodix's also has an id in bytes 38 to 70.
+        if let name = own.firstRange(of: "FP1-".utf8) { record[name.upperBound + 1] += number % 9 + 1 }
+        if device.sensor.model == .goodixmoc { record[40] ^= number }
+        device.sensor.templates.append(Template(finger: "foreign \(number)", record: record))
+      }
+    }
   }
 
   package func press(_ finger: String) { change { $0.sensor.finger = finger } }

@@ -59,9 +59,9 @@ import Testing
 
     // While the reader is being opened.
     try laptop.waitUntilReaderIsSuspended()
-    laptop.reader.change { $0.sensor.opensToIgnore = 1 }
+    laptop.reader.change { $0.goodix.opensToIgnore = 1 }
     try console.start("whorl secret get token")
-    try laptop.wait(for: "the open") { laptop.reader.sensor.opensToIgnore == 0 }
+    try laptop.wait(for: "the open") { laptop.reader.device.goodix.opensToIgnore == 0 }
     try replaceReaderProcess(with: signal)
     try laptop.touch("alice")
     try console.expect("sealed-value")

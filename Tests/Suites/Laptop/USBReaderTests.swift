@@ -45,26 +45,14 @@ import Testing
     #expect(try laptop.crashes == 0)
   }
 
-  @Test func `control: fprintd takes a held finger for several misses`() throws {
-    let laptop = try EmulatedLaptop()
-    try laptop.must("sed -i '1a auth sufficient pam_fprintd.so' /etc/pam.d/sudo; systemd-run -q fprintd-enroll alice")
-    try laptop.giveEnrolmentTouches()
-    try laptop.console.logInWithPassword()
-    try laptop.console.start("sudo id").expect("Place your")
-    try laptop.reader.waitUntilListening()
-    laptop.reader.press("stranger")
-    try laptop.console.expect("password for alice")
-    #expect(try laptop.console.text.components(separatedBy: "Failed to match").count == 4)
-  }
-
   @Test func `the reader comes back by itself after a failed open, a failed probe and unplugging`() throws {
     let laptop = try EmulatedLaptop.withWhorl()
     let console = laptop.console
     let reader = laptop.reader
     try laptop.waitUntilReaderIsSuspended()
-    reader.change { $0.sensor.opensToFail = 1 }
+    reader.change { $0.goodix.opensToFail = 1 }
     try laptop.sudoWithFinger()
-    #expect(reader.sensor.opensToFail == 0)
+    #expect(reader.device.goodix.opensToFail == 0)
 
     try console.start("sudo id").expect(invitation)
     try reader.waitUntilListening()

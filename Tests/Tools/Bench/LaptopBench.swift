@@ -36,7 +36,7 @@ struct LaptopBench {
     try laptop.giveEnrolmentTouches()
     try laptop.must("sleep 2")
     let delays = try recordedDelays()
-    laptop.reader.change { $0.sensor.delays = delays }
+    laptop.reader.change { $0.goodix.delays = delays }
   }
 
   mutating func run() throws {
