@@ -10,7 +10,7 @@ HELPERS = whorl-reader whorl-inspect whorl-passcode whorl-tpm whorl-relay
 LIBEXEC = whorld whorl-agent $(HELPERS)
 PRODUCTS = whorl $(LIBEXEC) pam_whorl
 
-BUILD_RELEASE = swift build --configuration release --disable-local-rpath
+BUILD_RELEASE = swift build --configuration release --disable-local-rpath -Xswiftc -Osize
 # An import that Package.swift does not declare builds only when the modules happen to be compiled in the right order.
 BUILD_DEBUG = swift build -Xswiftc -warnings-as-errors --explicit-target-dependency-import-check error
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH")

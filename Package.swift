@@ -18,6 +18,7 @@ func module(_ name: String, in folder: String, _ dependencies: [Target.Dependenc
 func program(_ name: String, at path: String, _ dependencies: [Target.Dependency]) -> Target {
   let flags = [
     "-static-stdlib", "-use-ld=lld", "-Xlinker", "-znow", "-Xlinker", "--as-needed", "-Xlinker", "--gc-sections",
+    "-Xlinker", "-zpack-relative-relocs",
   ]
   // A static runtime would hide the sanitizer's malloc from shared libraries. The sanitizer also looks for crypt_r only
   // once, before pam_unix has loaded it.
@@ -37,7 +38,7 @@ func suite(_ name: String, _ dependencies: [Target.Dependency], scripts: [String
 let shared: [Target] = [
   .target(name: "WhorlCSystem", path: "Sources/C/WhorlCSystem"),
   systemLibrary("WhorlCPAM"),
-  systemLibrary("WhorlCGLib", pkgConfig: "gio-unix-2.0"),
+  systemLibrary("WhorlCGLib", pkgConfig: "glib-2.0"),
   systemLibrary("WhorlCFprint", pkgConfig: "libfprint-2"),
   systemLibrary("WhorlCGUsb", pkgConfig: "gusb"),
   systemLibrary("WhorlCSystemd"),
@@ -57,6 +58,7 @@ let shared: [Target] = [
   module("WhorlPAMProbe", in: "Shared/PAMProbe", ["WhorlPAMStacks", "WhorlCPAM"]),
   module("WhorlCrypto", in: "Shared/Crypto", ["WhorlWire"]),
   module("WhorlPassphrase", in: "Shared/Passphrase", ["WhorlSystem", "WhorlCVault", "WhorlCGLib"]),
+  module("WhorlBus", in: "Shared/Bus", ["WhorlSystem", "WhorlCSystemd"]),
   module("WhorlGLib", in: "Shared/GLib", ["WhorlSystem", "WhorlCGLib"]),
 ]
 
@@ -67,12 +69,12 @@ let daemon: [Target] = [
   module("WhorlCore", in: "Daemon/Core", ["WhorlSystem", "WhorlPAMStacks", "WhorlSettings", "WhorlReaderProtocol"]),
   module("WhorlFeatures", in: "Daemon/Features", ["WhorlCore", "WhorlCrypto", "WhorlRecords"]),
   module("WhorlSocket", in: "Daemon/Doors/Socket", ["WhorlCore"]),
-  module("WhorlFprintd", in: "Daemon/Doors/Fprintd", ["WhorlCore", "WhorlGLib"]),
+  module("WhorlFprintd", in: "Daemon/Doors/Fprintd", ["WhorlCore", "WhorlBus"]),
   module("WhorlHelpers", in: "Daemon/Adapters/Helpers", ["WhorlCore"]),
   module("WhorlReaders", in: "Daemon/Adapters/Readers", ["WhorlHelpers", "WhorlFeatures", "WhorlGLib"]),
   module(
     "WhorlPresence", in: "Daemon/Adapters/Presence",
-    ["WhorlHelpers", "WhorlInspector", "WhorlGLib", "WhorlCSystemd", "WhorlCCrypt"]),
+    ["WhorlHelpers", "WhorlInspector", "WhorlBus", "WhorlCSystemd", "WhorlCCrypt"]),
   module("WhorlStorage", in: "Daemon/Adapters/Storage", ["WhorlCore", "WhorlStateFiles"]),
   module("WhorlVault", in: "Daemon/Adapters/Vault", ["WhorlFeatures", "WhorlStorage", "WhorlPassphrase"]),
   program(
@@ -125,7 +127,7 @@ let toolsAndExamples: [Target] = [
       "WhorlPassphrase",
     ]),
   program("whorl-main", at: "Sources/Tools/whorl", ["WhorlCLI"]),
-  module("WhorlAgent", in: "Tools/Agent", ["Whorl", "WhorlGLib", "WhorlCCBOR"]),
+  module("WhorlAgent", in: "Tools/Agent", ["Whorl", "WhorlBus", "WhorlGLib", "WhorlCCBOR"]),
   program("whorl-agent", at: "Sources/Tools/whorl-agent", ["WhorlAgent"]),
   program("vault-example", at: "Sources/Examples/Vault", ["Whorl"]),
   module("PAMApplication", in: "Examples/PAMApplication", ["WhorlWire", "WhorlCPAM"]),

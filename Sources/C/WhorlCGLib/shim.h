@@ -1,4 +1,3 @@
 #pragma once
-#include <gio/gio.h>
-#include <gio/gunixfdlist.h>
 #include <glib-unix.h>
+#include <glib.h>

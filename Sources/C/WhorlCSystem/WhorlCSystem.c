@@ -15,6 +15,8 @@
 int whorl_errno(void) { return errno; }
 char **whorl_environ(void) { return environ; }
 const char *whorl_secure_getenv(const char *name) { return secure_getenv(name); }
+int whorl_duplicate(int descriptor) { return fcntl(descriptor, F_DUPFD_CLOEXEC, 3); }
+
 int whorl_open(const char *path, int flags, mode_t mode) { return open(path, flags | O_CLOEXEC | O_NOCTTY, mode); }
 int whorl_pipe(int ends[2]) { return pipe2(ends, O_CLOEXEC); }
 int whorl_syncfs(int fd) { return syncfs(fd); }

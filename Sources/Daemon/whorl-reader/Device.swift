@@ -7,6 +7,12 @@ import WhorlWire
 
 typealias DevicePointer = UnsafeMutablePointer<FpDevice>
 
+/// The completion of any GIO-style call. Its `user_data` is a boxed `(OpaquePointer?) -> Void`, which gets the result.
+let callBoxedCompletion: @convention(c) @Sendable (UnsafeMutablePointer<GObject>?, OpaquePointer?, gpointer?) -> Void =
+  {
+    Box<(OpaquePointer?) -> Void>.take($2)?($1)
+  }
+
 /// One FpDevice, and the call that it is running.
 final class Device {
   let pointer: DevicePointer

@@ -1,3 +1,4 @@
+import WhorlBus
 import WhorlCore
 import WhorlFeatures
 import WhorlFprintd

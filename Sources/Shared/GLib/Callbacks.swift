@@ -20,12 +20,6 @@ package let releaseBox: @convention(c) @Sendable (gpointer?) -> Void = { data in
   if let data { Unmanaged<AnyObject>.fromOpaque(data).release() }
 }
 
-/// The completion of any GIO-style call. Its `user_data` is a boxed `(OpaquePointer?) -> Void`, which gets the result.
-package let callBoxedCompletion:
-  @convention(c) @Sendable (UnsafeMutablePointer<GObject>?, OpaquePointer?, gpointer?) -> Void = {
-    Box<(OpaquePointer?) -> Void>.take($2)?($1)
-  }
-
 /// The callback of a source that runs once. Its `user_data` is a boxed `() -> Void`.
 package let callBoxedClosureOnce: @convention(c) @Sendable (gpointer?) -> gboolean = { data in
   Box<() -> Void>.borrow(data)?()

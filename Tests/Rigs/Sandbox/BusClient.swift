@@ -1,6 +1,6 @@
 import Foundation
 import Synchronization
-import WhorlGLib
+import WhorlBus
 import WhorlSystem
 import WhorlWire
 
@@ -15,9 +15,11 @@ package final class BusClient: Sendable {
 
   package init(on address: String) throws {
     bus = try blocking { try await Bus.connect(to: address) }
-    bus.subscribe(to: Self.name) { [weak self] signal in
-      let arguments = signal.member == "PropertiesChanged" ? signal.arguments[1] : signal.arguments
-      self?.heard.withLock { $0.append(signal.member + " " + Self.describe(arguments)) }
+    Loop.sync { [self] in
+      _ = bus.subscribe(to: Self.name) { [weak self] signal in
+        let arguments = signal.member == "PropertiesChanged" ? signal.arguments[1] : signal.arguments
+        self?.heard.withLock { $0.append(signal.member + " " + Self.describe(arguments)) }
+      }
     }
     try eventually("the name \(Self.name)") { try call("NameHasOwner", Self.name, on: .bus) == "ok true" }
   }
@@ -66,7 +68,7 @@ package final class BusClient: Sendable {
   private static func describe(_ value: BusValue) -> String {
     switch value {
     case .bool(let flag): String(flag)
-    case .int32(let number), .handle(let number): String(number)
+    case .int32(let number): String(number)
     case .byte(let number): String(number)
     case .uint32(let number): String(number)
     case .string(let text), .path(let text): text
@@ -74,7 +76,7 @@ package final class BusClient: Sendable {
     case .array(_, let elements): "[" + elements.map(describe).sorted().joined(separator: ", ") + "]"
     case .tuple(let elements): elements.map(describe).joined(separator: " ")
     case .entry(let key, let inner): describe(key) + "=" + describe(inner)
-    case .other: "?"
+    case .handle, .other: "?"
     }
   }
 }

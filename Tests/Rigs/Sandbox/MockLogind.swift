@@ -1,5 +1,5 @@
 import Foundation
-import WhorlGLib
+import WhorlBus
 import WhorlSystem
 import WhorlWire
 
@@ -48,20 +48,17 @@ package final class MockLogind: Sendable {
     (bus, state) = try blocking {
       let bus = try await Bus.connect(to: address)
       let state = State()
-      let manager = """
-        <interface name="\(Self.name).Manager">
-          <method name="ListSessions"><arg type="a(susso)" direction="out"/></method>
-          <method name="GetSessionByPID"><arg type="u"/><arg type="o" direction="out"/></method>
-          <method name="Inhibit"><arg type="s"/><arg type="s"/><arg type="s"/><arg type="s"/><arg type="h" direction="out"/></method>
-          <property name="LidClosed" type="b" access="read"/>
-        </interface>
-        """
+      let manager = BusInterface(
+        Self.name + ".Manager",
+        [
+          .method("ListSessions"), .method("GetSessionByPID", taking: [("pid", "u")]),
+          .method("Inhibit", taking: [("what", "s"), ("who", "s"), ("why", "s"), ("mode", "s")]),
+          .property("LidClosed", type: "b"),
+        ])
       bus.export(manager, at: Self.path) { if !state.isFrozen { Self.answer($0, state) } }
       for index in 0..<3 {
-        let properties =
-          ["Active", "Remote", "LockedHint"].map { "<property name='\($0)' type='b' access='read'/>" }
-          + ["<property name='Type' type='s' access='read'/>"]
-        bus.export("<interface name='\(Self.name).Session'>\(properties.joined())</interface>", at: Self.path(index)) {
+        let interface = BusInterface(Self.name + ".Session", [.property("Active", type: "b")])
+        bus.export(interface, at: Self.path(index)) {
           call in
           guard let session = state.sessions.dropFirst(index).first else {
             return call.fail(BusError("a.NoSuchSession", ""))
@@ -101,7 +98,7 @@ package final class MockLogind: Sendable {
     case "Inhibit":
       guard let (ours, theirs) = try? Descriptor.socketPair() else { return }
       state.inhibitors.append(ours)
-      call.reply([.handle(0)], attaching: theirs)
+      call.reply([.handle(theirs)])
     case "Get": call.reply([.variant(.bool(state.lidIsShut))])
     default: call.reply([.properties([:])])
     }
@@ -121,14 +118,14 @@ package final class MockLogind: Sendable {
   package func leaveBus() { bus.close() }
 
   /// Emits the `Unlock` signal, as `loginctl unlock-session` makes logind do.
-  package func askToUnlock() { bus.emit("Unlock", of: Self.name + ".Session", at: Self.path(0), []) }
+  package func askToUnlock() {
+    Loop.sync { [bus] in bus.emit("Unlock", of: Self.name + ".Session", at: Self.path(0), []) }
+  }
 
   package func playHomed() throws {
     try blocking { [self] in
-      let method =
-        "<method name='GetHomeByName'><arg type='s'/><arg type='u' direction='out'/><arg type='s' direction='out'/></method>"
-      bus.export("<interface name='org.freedesktop.home1.Manager'>\(method)</interface>", at: "/org/freedesktop/home1")
-      { [state] in
+      let interface = BusInterface("org.freedesktop.home1.Manager", [.method("GetHomeByName", taking: [("name", "s")])])
+      bus.export(interface, at: "/org/freedesktop/home1") { [state] in
         Self.answer($0, state)
       }
       _ = try await bus.own("org.freedesktop.home1")
@@ -144,12 +141,12 @@ package final class MockLogind: Sendable {
   /// Announces sleep, and returns when every inhibitor has been released, so that the machine could sleep.
   package func sleep() throws {
     try eventually("a sleep inhibitor") { isSleepInhibited }
-    bus.emit("PrepareForSleep", of: Self.name + ".Manager", at: Self.path, [.bool(true)])
+    Loop.sync { [bus] in bus.emit("PrepareForSleep", of: Self.name + ".Manager", at: Self.path, [.bool(true)]) }
     try eventually("the inhibitor's release") { !isSleepInhibited }
   }
 
   package func wake() throws {
-    bus.emit("PrepareForSleep", of: Self.name + ".Manager", at: Self.path, [.bool(false)])
+    Loop.sync { [bus] in bus.emit("PrepareForSleep", of: Self.name + ".Manager", at: Self.path, [.bool(false)]) }
     try eventually("a new sleep inhibitor") { isSleepInhibited }
   }
 }

@@ -1,4 +1,4 @@
-import WhorlGLib
+import WhorlBus
 import WhorlSystem
 import WhorlWire
 
@@ -37,10 +37,9 @@ package final class MockPolkit: Sendable {
     (bus, state) = try blocking {
       let bus = try await Bus.connect(to: address)
       let state = State()
-      let arguments = ["(sa{sv})", "s", "a{ss}", "u", "s"].map { "<arg type='\($0)'/>" }.joined()
-      let method = "<method name='CheckAuthorization'>\(arguments)<arg type='(bba{ss})' direction='out'/></method>"
+      let arguments = [("subject", "(sa{sv})"), ("action", "s"), ("details", "a{ss}"), ("flags", "u"), ("id", "s")]
       bus.export(
-        "<interface name='org.freedesktop.PolicyKit1.Authority'>\(method)</interface>",
+        BusInterface("org.freedesktop.PolicyKit1.Authority", [.method("CheckAuthorization", taking: arguments)]),
         at: "/org/freedesktop/PolicyKit1/Authority"
       ) {
         if state.slow.contains(State.action($0)) { state.waiting.append($0) } else { state.answer($0) }

@@ -40,6 +40,7 @@ int whorl_errno(void);
 char *_Nullable *_Nonnull whorl_environ(void);
 const char *_Nullable whorl_secure_getenv(const char *_Nonnull name);
 int whorl_open(const char *_Nonnull path, int flags, mode_t mode);
+int whorl_duplicate(int descriptor);
 int whorl_pipe(int ends[_Nonnull 2]);
 int whorl_syncfs(int fd);
 int whorl_set_nonblocking(int fd);

@@ -1,4 +1,4 @@
-import WhorlGLib
+import WhorlBus
 import WhorlSystem
 
 /// Asks systemd-homed whether a user's encrypted home is open.

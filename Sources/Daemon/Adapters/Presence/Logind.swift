@@ -1,7 +1,7 @@
+import WhorlBus
 import WhorlCSystem
 import WhorlCSystemd
 import WhorlCore
-import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
@@ -119,7 +119,9 @@ import WhorlWire
     guard let session = seat.activeSession, let index = seat.sessions?.firstIndex(of: session) else { return }
     var state: UnsafeMutablePointer<CChar>?
     defer { free(state) }
-    guard sd_session_get_state(session.name, &state) >= 0, String(glib: state) == "closing" else { return }
+    guard sd_session_get_state(session.name, &state) >= 0, state.map({ String(cString: $0) }) == "closing" else {
+      return
+    }
     update { $0.sessions?[index].isClosing = true }
   }
 

@@ -1,4 +1,4 @@
-import WhorlGLib
+import WhorlBus
 import WhorlSystem
 import WhorlWire
 
@@ -11,7 +11,7 @@ import WhorlWire
   func take(from manager: BusObject, on bus: Bus?, unless isAsleep: @Daemon () -> Bool) async {
     guard lock == nil else { return }
     let arguments = ["sleep", "whorld", "Closing the fingerprint reader", "delay"].map(BusValue.string)
-    let taken = try? await bus?.callForDescriptor(manager, "Inhibit", arguments).descriptor
+    let taken = try? await bus?.call(manager, "Inhibit", arguments)[0].descriptor
     if !isAsleep() { lock = taken }
   }
 

@@ -19,7 +19,7 @@ import WhorlWire
   var activity = Activity.claiming
   /// True if the scan has begun to listen, and has not paused since.
   var isListening = false
-  var stopWatching: @Sendable () -> Void = {}
+  var stopWatching: @Daemon () -> Void = {}
   private var work = Work.none
   private let workReported = Condition()
 

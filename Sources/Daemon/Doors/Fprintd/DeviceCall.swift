@@ -1,5 +1,5 @@
+import WhorlBus
 import WhorlCore
-import WhorlGLib
 import WhorlSystem
 import WhorlWire
 

@@ -1,4 +1,4 @@
-import WhorlGLib
+import WhorlBus
 import WhorlWire
 
 /// The names in fprintd's D-Bus interface, `net.reactivated.Fprint`, and its status strings for Whorl's outcomes.
@@ -8,45 +8,35 @@ enum Fprint {
   static let device = name + ".Device"
   static let objectManager = "org.freedesktop.DBus.ObjectManager"
 
-  static let managerXML = interface(
+  static let managerInterface = BusInterface(
     name + ".Manager",
-    [method("GetDevices", returning: ("devices", "ao")), method("GetDefaultDevice", returning: ("device", "o"))])
+    [.method("GetDevices", returning: [("devices", "ao")]), .method("GetDefaultDevice", returning: [("device", "o")])])
 
-  static let objectManagerXML = interface(
+  static let objectManagerInterface = BusInterface(
     objectManager,
     [
-      method("GetManagedObjects", returning: ("objects", "a{oa{sa{sv}}}")),
-      signal("InterfacesAdded", ("object", "o"), ("interfaces", "a{sa{sv}}")),
-      signal("InterfacesRemoved", ("object", "o"), ("interfaces", "as")),
+      .method("GetManagedObjects", returning: [("objects", "a{oa{sa{sv}}}")]),
+      .signal("InterfacesAdded", [("object", "o"), ("interfaces", "a{sa{sv}}")]),
+      .signal("InterfacesRemoved", [("object", "o"), ("interfaces", "as")]),
     ])
 
-  static let deviceXML = interface(
+  static let deviceInterface = BusInterface(
     device,
-    [method("ListEnrolledFingers", taking: "username", returning: ("enrolled_fingers", "as"))]
-      + ["Claim", "DeleteEnrolledFingers"].map { method($0, taking: "username") }
-      + ["VerifyStart", "EnrollStart", "DeleteEnrolledFinger"].map { method($0, taking: "finger_name") }
-      + ["Release", "VerifyStop", "EnrollStop", "DeleteEnrolledFingers2"].map { method($0) }
-      + ["VerifyFingerSelected", "VerifyFingerMatched"].map { signal($0, ("finger_name", "s")) }
-      + ["VerifyStatus", "EnrollStatus"].map { signal($0, ("result", "s"), ("done", "b")) }
-      + [
-        ("name", "s"), ("num-enroll-stages", "i"), ("scan-type", "s"), ("finger-present", "b"), ("finger-needed", "b"),
-      ]
-      .map { "<property name='\($0)' type='\($1)' access='read'/>" })
-
-  private static func interface(_ name: String, _ members: [String]) -> String {
-    "<interface name='\(name)'>\(members.joined())</interface>"
-  }
-
-  private static func method(_ name: String, taking text: String? = nil, returning result: (String, String)? = nil)
-    -> String
-  {
-    "<method name='\(name)'>" + (text.map { "<arg name='\($0)' type='s' direction='in'/>" } ?? "")
-      + (result.map { "<arg name='\($0)' type='\($1)' direction='out'/>" } ?? "") + "</method>"
-  }
-
-  private static func signal(_ name: String, _ arguments: (String, String)...) -> String {
-    "<signal name='\(name)'>" + arguments.map { "<arg name='\($0)' type='\($1)'/>" }.joined() + "</signal>"
-  }
+    [
+      .method("ListEnrolledFingers", taking: [("username", "s")], returning: [("enrolled_fingers", "as")]),
+      .method("Claim", taking: [("username", "s")]),
+      .method("DeleteEnrolledFingers", taking: [("username", "s")]),
+      .method("VerifyStart", taking: [("finger_name", "s")]),
+      .method("EnrollStart", taking: [("finger_name", "s")]),
+      .method("DeleteEnrolledFinger", taking: [("finger_name", "s")]),
+      .method("Release"), .method("VerifyStop"), .method("EnrollStop"), .method("DeleteEnrolledFingers2"),
+      .signal("VerifyFingerSelected", [("finger_name", "s")]),
+      .signal("VerifyFingerMatched", [("finger_name", "s")]),
+      .signal("VerifyStatus", [("result", "s"), ("done", "b")]),
+      .signal("EnrollStatus", [("result", "s"), ("done", "b")]),
+      .property("name", type: "s"), .property("num-enroll-stages", type: "i"), .property("scan-type", type: "s"),
+      .property("finger-present", type: "b"), .property("finger-needed", type: "b"),
+    ])
 
   enum Failure: String {
     case alreadyInUse = "AlreadyInUse"

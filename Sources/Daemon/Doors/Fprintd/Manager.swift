@@ -1,5 +1,5 @@
+import WhorlBus
 import WhorlCore
-import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
@@ -26,8 +26,8 @@ typealias BusPeer = (credentials: Peer, hold: Caller.Hold)
     self.bus = bus
     self.core = core
     polkit = Polkit(on: bus)
-    bus.export(Fprint.managerXML, at: Fprint.root + "/Manager") { [weak self] in self?.answer($0) }
-    bus.export(Fprint.objectManagerXML, at: Fprint.root) { [weak self] in self?.answer($0) }
+    bus.export(Fprint.managerInterface, at: Fprint.root + "/Manager") { [weak self] in self?.answer($0) }
+    bus.export(Fprint.objectManagerInterface, at: Fprint.root) { [weak self] in self?.answer($0) }
     refresh()
   }
 
@@ -72,8 +72,7 @@ typealias BusPeer = (credentials: Peer, hold: Caller.Hold)
   func serve(_ call: BusCall, _ work: @escaping @Daemon (BusPeer) async throws(BusError) -> [BusValue]) {
     Loop.spawn {
       do throws(BusError) {
-        let reply = try await bus.callForDescriptor(.bus, "GetConnectionCredentials", [.string(call.message.sender)])
-        let credentials = reply.values[0]
+        let credentials = try await bus.call(.bus, "GetConnectionCredentials", [.string(call.message.sender)])[0]
         guard let uid = credentials["UnixUserID"].number else {
           throw Fprint.Failure.permissionDenied("The caller is unknown")
         }
@@ -83,8 +82,8 @@ typealias BusPeer = (credentials: Peer, hold: Caller.Hold)
         openCalls[uid, default: 0] += 1
         defer { openCalls[uid] = openCalls[uid].flatMap { $0 > 1 ? $0 - 1 : nil } }
         let peer = Peer(pid: Int32(clamping: credentials["ProcessID"].number ?? 0), uid: uid)
-        // The one descriptor in this reply is `ProcessFD`, a pidfd. Buses older than dbus 1.16 send only the pid.
-        let process = reply.descriptor.map(HeldProcess.init(pidfd:)) ?? HeldProcess(peer.pid)
+        // Buses older than dbus 1.16 send no pidfd.
+        let process = credentials["ProcessFD"].descriptor.map(HeldProcess.init(pidfd:)) ?? HeldProcess(peer.pid)
         call.reply(try await work((peer, Caller.Hold(process, of: peer))))
       } catch {
         call.fail(error.name.hasPrefix(Fprint.name) ? error : Fprint.Failure.internal(error.message))
@@ -94,7 +93,6 @@ typealias BusPeer = (credentials: Peer, hold: Caller.Hold)
 
   private func requestName() {
     Loop.spawn {
-      await bus.settle()
       do throws(BusError) {
         problem = try await bus.own(Fprint.name) ? nil : tr("another program has it, probably fprintd")
       } catch {

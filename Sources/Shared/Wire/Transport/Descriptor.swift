@@ -52,6 +52,10 @@ package final class Descriptor: Sendable {
     self.init(owning: try Errno.check { whorl_open(path, flags, mode) })
   }
 
+  package convenience init(duplicating number: Int32) throws(Errno) {
+    self.init(owning: try Errno.check { whorl_duplicate(number) })
+  }
+
   /// Connects to a Unix socket. It never blocks: if the listener's queue is full, it throws at once.
   package convenience init(connectingTo path: String) throws(Errno) {
     self.init(owning: try Errno.check { whorl_socket() })

@@ -1,4 +1,4 @@
-import WhorlGLib
+import WhorlBus
 import WhorlSystem
 import WhorlWire
 

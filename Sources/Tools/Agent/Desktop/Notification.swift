@@ -1,3 +1,4 @@
+import WhorlBus
 import WhorlGLib
 import WhorlSystem
 import WhorlWire
@@ -94,7 +95,6 @@ import WhorlWire
 
   private func listenForPresses(on bus: Bus) async {
     unsubscribe = bus.subscribe(to: Self.server.service) { [weak self] in self?.handle($0) }
-    await bus.settle()
   }
 
   private func handle(_ signal: BusMessage) {

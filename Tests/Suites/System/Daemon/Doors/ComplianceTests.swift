@@ -1,7 +1,7 @@
 import Foundation
 import Rig
 import Testing
-import WhorlGLib
+import WhorlBus
 import WhorlSystem
 
 /// Each test plays one script against Debian 13's fprintd and against whorld, and compares what the clients saw.

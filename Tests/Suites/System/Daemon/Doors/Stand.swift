@@ -1,6 +1,6 @@
 import Foundation
 import Rig
-import WhorlGLib
+import WhorlBus
 import WhorlSystem
 
 /// Debian 13's fprintd, or whorld, on a private bus, with two clients, and a transcript of all that they see.
