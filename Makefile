@@ -15,7 +15,7 @@ BUILD_RELEASE = swift build --configuration release --disable-local-rpath -Xswif
 BUILD_DEBUG = swift build -Xswiftc -warnings-as-errors --explicit-target-dependency-import-check error
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH")
 
-.PHONY: all help demo deb pot tag install uninstall clean
+.PHONY: all help demo deb rpm arch pot tag install uninstall clean
 
 all: ## Build Whorl
 	@packaging/need-swift
@@ -23,7 +23,7 @@ all: ## Build Whorl
 	for product in $(PRODUCTS); do $(BUILD_RELEASE) --product $$product || exit; done
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: ## Try Whorl with a simulated reader, without root
 	@packaging/need-swift
@@ -36,7 +36,21 @@ tag: ## Tag this version, which is how SwiftPM finds it
 
 deb: all ## Build the Debian package, in dist
 	@packaging/need-packages $(DEB_PACKAGES)
-	packaging/build-deb
+	mkdir -p dist
+	rm -f dist/whorl_*.deb
+	dh_clean
+	DEB_BUILD_OPTIONS=noautodbgsym DEB_RULES_REQUIRES_ROOT=no debian/rules binary BUILDDEB_OPTIONS='--destdir=dist -- -z1' >/dev/null
+	dh_clean
+
+rpm: all ## Build the package for Fedora and openSUSE, in dist
+	rpmbuild -bb --build-in-place --with own_swift --define '_topdir $(CURDIR)/.build/rpm' --define '_rpmdir $(CURDIR)/dist' \
+		--define '_build_name_fmt %%{NAME}-%%{VERSION}.%%{ARCH}.rpm' $(RPM_OPTIONS) packaging/rpm/whorl.spec
+
+arch: ## Build the package for Arch, in dist
+	mkdir -p dist/arch
+	cp packaging/arch/* dist/arch
+	tar -czf dist/arch/whorl-$(VERSION).tar.gz --exclude=./.build --exclude=./dist --exclude-vcs --transform 's|^\.|whorl-$(VERSION)|S' .
+	cd dist/arch && PKGDEST=.. makepkg --force $(MAKEPKG_OPTIONS)
 
 # Put a translation in packaging/po/LANGUAGE.po, and make install compiles it.
 pot: ## Write the template for translators
@@ -47,4 +61,4 @@ pot: ## Write the template for translators
 clean: ## Remove all that was built
 	rm -rf .build dist 2>/dev/null || $(AS_ROOT) rm -rf .build dist
 
-include packaging/debian/packages.mk packaging/install.mk Tests/tests.mk
+include packaging/debian-packages.mk packaging/install.mk Tests/tests.mk

@@ -15,7 +15,9 @@ func module(_ name: String, in folder: String, _ dependencies: [Target.Dependenc
 }
 
 /// A program that carries Swift's runtime, so that it runs where there is no Swift.
-func program(_ name: String, at path: String, _ dependencies: [Target.Dependency]) -> Target {
+func program(_ name: String, at path: String, _ dependencies: [Target.Dependency], linksLibcrypto: Bool = false)
+  -> Target
+{
   let flags = [
     "-static-stdlib", "-use-ld=lld", "-Xlinker", "-znow", "-Xlinker", "--as-needed", "-Xlinker", "--gc-sections",
     "-Xlinker", "-zpack-relative-relocs",
@@ -23,9 +25,11 @@ func program(_ name: String, at path: String, _ dependencies: [Target.Dependency
   // A static runtime would hide the sanitizer's malloc from shared libraries. The sanitizer also looks for crypt_r only
   // once, before pam_unix has loaded it.
   let sanitizedFlags = ["-use-ld=lld", "-lcrypt"]
+  // No symbol of libcrypto is named at link time: see Libcrypto.swift.
+  let libcrypto = ["-Xlinker", "--no-as-needed", "-Xlinker", "-lcrypto"]
   return .executableTarget(
     name: name, dependencies: dependencies, path: path, swiftSettings: settings,
-    linkerSettings: [.unsafeFlags(isSanitized ? sanitizedFlags : flags)])
+    linkerSettings: [.unsafeFlags((linksLibcrypto ? libcrypto : []) + (isSanitized ? sanitizedFlags : flags))])
 }
 
 /// A suite in Tests/Suites. `scripts` are the files in its folder that are not Swift.
@@ -87,7 +91,8 @@ let daemon: [Target] = [
     "whorl-reader", at: "Sources/Daemon/whorl-reader",
     ["WhorlReaderProtocol", "WhorlGLib", "WhorlCFprint", "WhorlCGUsb"]),
   program("whorl-inspect", at: "Sources/Daemon/whorl-inspect", ["WhorlInspector"]),
-  program("whorl-tpm", at: "Sources/Daemon/whorl-tpm", ["WhorlSystem", "WhorlCrypto", "WhorlCTSS"]),
+  program(
+    "whorl-tpm", at: "Sources/Daemon/whorl-tpm", ["WhorlSystem", "WhorlCrypto", "WhorlCTSS"], linksLibcrypto: true),
   program("whorl-relay", at: "Sources/Daemon/whorl-relay", ["WhorlSystem", "WhorlCSystemd"]),
   program("whorl-passcode", at: "Sources/Daemon/whorl-passcode", ["WhorlPAMProbe"]),
 ]
@@ -126,9 +131,9 @@ let toolsAndExamples: [Target] = [
       "Whorl", "WhorlSettings", "WhorlStateFiles", "WhorlPAMEditing", "WhorlPAMProbe", "WhorlCQRencode",
       "WhorlPassphrase",
     ]),
-  program("whorl-main", at: "Sources/Tools/whorl", ["WhorlCLI"]),
+  program("whorl-main", at: "Sources/Tools/whorl", ["WhorlCLI"], linksLibcrypto: true),
   module("WhorlAgent", in: "Tools/Agent", ["Whorl", "WhorlBus", "WhorlGLib", "WhorlCCBOR"]),
-  program("whorl-agent", at: "Sources/Tools/whorl-agent", ["WhorlAgent"]),
+  program("whorl-agent", at: "Sources/Tools/whorl-agent", ["WhorlAgent"], linksLibcrypto: true),
   program("vault-example", at: "Sources/Examples/Vault", ["Whorl"]),
   module("PAMApplication", in: "Examples/PAMApplication", ["WhorlWire", "WhorlCPAM"]),
   .executableTarget(
@@ -170,6 +175,7 @@ let testing: [Target] = [
   suite("System", ["Rig", "WhorlReaderProtocol"]),
   suite("Install", ["Rig"], scripts: ["make-root"]),
   suite("Laptop", ["LaptopRig"], scripts: ["ceremonies.py", "website.py"]),
+  suite("Distributions", ["Rig"], scripts: ["build-packages", "make-root"]),
   suite("Desktop", ["Rig"], scripts: ["make-root"]),
 ]
 

@@ -6,14 +6,14 @@ LATEST_RELEASE = $(CURDIR)/.build/releases/63bdb82
 PACKAGE = WHORL_TEST_PACKAGE=$$(realpath dist/whorl_*.deb)
 
 SWIFT_FILES = Package.swift $(shell find Sources Tests -name '*.swift')
-SCRIPTS = .ci/run udev/generate-hwdb $(shell grep -rl '^.!/bin/sh' packaging Tests --exclude='*.swift')
+SCRIPTS = .ci/run $(shell grep -rl '^.!/bin/sh' debian packaging Tests --exclude-dir=whorl --exclude-dir=.debhelper --exclude='*.swift')
 NEWER_LIBPAM = .build/libpam-13
 STUB_MODULE = $(CURDIR)/.build/stub-module.so
 TEST_VARIABLES = WHORL_TEST_STAGE=$(STAGE) WHORL_TEST_LATEST_RELEASE=$(LATEST_RELEASE) WHORL_TEST_STUB_MODULE=$(STUB_MODULE)
 run-tests = $(AS_ROOT) env $(TEST_VARIABLES) $(1)/WhorlPackageTests.xctest --testing-library swift-testing --filter $(2)
 
-.PHONY: test test-build test-tools test-libpam test-newer-libpam test-address test-package test-desktops test-laptop test-browser \
-	latest-release stress fuzz bench bench-laptop audit-surface picture stage lint format
+.PHONY: test test-build test-tools test-libpam test-newer-libpam test-address test-package test-desktops test-laptop test-browser test-distributions test-selinux \
+	distribution-packages latest-release stress fuzz bench bench-laptop audit-surface picture stage lint format
 
 # The system tests and those on libpam block their threads, which would starve the others, so each kind has a run of its own. They spend most of
 # their time waiting, so their two halves run side by side.
@@ -50,11 +50,12 @@ test-tools:
 	@$(AS_ROOT) Tests/Rigs/Packages/unpack-packages .build/unpacked $(UNPACKED_PACKAGES)
 	@$(AS_ROOT) Tests/Rigs/Packages/unpack-fprintd .build/unpacked/usr/lib/fprintd-13
 	@Tests/Rigs/Packages/unpack-libpam $(NEWER_LIBPAM)
+	@Tests/Rigs/Packages/unpack-libfprint .build/libfprint-13
 
 # The build, installed where the tests' sandboxes lay it over /usr and /etc.
 stage:
 	rm -rf $(STAGE)
-	$(MAKE) --no-print-directory install PREFIX=/usr DESTDIR=$(STAGE) >/dev/null
+	$(MAKE) --no-print-directory install PREFIX=/usr PASSCODE_STACK=common-auth ZSH_DIR=vendor-completions DESTDIR=$(STAGE) >/dev/null
 	install -D -t $(STAGE)/usr/local/bin $(wildcard $(TOOLS)/whorl-test-host $(TOOLS)/vault-example)
 
 # The parsers block their threads for minutes, in which the other tests' proofs would expire.
@@ -92,17 +93,32 @@ test-desktops: deb test-build ## Try the package under real lock screens, greete
 	$(AS_ROOT) Tests/Suites/Desktop/make-root $(SYSTEMS)/desktops
 	WHORL_TEST_DESKTOPS=$(SYSTEMS)/desktops $(PACKAGE) $(call run-tests,$(DEBUG),'DesktopTests.*$(ONLY)' --no-parallel)
 
-test-laptop: deb test-build $(if $(filter-out upgrade,$(ONLY)),,latest-release) ## Try the package on an emulated laptop
+test-laptop: deb test-build $(if $(filter-out upgrade VendorDriverTests,$(ONLY)),,latest-release) ## Try the package on an emulated laptop
 	@packaging/need-packages $(LAPTOP_PACKAGES)
 	$(AS_ROOT) install -d -m 700 $(SYSTEMS)
 	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/laptop
-	WHORL_TEST_LAPTOP=$(SYSTEMS)/laptop $(PACKAGE) $(call run-tests,$(DEBUG),'LaptopTests.*$(ONLY)' --skip BrowserTests --no-parallel)
+	WHORL_TEST_LAPTOP=$(SYSTEMS)/laptop $(PACKAGE) $(call run-tests,$(DEBUG),'LaptopTests.*$(ONLY)' --skip 'BrowserTests|SELinuxTests' --experimental-maximum-parallelization-width 2)
 
 test-browser: deb test-build ## Try passkeys in Chromium, on an emulated laptop
 	@packaging/need-packages $(LAPTOP_PACKAGES)
 	$(AS_ROOT) install -d -m 700 $(SYSTEMS)
 	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/browser chromium
 	WHORL_TEST_BROWSER=1 WHORL_TEST_LAPTOP=$(SYSTEMS)/browser $(PACKAGE) $(call run-tests,$(DEBUG),BrowserTests)
+
+distribution-packages:
+	@packaging/need-packages $(CONTAINER_PACKAGES)
+	$(AS_ROOT) install -d -m 700 $(SYSTEMS)
+	$(AS_ROOT) Tests/Suites/Distributions/make-root $(SYSTEMS)/distributions
+	$(AS_ROOT) Tests/Suites/Distributions/build-packages $(SYSTEMS)/distributions
+
+test-distributions: distribution-packages test-build ## Build the packages for other distributions, and try each with its PAM files
+	WHORL_TEST_DISTRIBUTIONS=$(SYSTEMS)/distributions $(call run-tests,$(DEBUG),'DistributionsTests.*$(ONLY)')
+
+test-selinux: distribution-packages deb test-build ## Try the SELinux module on an emulated laptop that enforces
+	@packaging/need-packages $(LAPTOP_PACKAGES)
+	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/selinux selinux-policy-default,policycoreutils-python-utils,auditd
+	WHORL_TEST_SELINUX=$(SYSTEMS)/distributions/home/builder/whorl/.build/selinux/whorl.pp WHORL_TEST_LAPTOP=$(SYSTEMS)/selinux \
+		$(PACKAGE) $(call run-tests,$(DEBUG),SELinuxTests)
 
 latest-release:
 	@packaging/need-packages $(BUILD_PACKAGES) $(DEB_PACKAGES)

@@ -1,16 +1,20 @@
 # Where each file goes. The Makefile includes this.
 
-# PAM, udev, the bus and polkit look in the system's folders, whatever the prefix.
+# PAM, udev, the bus and polkit look in the system's folders, whatever the prefix. A package sets the next four
+# variables; the defaults are for installing on this machine.
 PAM_DIR ?= $(patsubst %/pam_unix.so,%,$(realpath $(firstword $(wildcard \
 	/usr/lib/*/security/pam_unix.so /lib/*/security/pam_unix.so /usr/lib64/security/pam_unix.so /usr/lib/security/pam_unix.so))))
 UNIT_DIR ?= $(PREFIX)/lib/systemd/system
-PASSCODE_STACK ?= pam/whorl-passcode$(if $(wildcard /etc/pam.d/system-auth),.system-auth)
+# The shared stack that the password check includes: common-auth or system-auth. If it is empty, after-install chooses.
+PASSCODE_STACK ?=
+ZSH_DIR ?= site-functions
+
 SHARE = $(DESTDIR)$(PREFIX)/share
 UNITS = whorld.service whorld.socket whorl-passcode.socket whorl-passcode@.service whorl-relay.socket whorl-relay.service \
-	whorl-reader.socket whorl-reader@.service whorl-inspect.socket whorl-inspect@.service
+	whorl-reader.socket whorl-reader@.service whorl-inspect.socket whorl-inspect@.service whorl-pam-config.path whorl-pam-config.service
 USER_UNIT = lib/systemd/user/whorl-agent.service
 COMPLETIONS = bash:bash-completion/completions/whorl fish:fish/vendor_completions.d/whorl.fish \
-	zsh:zsh/$(if $(filter /usr,$(PREFIX)),$(if $(wildcard /etc/debian_version),vendor-completions,site-functions),site-functions)/_whorl
+	zsh:zsh/$(ZSH_DIR)/_whorl
 USERDEL_HOOK = /etc/shadow-maint/userdel-post.d/whorl
 INSTALL_DATA = install -D -m 644
 
@@ -20,17 +24,16 @@ install: ## Install under PREFIX. Nothing is switched on until whorl enable
 	ln -sf whorl $(DESTDIR)$(PREFIX)/bin/git-credential-whorl
 	install -D -t $(DESTDIR)$(PREFIX)/libexec $(addprefix $(BUILD)/,$(LIBEXEC))
 	$(INSTALL_DATA) $(MODULE) $(DESTDIR)$(PAM_DIR)/pam_whorl.so
-	test -e $(DESTDIR)/etc/pam.d/whorl-passcode || $(INSTALL_DATA) $(PASSCODE_STACK) $(DESTDIR)/etc/pam.d/whorl-passcode
+	test -z "$(PASSCODE_STACK)" || $(INSTALL_DATA) pam/whorl-passcode.$(PASSCODE_STACK) $(DESTDIR)/etc/pam.d/whorl-passcode
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/userdel-hook | install -D /dev/stdin $(DESTDIR)$(USERDEL_HOOK)
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/pam-configs pam/whorl
-	$(INSTALL_DATA) -t $(SHARE)/whorl/pam pam/fedora pam/arch pam/finger-and-password
+	$(INSTALL_DATA) -t $(SHARE)/whorl/pam pam/finger-and-password pam/whorl-passcode.*
 	$(INSTALL_DATA) -t $(SHARE)/whorl packaging/whorl-lock-screen.desktop
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/dbus-1/system.d packaging/whorl.conf
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/polkit-1/actions packaging/whorl.policy
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/lib/udev/rules.d udev/72-whorl.rules
 	$(INSTALL_DATA) packaging/whorl.sysusers $(DESTDIR)/usr/lib/sysusers.d/whorl.conf
-	install -D -t $(SHARE)/whorl packaging/set-up-reader-user
-	hwdb=$$(udev/generate-hwdb) && echo "$$hwdb" | $(INSTALL_DATA) /dev/stdin $(DESTDIR)/usr/lib/udev/hwdb.d/60-whorl.hwdb
+	install -D -t $(SHARE)/whorl packaging/after-install
 	for unit in $(UNITS); do sed 's|@PREFIX@|$(PREFIX)|' packaging/$$unit | $(INSTALL_DATA) /dev/stdin $(DESTDIR)$(UNIT_DIR)/$$unit || exit; done
 	sed 's|@PREFIX@|$(PREFIX)|' packaging/whorl-agent.service | $(INSTALL_DATA) /dev/stdin $(DESTDIR)$(PREFIX)/$(USER_UNIT)
 	for page in docs/man/*; do $(INSTALL_DATA) -t $(SHARE)/man/man$${page##*.} $$page || exit; done
@@ -38,7 +41,7 @@ install: ## Install under PREFIX. Nothing is switched on until whorl enable
 	for pair in $(COMPLETIONS); do LC_ALL=C $(BUILD)/whorl --completions=$${pair%:*} | $(INSTALL_DATA) /dev/stdin $(SHARE)/$${pair#*:} || exit; done
 	for po in $(wildcard packaging/po/*.po); do \
 		msgfmt -o - $$po | $(INSTALL_DATA) /dev/stdin $(SHARE)/locale/$$(basename $$po .po)/LC_MESSAGES/whorl.mo || exit; done
-	test -n "$(DESTDIR)" || $(SHARE)/whorl/set-up-reader-user
+	test -n "$(DESTDIR)" || $(SHARE)/whorl/after-install
 
 uninstall: ## Switch Whorl off and remove it. Prints, secrets and settings stay
 	test -n "$(DESTDIR)" || test ! -x $(PREFIX)/bin/whorl || $(PREFIX)/bin/whorl disable --yes
@@ -46,7 +49,7 @@ uninstall: ## Switch Whorl off and remove it. Prints, secrets and settings stay
 		$(DESTDIR)/etc/pam.d/whorl-passcode $(DESTDIR)$(USERDEL_HOOK) \
 		$(addprefix $(DESTDIR)$(UNIT_DIR)/,$(UNITS)) $(SHARE)/locale/*/LC_MESSAGES/whorl.mo \
 		$(addprefix $(DESTDIR)/usr/share/,pam-configs/whorl dbus-1/system.d/whorl.conf polkit-1/actions/whorl.policy) \
-		$(addprefix $(DESTDIR)/usr/lib/,udev/rules.d/72-whorl.rules udev/hwdb.d/60-whorl.hwdb sysusers.d/whorl.conf)
+		$(addprefix $(DESTDIR)/usr/lib/,udev/rules.d/72-whorl.rules sysusers.d/whorl.conf)
 	rm -rf $(SHARE)/whorl $(HELPERS:%=$(SHARE)/man/man8/%.8)
 	for page in docs/man/*; do rm -f $(SHARE)/man/man$${page##*.}/$${page##*/}; done
 	for pair in $(COMPLETIONS); do rm -f $(SHARE)/$${pair#*:}; done

@@ -5,7 +5,7 @@ import WhorlCPAM
 
 /// Returns `PAM_SUCCESS` only for a match that the daemon reported to this very call, and never `PAM_IGNORE`, which a
 /// stack that ends in pam_permit would turn into a success.
-@c(pam_sm_authenticate)
+@_cdecl("pam_sm_authenticate")
 public func authenticate(
   _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ arguments: UnsafePointer<UnsafePointer<CChar>?>?
 ) -> Int32 {
@@ -19,7 +19,7 @@ public func authenticate(
 }
 
 /// There are no credentials to set. Unless a finger matched, the stack goes on as if this module were not in it.
-@c(pam_sm_setcred)
+@_cdecl("pam_sm_setcred")
 public func setCredentials(
   _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ arguments: UnsafePointer<UnsafePointer<CChar>?>?
 ) -> Int32 {
@@ -28,7 +28,7 @@ public func setCredentials(
 
 /// Tells the daemon of a changed password, so that the user's vault opens with the new one. Always returns
 /// `PAM_IGNORE`, so the module can neither allow nor block the change.
-@c(pam_sm_chauthtok)
+@_cdecl("pam_sm_chauthtok")
 public func changePassword(
   _ handle: OpaquePointer?, _ flags: Int32, _ count: Int32, _ arguments: UnsafePointer<UnsafePointer<CChar>?>?
 ) -> Int32 {

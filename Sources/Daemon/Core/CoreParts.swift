@@ -12,6 +12,7 @@ import WhorlSystem
   package let readers: ReaderManager
   package let users: UserStates
   package let prints: Prints
+  package let ports: ReaderPorts
   package let watchers: ScanWatchers
   package let relayChecks = RelayChecks()
   /// Runs each user's changes to the vault one at a time, so that one user keeps at most one thread busy.
@@ -30,6 +31,8 @@ import WhorlSystem
     )
     users = UserStates(lockouts: Lockouts(adapters.lockouts), clock: adapters.clock, configuration: configuration)
     prints = Prints(adapters.prints, users: users, readers: readers)
+    ports = ReaderPorts(
+      adapters.ports, prints: adapters.prints, readers: readers, boot: adapters.clock.now.boot, journal: journal)
     watchers = ScanWatchers(exchanges: exchanges)
   }
 }

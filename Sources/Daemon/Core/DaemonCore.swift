@@ -26,19 +26,23 @@ import WhorlWire
     callers = CallerIdentifier(accounts: parts.accounts, processes: adapters.processes)
     let locator = CallerLocator(processes: adapters.processes, sessions: adapters.sessions, seat: seat)
     let polkitQuestions = PolkitQuestions(locator: locator, seat: seat, readers: readers)
+    let lockers = LockerSearch(processes: adapters.processes, seat: seat, users: users)
+    let openScreen = OpenScreen(sessions: adapters.sessions, seat: seat, lockers: lockers, exchanges: parts.exchanges)
+    parts.ports.userAtOpenScreen = openScreen.user
     let sources = FactSources(
       clock: clock, processes: adapters.processes, features: features, configuration: parts.configuration,
       accounts: parts.accounts, locator: locator, owners: parts.owners, users: users, prints: parts.prints, seat: seat,
       readers: readers, polkitQuestions: polkitQuestions, exchanges: parts.exchanges, pamFolders: adapters.pamFolders,
-      lockers: LockerSearch(processes: adapters.processes, seat: seat, users: users),
+      lockers: lockers, ports: parts.ports,
       accountChecks: AccountChecks(checker: adapters.passcodes, readers: readers, clock: clock))
 
     // How it gathers proofs.
     let scanning = ScanContext(
-      readers: readers, users: users, usualFingers: adapters.lockouts, seat: seat, features: features, clock: clock,
+      readers: readers, users: users, ports: parts.ports, usualFingers: adapters.lockouts, seat: seat,
+      features: features, clock: clock,
       timing: timing, journal: journal, watchers: parts.watchers, screenLocks: screenLocks)
     let passwords = Passwords(
-      checker: adapters.passcodes, users: users, features: features, clock: clock, journal: journal)
+      checker: adapters.passcodes, users: users, ports: parts.ports, features: features, clock: clock, journal: journal)
     let codes = CodeChecker(store: adapters.codes, clock: clock, vaultWriters: parts.vaultWriters)
     let factors = FactorChecks(scanning: scanning, passwords: passwords, codes: codes, users: users, journal: journal)
 

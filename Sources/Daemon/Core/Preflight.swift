@@ -45,6 +45,7 @@ import WhorlWire
     plan.concernsUser = facts.hasPassword && facts.ownershipConflict == nil
     plan.acceptsRelay = facts.user.lockout.acceptsRelay(at: facts.now)
     plan.wantsPassword = facts.user.lockout.needsPassword(for: facts.account, under: facts.settings, at: facts.now)
+    if plan.obstacle?.cause == .newReader { plan.wantsPassword = true }
     if let stacks = exchange.facts.stacks { chooseModes(in: &plan, for: caller, with: stacks, given: facts) }
     // A kept password is renewed from typed ones. This is set after `chooseModes`, so that it does not turn the module
     // on in a host whose mode is `off`.
@@ -66,9 +67,12 @@ import WhorlWire
 
     if stack.unixAsksNext {
       // Ask for the password so that it is relayed. A locker's prompt can be open for hours, and its answer has to
-      // clear the misses that come meanwhile. In other hosts the answer restarts `password-every`, or opens the vault.
+      // clear the misses that come meanwhile. In other hosts the answer restarts `password-every`, opens the vault, or
+      // answers for a new reader.
       let isAgeing = facts.user.lockout.wantsPassword(for: facts.account, under: facts.settings, at: facts.now)
-      if caller.kind == .locker || caller.kind == .other || isAgeing || facts.vaultWantsPassword {
+      if caller.kind == .locker || caller.kind == .other || isAgeing || facts.vaultWantsPassword
+        || facts.readerWantsPassword
+      {
         plan.wantsPassword = true
       }
     }

@@ -19,6 +19,9 @@ package struct ScanLimits: Equatable, Sendable {
   /// False for a driver that can corrupt its memory on a cancel. Such a driver is never started only to see whether a
   /// finger has gone.
   package var survivesCancel = true
+  /// True if the sensor may go on waiting after a cancel, and give the result of a later touch to the next scan. It is
+  /// reset before that scan.
+  package var staysArmed = false
 
   package init() {}
 }
@@ -34,12 +37,12 @@ package struct ReaderInfo: Equatable, Sendable {
   package var canList = false
   package var canClear = false
   package var heatsUp = false
-  /// True for a USB reader. Opening one resets it, which takes long enough for a user to feel.
-  package var isSlowToOpen = false
+  /// Nil for a reader that is not on USB. Opening a USB reader resets it, which takes long enough for a user to feel.
+  package var usb: USBAttachment?
   package var scanLimits = ScanLimits()
-  /// True if the reader is out of reach while the lid is shut.
-  package var isBuiltIn = true
 
+  /// True if the reader is out of reach while the lid is shut.
+  package var isBuiltIn: Bool { usb?.kind != .removable }
   package var driver: String { String(id.prefix { $0 != "/" }).printable() }
 
   package init(id: String, name: String) {
@@ -60,16 +63,17 @@ extension ReaderInfo: WireValue {
     canList = try reader.next()
     canClear = try reader.next()
     heatsUp = try reader.next()
-    isSlowToOpen = try reader.next()
-    isBuiltIn = try reader.next()
+    usb = try reader.next()
     scanLimits.longestScan = try Int?(from: &reader).map { .milliseconds(max($0, 1000)) }
     scanLimits.pulse = try reader.next()
     scanLimits.survivesCancel = try reader.next()
+    scanLimits.staysArmed = try reader.next()
   }
 
   package func write(to writer: WireWriter) {
     writer.put(id).put(name).put(enrolStages).put(isSwipe).put(canIdentify).put(hasStorage).put(canList).put(canClear)
-    writer.put(heatsUp).put(isSlowToOpen).put(isBuiltIn)
+    writer.put(heatsUp).put(usb)
     writer.put(scanLimits.longestScan?.milliseconds).put(scanLimits.pulse).put(scanLimits.survivesCancel)
+    writer.put(scanLimits.staysArmed)
   }
 }

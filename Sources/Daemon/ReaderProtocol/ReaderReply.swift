@@ -14,6 +14,8 @@ package enum ReaderReply: Sendable, Message {
   case print(call: Int, PrintBytes)
   case ended(call: Int, CallEnding)
   case pong
+  /// An SPI reader may have appeared, which only a new process would find.
+  case searchIsOutdated
 
   package static var byteLimit: Int { PrintBytes.limit + 64 }
 
@@ -26,6 +28,7 @@ package enum ReaderReply: Sendable, Message {
     case 5: self = .print(call: try reader.next(), try reader.next())
     case 6: self = .ended(call: try reader.next(), try reader.next())
     case 7: self = .pong
+    case 8: self = .searchIsOutdated
     default: throw .unknownValue
     }
   }
@@ -39,6 +42,7 @@ package enum ReaderReply: Sendable, Message {
     case .print(let call, let print): writer.tag(5).put(call).put(print)
     case .ended(let call, let ending): writer.tag(6).put(call).put(ending)
     case .pong: writer.tag(7)
+    case .searchIsOutdated: writer.tag(8)
     }
   }
 }

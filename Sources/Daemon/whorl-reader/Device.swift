@@ -17,16 +17,20 @@ let callBoxedCompletion: @convention(c) @Sendable (UnsafeMutablePointer<GObject>
 final class Device {
   let pointer: DevicePointer
   let quirks: DriverQuirks
+  let attachment: USBAttachment?
   private let onChange: () -> Void
   private(set) var running: RunningCall?
   private var fingerStatus: UInt32 = 0
   private var signalData: gpointer?
 
   /// `onChange` is called when `info` or `isRemoved` may have changed.
-  init(_ pointer: DevicePointer, onChange: @escaping () -> Void) {
+  init(_ pointer: DevicePointer, libfprint version: LibfprintVersion?, onChange: @escaping () -> Void) {
     self.pointer = pointer
     self.onChange = onChange
-    quirks = DriverQuirks(driver: String(glib: fp_device_get_driver(pointer)))
+    let matchesOnChip = fp_device_has_feature(pointer, FP_DEVICE_FEATURE_STORAGE) != 0
+    quirks = DriverQuirks(
+      driver: String(glib: fp_device_get_driver(pointer)), matchesOnChip: matchesOnChip, in: version)
+    attachment = Self.attachment(of: pointer)
     g_object_ref(pointer)
     signalData = Box.retain(self)
     whorl_connect_signal(pointer, "notify", { Box<Device>.borrow($2)?.propertyChanged() }, signalData)
@@ -56,8 +60,7 @@ final class Device {
     info.canList = has(FP_DEVICE_FEATURE_STORAGE_LIST)
     info.canClear = has(FP_DEVICE_FEATURE_STORAGE_CLEAR)
     info.heatsUp = !has(FP_DEVICE_FEATURE_ALWAYS_ON)
-    info.isBuiltIn = isBuiltIn
-    info.isSlowToOpen = withUSB { _ in true } ?? false
+    info.usb = attachment
     info.scanLimits = quirks.scanLimits
     return info
   }
@@ -114,26 +117,9 @@ final class Device {
     if changed & needed != 0 { running.report(.fingerNeeded(status & needed != 0)) }
   }
 
-  /// The firmware says whether a port is inside the case. Where it does not, a reader behind a hub counts as outside.
-  private lazy var isBuiltIn: Bool =
-    withUSB { usb in
-      var ports: [UInt8] = []
-      var link = usb
-      g_object_ref(link)
-      while let parent = g_usb_device_get_parent(link) {
-        ports.insert(g_usb_device_get_port_number(link), at: 0)
-        g_object_unref(link)
-        link = parent
-      }
-      g_object_unref(link)
-      let name = "\(g_usb_device_get_bus(usb))-" + ports.map(String.init).joined(separator: ".")
-      let verdict = Files.text("/sys/bus/usb/devices/\(name)/removable")?.trimmed
-      return verdict == "fixed" || (verdict != "removable" && ports.count <= 1)
-    } ?? true
-
-  private func withUSB<Value>(_ body: (UnsafeMutablePointer<GUsbDevice>) -> Value) -> Value? {
-    guard let usb = whorl_usb_device(pointer) else { return nil }
+  private static func attachment(of device: DevicePointer) -> USBAttachment? {
+    guard let usb = whorl_usb_device(device) else { return nil }
     defer { g_object_unref(usb) }
-    return body(usb.assumingMemoryBound(to: GUsbDevice.self))
+    return USBAttachment(of: usb.assumingMemoryBound(to: GUsbDevice.self))
   }
 }

@@ -66,9 +66,8 @@ extension Device {
 
   private func enroll(_ call: RunningCall, label: @escaping (OpaquePointer?) -> Void) {
     let template = fp_print_new(pointer)
-    // Label the print before the scan, because match-on-chip drivers store the label on the sensor. Skip that when a
-    // test replays a recording, which expects the bytes of a print with no label.
-    if environmentValue("FP_DEVICE_EMULATION") != "1" { label(template) }
+    // Label the print before the scan, because match-on-chip drivers store the label on the sensor.
+    label(template)
     run(call) {
       fp_device_enroll(
         pointer, template, call.cancellable, reportStage, Box.retain(call), releaseBox, callBoxedCompletion, $0)
@@ -114,6 +113,10 @@ extension Device {
 }
 
 private func setLabel(on print: OpaquePointer?, finger: Finger, user: String, date: Int64) {
+  // libfprint's recordings expect a print with no label, or with only a finger, whose user it then calls nobody.
+  guard environmentValue("FP_DEVICE_EMULATION") != "1" else {
+    return user == "nobody" ? fp_print_set_finger(print, FpFinger(UInt32(finger.rawValue))) : ()
+  }
   let day = g_date_new()
   defer { g_date_free(day) }
   g_date_set_time_t(day, time_t(clamping: date))

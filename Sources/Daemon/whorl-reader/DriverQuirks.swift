@@ -1,7 +1,13 @@
 import WhorlReaderProtocol
 import WhorlWire
 
-/// Where one of libfprint's drivers differs from what its API promises. All of it is from the source of 1.94.9.
+/// The numbers of a version, such as `[1, 94, 9]`.
+typealias LibfprintVersion = [Int]
+
+/// Where one of libfprint's drivers differs from what its API promises.
+///
+/// Each quirk was found in the source of 1.94.9. It is applied to every version unless it names the one that ended it,
+/// since none does harm to a driver that has been mended.
 struct DriverQuirks: Sendable {
   /// The driver clears "finger present" only when the finger has really left. Most never look, and some clear it as
   /// soon as they have an image.
@@ -18,11 +24,15 @@ struct DriverQuirks: Sendable {
   private var causes: [String: Cause] = [:]
   private(set) var scanLimits = ScanLimits()
 
-  init(driver: String) {
+  /// `version` is that of the installed libfprint, or nil if that is not known.
+  init(driver: String, matchesOnChip: Bool, in version: LibfprintVersion?) {
+    func isBefore(_ later: LibfprintVersion) -> Bool { version?.lexicographicallyPrecedes(later) ?? true }
     switch driver {
     case "synaptics", "elanspi", "virtual_device", "virtual_device_storage", "virtual_image": reportsLift = true
     case "focaltech_moc":
-      verifiesSinglePrint = true
+      // From 1.94.100 on, a verification runs the driver's identification.
+      verifiesSinglePrint = isBefore([1, 94, 100])
+      scanLimits.staysArmed = true
       deletesByLabel = true
       causes = ["no uid slot!!": .sensorFull]
     case "realtek":
@@ -36,7 +46,9 @@ struct DriverQuirks: Sendable {
       scanLimits.longestScan = .seconds(55)
       scanLimits.pulse = .long
     case "elan": scanLimits.pulse = .long
-    default: break
+    case "goodixmoc": break
+    // elanmoc only stops reading at a cancel. A vendor's driver, whose source cannot be read, may do the same.
+    default: scanLimits.staysArmed = matchesOnChip
     }
   }
 

@@ -9,6 +9,8 @@ final class Server {
   private let channel: Channel
   private var devices: [Int: Device] = [:]
   private var lastDeviceNumber = 0
+  private var libfprintVersion: LibfprintVersion?
+  private var spiWatch: SPIWatch?
   /// Nil until the first search has ended.
   private var announced: [FoundReader]?
 
@@ -17,7 +19,11 @@ final class Server {
   func run() -> Never {
     send(.started)
     MainLoop.watch(channel.socket, receive)
-    reportFailedProbes()
+    readLibfprintsLog()
+    spiWatch = SPIWatch { [self] in
+      // An SPI reader that has been found already needs no search, and a search resets every reader.
+      if devices.values.allSatisfy({ $0.attachment != nil }) { send(.searchIsOutdated) }
+    }
     let context = fp_context_new()
     whorl_connect_signal(context, "device-added", { Box<Server>.borrow($2)?.add($1) }, Box.retain(self))
     fp_context_enumerate(context)
@@ -35,7 +41,8 @@ final class Server {
   private func add(_ found: gpointer?) {
     guard let found else { return }
     lastDeviceNumber += 1
-    devices[lastDeviceNumber] = Device(found.assumingMemoryBound(to: FpDevice.self), onChange: announceChanges)
+    devices[lastDeviceNumber] = Device(
+      found.assumingMemoryBound(to: FpDevice.self), libfprint: libfprintVersion, onChange: announceChanges)
     announceChanges()
   }
 
@@ -51,15 +58,22 @@ final class Server {
     send(.readers(current))
   }
 
-  /// libfprint's only sign of a failed probe is a line in its log.
-  private func reportFailedProbes() {
+  /// libfprint tells its version, and that a probe has failed, only in its log.
+  private func readLibfprintsLog() {
     let filter: GLogFunc = { domain, level, message, data in
-      let prefix = "Ignoring device due to initialization error: "
-      let text = String(glib: message)
-      guard text.hasPrefix(prefix) else { return g_log_default_handler(domain, level, message, nil) }
-      Box<Server>.borrow(data)?.send(.probeFailed(reason: String(text.dropFirst(prefix.count))))
+      Box<Server>.borrow(data)?.noteLogged(String(glib: message))
+      g_log_default_handler(domain, level, message, nil)
     }
-    g_log_set_handler("libfprint-context", G_LOG_LEVEL_MESSAGE, filter, Box.retain(self))
+    let levels = GLogLevelFlags(rawValue: G_LOG_LEVEL_MESSAGE.rawValue | G_LOG_LEVEL_DEBUG.rawValue)
+    g_log_set_handler("libfprint-context", levels, filter, Box.retain(self))
+  }
+
+  private func noteLogged(_ text: String) {
+    let failedProbe = "Ignoring device due to initialization error: "
+    if text.hasPrefix(failedProbe) { send(.probeFailed(reason: String(text.dropFirst(failedProbe.count)))) }
+    if text.hasPrefix("Initializing FpContext (libfprint version ") {
+      libfprintVersion = text.split { !$0.isNumber }.compactMap { Int($0) }
+    }
   }
 
   // MARK: Messages

@@ -45,7 +45,7 @@ import WhorlWire
       processes: ProcFileSystem(inspector: inspector),
       passcodes: PasscodeHelper(options.passcodeRoute), prints: prints,
       lockouts: LockoutFiles(state: options.state, writer: writer), owners: OwnerFiles(accountFiles, writer: writer),
-      codes: vault.codes, log: manager.log)
+      ports: PortTrustFile(state: options.state, writer: writer), codes: vault.codes, log: manager.log)
     adapters.sessions = logind
     adapters.pamFolders = options.pamFolder.map(PAMFolders.init(preferring:)) ?? .system
     var features = FeatureAdapters(

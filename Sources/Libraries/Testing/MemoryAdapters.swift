@@ -49,14 +49,18 @@ import WhorlWire
   }
 }
 
-@Daemon package final class MemoryStore: PrintStore, LockoutStore, OwnerStore {
+@Daemon package final class MemoryStore: PrintStore, LockoutStore, OwnerStore, PortTrustStore {
   package var isFull = false
+  private var trust = PortTrust()
   private var files: [EnrolledFinger] = []
   private var token = randomBytes(16)
   private var lockouts: [String: Lockout] = [:]
   private var usual: [String: Finger] = [:]
 
   package init() {}
+
+  package func portTrust() -> PortTrust? { trust }
+  package func save(_ trust: PortTrust) { self.trust = trust }
 
   package func fingersOfAllUsers() -> [EnrolledFinger] { files }
   package func fingers(of user: String) -> [EnrolledFinger] { files.filter { $0.user == user } }

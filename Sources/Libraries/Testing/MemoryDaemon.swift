@@ -22,7 +22,7 @@ import WhorlWire
     self.store = store
     let adapters = Adapters(
       clock: machine, accounts: machine, processes: machine, passcodes: machine, prints: store, lockouts: store,
-      owners: store, codes: vault, log: log)
+      owners: store, ports: store, codes: vault, log: log)
     var features = FeatureAdapters(vault: vault, keptPasswords: vault, keyEngine: MemoryKeys())
     adjustFeatures(&features)
     core = DaemonCore(adapters, timing: timing) { Features(features, on: $0) }

@@ -3,8 +3,9 @@ import WhorlWire
 
 /// The functions of OpenSSL 3's libcrypto that Whorl calls, each under its C name.
 ///
-/// The library is loaded when it is first needed. So a program builds on Whorl with no C development package, and one
-/// that uses no key never loads it.
+/// They are looked up at run time, so that a program builds on Whorl's libraries with no C development package. Whorl's
+/// own programs link libcrypto, and get that copy. Any other program loads it when it first uses a key, and so does
+/// whorld, which needs it only for passkeys.
 // swift-format-ignore: AlwaysUseLowerCamelCase
 struct Libcrypto: Sendable {
   typealias Object = OpaquePointer?
@@ -59,8 +60,14 @@ struct Libcrypto: Sendable {
   static var shared: Libcrypto { get throws(Refusal) { try loaded.get() } }
   private static let loaded = Result(catching: Libcrypto.init)
 
+  /// The program itself if it has libcrypto already, and otherwise the oldest version from 3 on that is installed.
+  private static func openLibrary() -> UnsafeMutableRawPointer? {
+    if let program = whorl_load_library(nil), whorl_library_symbol(program, "EVP_Q_digest") != nil { return program }
+    return (3..<100).lazy.compactMap { whorl_load_library("libcrypto.so.\($0)") }.first
+  }
+
   private init() throws(Refusal) {
-    guard let library = whorl_load_library("libcrypto.so.3") else { throw Refusal(.cryptoFailure, "libcrypto.so.3") }
+    guard let library = Self.openLibrary() else { throw Refusal(.cryptoFailure, "libcrypto") }
     func find<Function>(_ name: String) throws(Refusal) -> Function {
       guard let address = whorl_library_symbol(library, name) else { throw Refusal(.cryptoFailure, name) }
       return unsafeBitCast(address, to: Function.self)

@@ -39,7 +39,7 @@ package final class EmulatedLaptop {
   /// A booted laptop with the user alice. `packages` maps names in the laptop's /root to the files to copy there.
   package convenience init(sensor: SensorModel = .goodixmoc, packages: [String: String] = [:]) throws {
     let saved = try SavedLaptop("booted", hasWhorl: false)
-    if !saved.exists {
+    try saved.makeIfMissing {
       let laptop = try EmulatedLaptop(resuming: nil, sensor: sensor, packages: [:])
       try laptop.must(
         """
@@ -58,7 +58,7 @@ package final class EmulatedLaptop {
     prepare: () throws -> EmulatedLaptop
   ) throws -> EmulatedLaptop {
     let saved = try SavedLaptop(name, hasWhorl: hasWhorl)
-    if !saved.exists { try prepare().save(as: saved) }
+    try saved.makeIfMissing { try prepare().save(as: saved) }
     let laptop = try EmulatedLaptop(resuming: saved, sensor: sensor, packages: packages)
     try laptop.plugInReader()
     if hasWhorl { try laptop.wait(for: "whorld finding the reader") { try laptop.status["reader"] is String } }
@@ -117,7 +117,11 @@ package final class EmulatedLaptop {
       ["-accel", "tcg", "-icount", "shift=0,sleep=on"],
       ["-m", "1024", "-nodefaults", "-vga", "std", "-display", "none"],
       ["-kernel", system + "/vmlinuz", "-initrd", system + "/initrd.img"],
-      ["-append", "root=/dev/vda rw quiet mitigations=off mem_sleep_default=deep"],
+      [
+        "-append",
+        "root=/dev/vda rw quiet mitigations=off mem_sleep_default=deep "
+          + (Files.text(system + "/options")?.trimmed ?? ""),
+      ],
       ["-drive", "file=\(folder)/disk,format=qcow2,if=virtio,cache=unsafe"],
       ["-drive", "file=\(folder)/packages.tar,format=raw,if=virtio,readonly=on"],
       ["-chardev", socket("monitor"), "-mon", "monitor"],

@@ -22,7 +22,6 @@ struct SavedLaptop {
     folder = "\(Self.system)/saved/\(name).\(digest)"
   }
 
-  var exists: Bool { Files.exists(folder) }
   var disk: String { folder + "/disk" }
   var memory: String { folder + "/memory" }
 
@@ -30,6 +29,14 @@ struct SavedLaptop {
     get throws {
       try JSONDecoder().decode([Template].self, from: Data(contentsOf: URL(filePath: folder + "/templates")))
     }
+  }
+
+  /// Runs `make` unless the laptop has been saved. Of several tests that need it at once, one makes it and the others wait.
+  func makeIfMissing(_ make: () throws -> Void) throws {
+    try Files.makeFolder(folder.parentFolder)
+    let lock = try Descriptor(open: folder.parentFolder + "/lock-" + name, O_CREAT | O_RDWR, mode: 0o600)
+    flock(lock.number, LOCK_EX)
+    try withExtendedLifetime(lock) { if !Files.exists(folder) { try make() } }
   }
 
   /// Takes the files `disk` and `memory` from `source`, and deletes the outdated laptops of this name.
@@ -42,7 +49,6 @@ struct SavedLaptop {
     defer { try? Files.removeTree(draft) }
     try Files.write(Array(try JSONEncoder().encode(templates)), to: draft + "/templates")
     for file in ["/disk", "/memory"] { try FileManager.default.moveItem(atPath: source + file, toPath: draft + file) }
-    // Another run of the tests may have saved the same laptop meanwhile.
-    if !exists { try FileManager.default.moveItem(atPath: draft, toPath: folder) }
+    try FileManager.default.moveItem(atPath: draft, toPath: folder)
   }
 }

@@ -97,8 +97,12 @@ package final class USBReader: Sendable {
 /// Connects to a socket of QEMU's, which may not exist yet. Reads and writes block.
 func connect(to path: String) throws -> Descriptor {
   signal(SIGPIPE, SIG_IGN)
-  try eventually(path) { Files.exists(path) }
-  let socket = try Descriptor(connectingTo: path)
+  var connected: Descriptor?
+  try eventually(path) {
+    connected = try? Descriptor(connectingTo: path)
+    return connected != nil
+  }
+  guard let socket = connected else { throw RigError(path) }
   _ = fcntl(socket.number, F_SETFL, 0)
   return socket
 }

@@ -62,6 +62,10 @@ package enum Parser: String, CaseIterable, Sendable {
       _ = Passkey(StoredKey(info: passkey))
       let owner = OwnerRecord(bytes: StateRecord(kind: "account", fields).bytes)
       guard OwnerRecord(bytes: owner.bytes) == owner else { return false }
+      let lines = bytes.split(separator: 0x0A).map { String(decoding: $0, as: UTF8.self).words }
+      let portFields = lines.map { ($0.first ?? "boot", $0.dropFirst().joined(separator: " ")) }
+      let ports = PortTrust(bytes: StateRecord(kind: "reader-ports", Dictionary(portFields) { $1 }).bytes)
+      guard ports.flatMap({ PortTrust(bytes: $0.bytes) }) == ports else { return false }
       return [bytes, record.bytes].compactMap(Lockout.init(bytes:)).allSatisfy { lockout in
         var settings = Settings()
         settings.passwordEvery = .interval(.seconds(60))
@@ -233,7 +237,7 @@ package enum Parser: String, CaseIterable, Sendable {
 private let chosen = environmentValue("WHORL_FUZZ_PARSER").flatMap(Parser.init)
 
 /// libFuzzer calls this first. It puts the samples into the corpus.
-@c(LLVMFuzzerInitialize) public func startFuzzing(_: OpaquePointer?, _: OpaquePointer?) -> Int32 {
+@_cdecl("LLVMFuzzerInitialize") public func startFuzzing(_: OpaquePointer?, _: OpaquePointer?) -> Int32 {
   guard let chosen, let corpus = environmentValue("WHORL_FUZZ_CORPUS") else { abort() }
   for (index, sample) in chosen.samples.enumerated() {
     try? Files.write(sample, to: "\(corpus)/sample-\(index)", synced: false)
@@ -242,7 +246,7 @@ private let chosen = environmentValue("WHORL_FUZZ_PARSER").flatMap(Parser.init)
 }
 
 /// libFuzzer calls this with each input.
-@c(LLVMFuzzerTestOneInput) public func fuzz(_ start: UnsafePointer<UInt8>?, _ count: Int) -> Int32 {
+@_cdecl("LLVMFuzzerTestOneInput") public func fuzz(_ start: UnsafePointer<UInt8>?, _ count: Int) -> Int32 {
   if chosen?.feed(Array(UnsafeBufferPointer(start: start, count: count))) != true { abort() }
   return 0
 }

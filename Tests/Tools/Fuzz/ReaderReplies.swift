@@ -47,7 +47,7 @@ extension Parser {
     var hasVerdict = false
     for reply in replies {
       switch reply {
-      case .started, .probeFailed, .pong: break
+      case .started, .probeFailed, .pong, .searchIsOutdated: break
       case .readers(let readers):
         guard readers.allSatisfy({ $0.info.enrolStages > 0 && $0.info.name == $0.info.name.printable() }) else {
           return false

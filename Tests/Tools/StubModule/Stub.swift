@@ -1,7 +1,7 @@
 // A PAM module that returns what a test tells it to. The tests copy it under the names of real modules.
 
 /// Sends the application its own path and its arguments as messages, and returns the conversation's status.
-@c(pam_sm_authenticate)
+@_cdecl("pam_sm_authenticate")
 public func authenticate(
   _ handle: OpaquePointer, _ flags: Int32, _ count: Int32, _ arguments: UnsafePointer<UnsafePointer<CChar>?>?
 ) -> Int32 {

@@ -19,6 +19,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/epoll.h>
+#include <sys/inotify.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
@@ -86,7 +87,7 @@ int whorl_become(uid_t uid, gid_t gid);
 int whorl_lock_memory(void);
 /// Looks a symbol up in all the libraries that the process has loaded. Returns NULL if none has it.
 void *_Nullable whorl_loaded_symbol(const char *_Nonnull name);
-void *_Nullable whorl_load_library(const char *_Nonnull name);
+void *_Nullable whorl_load_library(const char *_Nullable name);
 void *_Nullable whorl_library_symbol(void *_Nonnull library, const char *_Nonnull name);
 
 /// One pointer's worth of storage for each thread.

@@ -22,6 +22,7 @@ import WhorlWire
 
   var onReaders: @Daemon ([FoundReader]) -> Void = { _ in }
   var onProbeFailure: @Daemon (String) -> Void = { _ in }
+  var onSearchOutdated: @Daemon () -> Void = {}
   /// Called once, with what went wrong; nil if the process was dismissed.
   var onEnd: @Daemon (Refusal?) -> Void = { _ in }
 
@@ -100,6 +101,7 @@ import WhorlWire
         watchdog.searchEnded()
         onReaders(readers)
       case .probeFailed(let reason): onProbeFailure(reason.printable(limit: 300))
+      case .searchIsOutdated: onSearchOutdated()
       case .event(let number, let event):
         guard let event = try calls[number]?.check.accept(event) else { return false }
         calls[number]?.events(event)

@@ -103,6 +103,7 @@ import WhorlWire
       state = .running(process, since: clock.timeAwake)
       process.onReaders = { [unowned self, unowned process] in adopt($0, foundBy: process) }
       process.onProbeFailure = { [unowned self] in probeFailed($0) }
+      process.onSearchOutdated = { [unowned self] in restartWhenIdle() }
       process.onEnd = { [unowned self] in processEnded(with: $0) }
     } catch {
       onProblem("whorl-reader could not be started: \(error.text)")
@@ -161,7 +162,9 @@ import WhorlWire
       let place = RemoteReader.Place(process: process, found: found)
       let index = known.firstIndex { reader in
         guard let old = reader.place else { return false }
-        return old.process === process ? old.found.number == found.number : old.found.info.id == found.info.id
+        guard old.process !== process else { return old.found.number == found.number }
+        // Another device with the same id must not take over a scan that is waiting for this reader.
+        return old.found.info.id == found.info.id && old.found.info.usb == found.info.usb
       }
       guard let reader = index.map({ known.remove(at: $0) }) else { return RemoteReader(at: place, of: self) }
       reader.place = place

@@ -23,6 +23,8 @@ import WhorlWire
   private var openPlace: Place?
   private var runningCall: (process: ReaderProcess, number: Int)?
   private var isCancelled = false
+  /// A wait for a finger has been cancelled or has failed since the reader was opened.
+  private var mayBeArmed = false
 
   init(at place: Place, of supervisor: ReaderSupervisor) {
     self.place = place
@@ -95,12 +97,20 @@ import WhorlWire
     async throws(ReaderError) -> [Print]
   {
     isCancelled = false
+    if mayBeArmed, info.scanLimits.staysArmed { try await close() }
     let place = try await livePlace()
     if openPlace?.process !== place.process { try await open(at: place) }
     guard !isCancelled else { throw .cancelled }
     if !call.waitsForFinger { beforeStorageCall?() }
     defer { runningCall = nil }
-    return try await place.process.run(call, on: place.found, events: events) { runningCall = (place.process, $0) }
+    do {
+      return try await place.process.run(call, on: place.found, events: events) { runningCall = (place.process, $0) }
+    } catch {
+      // A poor scan ends as cancelled too, but the sensor has then given its result.
+      if case .cancelled = error, !isCancelled { throw error }
+      mayBeArmed = mayBeArmed || call.waitsForFinger
+      throw error
+    }
   }
 
   private func open(at place: Place) async throws(ReaderError) {
@@ -109,10 +119,11 @@ import WhorlWire
       throw error
     }
     openPlace = place
+    mayBeArmed = false
   }
 
   /// After a failed open or close, libfprint keeps the USB handle, and every later open in that process would fail.
-  private func replaceProcessIfUSB() { if info.isSlowToOpen { supervisor.restartWhenIdle() } }
+  private func replaceProcessIfUSB() { if info.usb != nil { supervisor.restartWhenIdle() } }
 
   /// Waits while the process is being replaced.
   private func livePlace() async throws(ReaderError) -> Place {

@@ -1,4 +1,5 @@
 import WhorlPAMStacks
+import WhorlReaderProtocol
 import WhorlSystem
 import WhorlWire
 
@@ -99,12 +100,19 @@ import WhorlWire
     let choice = ReaderChoice(
       among: sources.readers.inOrderOfPreference.filter { readerID == nil || $0.info.id == readerID },
       holding: job.needs.reader == .scan ? facts.usableFingers : nil,
-      lidIsShut: facts.lidIsInTheWay)
+      lidIsShut: facts.lidIsInTheWay, belief: belief)
     // Do not search for a missing reader while the lid is shut, because a search resets every reader.
     if choice.isReaderMissing, !facts.lidIsInTheWay { sources.readers.onMissingReader() }
     readers = choice.readers
     let storageProblem = job.needs.reader == .enrolment ? nil : sources.users.lockouts.storageProblem
     facts.readerObstacle = choice.obstacle ?? storageProblem
+  }
+
+  /// How far a reader's verdict on one of the user's fingers counts for this request.
+  func belief(in reader: ReaderInfo, about finger: EnrolledFinger) -> PortTrust.Belief {
+    let belief = sources.ports.belief(in: reader, about: finger, of: caller.uid)
+    // Where the stack checks the password too, refusing the finger until then would lock its owner out.
+    return belief == .afterPassword && facts.passwordIsRequiredToo ? .believed : belief
   }
 
   /// The actions of which polkit still has to allow one. This can be read before `lookUp`.
@@ -204,7 +212,10 @@ import WhorlWire
     // Most users have no prints, and they should not wait for logind.
     let mayScan = mayUseReader && (needs.reader != .scan || !facts.usableFingers.isEmpty)
     let needsPlan = request.prompt == .pamModule && facts.printsObstacle?.cause != .noPrints
-    if request.prompt == .pamModule { lookUpWhetherVaultWantsPassword() }
+    if request.prompt == .pamModule {
+      lookUpWhetherVaultWantsPassword()
+      facts.readerWantsPassword = sources.ports.wantsPassword(of: caller.uid, with: facts.usableFingers)
+    }
     if mayScan || needs.callerLocation || needsPlan { await lookUpStacks() }
     if mayScan || needs.callerLocation || needs.isForSecurityKey {
       await locate()

@@ -19,5 +19,6 @@ import WhorlWire
   let exchanges: OpenExchanges
   let pamFolders: PAMFolders
   let lockers: LockerSearch
+  let ports: ReaderPorts
   let accountChecks: AccountChecks
 }

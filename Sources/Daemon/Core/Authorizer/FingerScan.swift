@@ -5,6 +5,7 @@ import WhorlWire
 @Daemon struct ScanContext {
   let readers: ReaderManager
   let users: UserStates
+  let ports: ReaderPorts
   let usualFingers: any LockoutStore
   let seat: SeatMonitor
   let features: any FeatureSet
@@ -30,7 +31,7 @@ import WhorlWire
     case scanning([Comparison])
     /// The miss is not on disk yet. Until it is, the client is told nothing, and the request keeps the reader.
     case countingMiss(ReaderState)
-    case matched(Finger)
+    case matched(EnrolledFinger, on: ReaderState)
   }
 
   let exchange: Exchange
@@ -71,9 +72,13 @@ import WhorlWire
     context.readers.reassess()
     if case .matched = state { refusal = await obstacleToMatch() }
     context.watchers.scanEnded(in: exchange, with: refusal)
-    if refusal == nil, case .matched(let finger) = state {
-      Loop.spawn { await context.usualFingers.setUsualFinger(finger, of: caller.user) }
-      return finger
+    if refusal == nil, case .matched(let match, let reader) = state {
+      Loop.spawn {
+        await context.usualFingers.setUsualFinger(match.finger, of: caller.user)
+        guard let print = match.print else { return }
+        await context.ports.recordMatch(of: print, among: facts.latest.usableFingers, on: reader.info, by: caller.uid)
+      }
+      return match.finger
     }
     throw refusal ?? Refusal(.appCancel)
   }
@@ -208,7 +213,7 @@ import WhorlWire
     case .matched(let index) where comparison.candidates.indices.contains(index):
       endComparison(on: reader)
       request.withdrawInvitation()
-      acceptMatch(comparison.candidates[index].finger, of: comparison)
+      acceptMatch(comparison.candidates[index], of: comparison)
     case .matched, .missed:
       for other in comparisons where other.reader !== reader { other.reader.interrupt() }
       state = .countingMiss(reader)
@@ -218,11 +223,11 @@ import WhorlWire
     }
   }
 
-  private func acceptMatch(_ finger: Finger, of comparison: Comparison) {
+  private func acceptMatch(_ finger: EnrolledFinger, of comparison: Comparison) {
     // This asks Policy again, and takes the reader away if the request may no longer have it.
     context.readers.reassess()
     guard request.holds(comparison.reader), comparison.revision == facts.printsRevision else { return }
-    state = .matched(finger)
+    state = .matched(finger, on: comparison.reader)
     failedScan = nil
     request.end(nil)
   }

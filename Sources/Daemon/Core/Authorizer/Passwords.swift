@@ -6,16 +6,19 @@ import WhorlWire
 @Daemon final class Passwords {
   private let checker: any PasscodeChecker
   private let users: UserStates
+  private let ports: ReaderPorts
   private let features: any FeatureSet
   private let clock: any DaemonClock
   private let journal: Journal
   private var attempts: [String: PasswordAttempts] = [:]
 
   init(
-    checker: any PasscodeChecker, users: UserStates, features: any FeatureSet, clock: any DaemonClock, journal: Journal
+    checker: any PasscodeChecker, users: UserStates, ports: ReaderPorts, features: any FeatureSet,
+    clock: any DaemonClock, journal: Journal
   ) {
     self.checker = checker
     self.users = users
+    self.ports = ports
     self.features = features
     self.clock = clock
     self.journal = journal
@@ -34,6 +37,9 @@ import WhorlWire
       features.keptPassword.renewSoon(from: check.hiddenAnswers, of: check.exchange.caller.user)
       features.vault.openInBackground(with: check.hiddenAnswers, of: account, typedFor: check.exchange)
     }
+    // A user who is not at the computer cannot answer for what is plugged into it.
+    let caller = check.exchange.caller
+    if !caller.locationHints.looksRemote { await ports.recordPassword(of: caller.uid) }
     do {
       try await users.recordPassword(of: check.exchange.caller.user, account: facts.account)
     } catch {

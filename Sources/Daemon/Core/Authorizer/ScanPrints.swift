@@ -10,7 +10,9 @@ import WhorlWire
   let expectedFinger: Finger?
 
   init(of exchange: Exchange, on reader: ReaderInfo, usualFingers: any LockoutStore) {
-    let usable = exchange.facts.latest.usableFingers.filter { $0.readerID == reader.id }
+    let usable = exchange.facts.latest.usableFingers.filter {
+      exchange.facts.belief(in: reader, about: $0) == .believed
+    }
     let usual = usable.count > 1 ? usualFingers.usualFinger(of: exchange.caller.user) : nil
     let ordered = usable.filter { $0.finger == usual } + usable.filter { $0.finger != usual }
     candidates = reader.canIdentify ? ordered : Array(ordered.prefix(1))

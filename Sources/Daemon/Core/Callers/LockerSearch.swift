@@ -21,6 +21,8 @@ import WhorlSystem
     return locker.name
   }
 
+  func isAnyRunning() async -> Bool { await !processes.processes(named: HostKind.lockerPrograms).isEmpty }
+
   /// Any process can take a locker's name, so one counts only if it is in the session that is showing, or is the user's
   /// own. slock and physlock run as other users.
   private func covers(_ locker: NamedProcess, _ caller: Caller, process: ProcessState?) -> Bool {

@@ -44,6 +44,7 @@ import WhorlWire
 
   private func isWorthChecking(for user: String, given facts: Facts) async -> Bool {
     if facts.user.lockout.wantsPassword(for: facts.account, under: facts.settings, at: facts.now) { return true }
+    if core.parts.ports.wantsPassword(of: facts.account?.uid, with: facts.usableFingers) { return true }
     if facts.ownershipConflict == nil, let account = facts.account,
       core.features.vault.wantsPassword(of: account, hasFingers: !facts.usableFingers.isEmpty)
     {

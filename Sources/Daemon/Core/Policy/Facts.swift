@@ -22,6 +22,8 @@ package struct Facts: Sendable {
   package var vaultIsClosed = false
   /// A password that is typed at this prompt would open the vault, or let the vault switch to a changed password.
   package var vaultWantsPassword = false
+  /// A password that is typed at this prompt would make a reader believed, or let a print be bound to its port.
+  package var readerWantsPassword = false
   /// polkit is asking this user whether fingers may be changed.
   package var polkitIsAskingAboutFingers = false
 

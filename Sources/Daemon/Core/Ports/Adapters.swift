@@ -11,6 +11,7 @@ package struct Adapters: Sendable {
   let prints: any PrintStore
   let lockouts: any LockoutStore
   let owners: any OwnerStore
+  let ports: any PortTrustStore
   let codes: any CodeStore
   let log: @Daemon (LogEntry) -> Void
   package var sessions: (any SessionManager)?
@@ -19,7 +20,7 @@ package struct Adapters: Sendable {
   package init(
     clock: any DaemonClock, accounts: any AccountDirectory, processes: any ProcessTable,
     passcodes: any PasscodeChecker, prints: any PrintStore, lockouts: any LockoutStore, owners: any OwnerStore,
-    codes: any CodeStore, log: @escaping @Daemon (LogEntry) -> Void
+    ports: any PortTrustStore, codes: any CodeStore, log: @escaping @Daemon (LogEntry) -> Void
   ) {
     self.clock = clock
     self.accounts = accounts
@@ -28,6 +29,7 @@ package struct Adapters: Sendable {
     self.prints = prints
     self.lockouts = lockouts
     self.owners = owners
+    self.ports = ports
     self.codes = codes
     self.log = log
   }

@@ -44,6 +44,12 @@ package struct EnrolledFinger: Sendable {
   func setUsualFinger(_ finger: Finger, of user: String) async
 }
 
+@Daemon package protocol PortTrustStore: Sendable {
+  /// A missing record gives an empty one. Nil if the record cannot be read or parsed.
+  func portTrust() -> PortTrust?
+  func save(_ trust: PortTrust) async throws(Refusal)
+}
+
 /// All that is stored under a user's name, as a whole.
 @Daemon package protocol OwnerStore: Sendable {
   /// Nil if there is none, as for what fprintd or Whorl 0.1 stored.

@@ -8,7 +8,7 @@ import WhorlSystem
   /// Call while the reader is still in use. A later call starts the time afresh.
   func begin(on reader: ReaderState, at manager: ReaderManager) {
     // A driver that does not survive a cancel has to be closed after each scan, so that opening it resets it.
-    guard reader.info.isSlowToOpen, reader.info.scanLimits.survivesCancel else { return }
+    guard reader.info.usb != nil, reader.info.scanLimits.survivesCancel else { return }
     let wasLingering = timers[reader.id] != nil
     timers[reader.id] = Loop.Timer(after: manager.timing.linger) { [self] in end(on: reader, at: manager) }
     if !wasLingering { manager.claim(reader) }

@@ -1,3 +1,4 @@
+import WhorlReaderProtocol
 import WhorlSystem
 import WhorlWire
 
@@ -10,13 +11,22 @@ import WhorlWire
   let isReaderMissing: Bool
 
   /// `all` are in order of preference. `prints` is nil for an enrolment, which any reader can serve.
-  init(among all: [ReaderState], holding prints: [EnrolledFinger]?, lidIsShut: Bool) {
-    func obstacle(at reader: ReaderState) -> Refusal? {
-      lidIsShut && reader.info.isBuiltIn ? Refusal(.lidShut) : reader.health.trouble
+  init(
+    among all: [ReaderState], holding prints: [EnrolledFinger]?, lidIsShut: Bool,
+    belief: (ReaderInfo, EnrolledFinger) -> PortTrust.Belief
+  ) {
+    func isAnyPrint(_ wanted: PortTrust.Belief, at reader: ReaderState) -> Bool {
+      prints?.contains { belief(reader.info, $0) == wanted } ?? (wanted == .believed)
     }
-    let suitable = all.filter { reader in prints?.contains { $0.readerID == reader.info.id } ?? true }
+    func obstacle(at reader: ReaderState) -> Refusal? {
+      guard isAnyPrint(.believed, at: reader) else { return Refusal(.newReader) }
+      return lidIsShut && reader.info.isBuiltIn ? Refusal(.lidShut) : reader.health.trouble
+    }
+    let suitable = all.filter { isAnyPrint(.believed, at: $0) || isAnyPrint(.afterPassword, at: $0) }
     let ready = suitable.filter { obstacle(at: $0) == nil }
-    if let first = suitable.first {
+    // Name a new reader before a shut lid, since the user is then at the dock.
+    let new = lidIsShut ? suitable.first { !isAnyPrint(.believed, at: $0) } : nil
+    if let first = new ?? suitable.first {
       readers = ready.isEmpty ? [first] : ready
       self.obstacle = ready.isEmpty ? obstacle(at: first) : nil
       isReaderMissing = false

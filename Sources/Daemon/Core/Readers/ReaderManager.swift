@@ -23,6 +23,8 @@ import WhorlWire
 
   /// Called when readers come or go, and when a finger is put down or lifted.
   package var onChange: @Daemon () -> Void = {}
+  /// Called when the list of readers has been set, before any request is given one of them.
+  var onNewReaders: @Daemon () -> Void = {}
   /// Called when somebody wants a reader, and theirs is not there.
   package var onMissingReader: @Daemon () -> Void = {}
 
@@ -58,6 +60,7 @@ import WhorlWire
       old.first { $0.reader === reader }
         ?? ReaderState(reader, succeeding: gone.first { $0.info.id == reader.info.id }, at: self)
     }
+    onNewReaders()
     for reader in all where known[reader.id] == nil {
       known[reader.id] = reader
       handle(.plugged(reader.id))

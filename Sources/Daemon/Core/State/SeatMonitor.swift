@@ -21,9 +21,9 @@ import WhorlWire
 
   /// True during sleep, while the lid is shut, and just after waking. Readers drop off the USB bus and come back at
   /// those times, and clients should not be told of that.
-  package var isNearSleep: Bool {
-    state.isAsleep || state.lidIsShut || wokeAt.map { clock.timeAwake - $0 < timing.wake } ?? false
-  }
+  package var isNearSleep: Bool { state.isAsleep || state.lidIsShut || hasJustWoken }
+
+  var hasJustWoken: Bool { wokeAt.map { clock.timeAwake - $0 < timing.wake } ?? false }
 
   package func update(to new: SeatState) {
     let old = state

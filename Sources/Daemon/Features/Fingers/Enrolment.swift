@@ -84,6 +84,7 @@ import WhorlWire
       return reclaimed.append(stray)
     }
     stage = .saving(reader)
+    await sensors.core.ports.recordEnrolment(of: print, on: reader.info, by: caller.uid)
     await save(print, storage)
   }
 

@@ -18,10 +18,12 @@ import WhorlWire
   private var reader: any Reader { state.reader }
   private var mayReclaim: Bool { context.core.configuration.settings.reclaimSensorStorage }
 
-  /// Every user's prints for this reader.
+  /// Every user's prints for this reader. Those of a built-in reader are left out if this one only has the same id.
   func enrolled() async throws(ReaderError) -> [EnrolledFinger] {
     do {
-      return try await context.core.prints.store.fingersOfAllUsers().filter { $0.readerID == reader.info.id }
+      return try await context.core.prints.store.fingersOfAllUsers().filter {
+        context.core.ports.belief(in: reader.info, about: $0, of: nil) != .never
+      }
     } catch {
       throw .failed(error)
     }

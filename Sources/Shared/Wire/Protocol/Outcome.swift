@@ -30,6 +30,7 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
   case tooManyMisses = 20
   case lockedOnRequest, damagedRecord, dueAfterBoot, dueByAge, homeClosed, settingsNotUTF8
   case dueAfterChange, settingNotUnderstood, passwordExpired, accountExpired, accountLocked, accountRefused
+  case newReader
 
   case noPrints = 40
   case damagedPrints, printLost, printsForOtherReader, printsFromFork
@@ -59,7 +60,8 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
     switch self {
     case .triesUsed, .wrongPassword, .passwordNotAsked, .wrongCode, .throttled: .failed
     case .tooManyMisses, .lockedOnRequest, .damagedRecord, .dueAfterBoot, .dueByAge, .homeClosed, .settingsNotUTF8,
-      .dueAfterChange, .settingNotUnderstood, .passwordExpired, .accountExpired, .accountLocked, .accountRefused:
+      .dueAfterChange, .settingNotUnderstood, .passwordExpired, .accountExpired, .accountLocked, .accountRefused,
+      .newReader:
       .lockout
     case .noPrints, .damagedPrints, .printLost, .printsForOtherReader, .printsFromFork, .codeNotSetUp: .notEnrolled
     case .noDaemon, .daemonNotAnswering, .untrustedDaemon, .badMessage, .tooManyConnections, .noReader, .readerError,
@@ -88,7 +90,8 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
 
   /// True if the finger works again once the daemon has seen the password.
   package var isLiftedByPassword: Bool {
-    [.tooManyMisses, .lockedOnRequest, .damagedRecord, .dueAfterBoot, .dueByAge, .dueAfterChange].contains(self)
+    [.tooManyMisses, .lockedOnRequest, .damagedRecord, .dueAfterBoot, .dueByAge, .dueAfterChange, .newReader].contains(
+      self)
   }
 
   /// True if the user has prints, and they will not work until somebody acts. Prompts show such a cause's message.

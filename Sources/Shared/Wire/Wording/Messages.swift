@@ -25,6 +25,7 @@ extension Refusal {
     case .accountExpired: tr("This account has expired. Ask an administrator.")
     case .accountLocked: tr("This account is locked after too many wrong passwords. See: whorl doctor")
     case .accountRefused: tr("%1 refuses this account. Ask an administrator.", detail)
+    case .newReader: tr("The reader was plugged in while you were away, so your password is required once.")
     case .noPrints: tr("No finger is enrolled. Run: whorl enroll")
     case .damagedPrints: tr("A stored print is unusable (%1). Run: whorl enroll", detail)
     case .printLost: tr("The reader no longer holds this print. Run: whorl enroll")

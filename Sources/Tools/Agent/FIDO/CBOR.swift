@@ -11,26 +11,27 @@ package indirect enum CBOR: Hashable, Sendable {
   /// A null or a float, which only an unknown extension could hold.
   case other
 
-  /// The value's encoding, in CTAP's canonical form. It is empty if libcbor is missing.
+  /// The value's encoding, in CTAP's canonical form.
   package var encoded: [UInt8] {
-    guard let library = Libcbor.shared else { return [] }
     var head = [UInt8](repeating: 0, count: 9)
-    func write(_ writer: Libcbor.HeadWriter, _ number: Int) -> [UInt8] {
-      let size = writer(UInt64(number), &head, 9)
+    func write<Number: BinaryInteger>(_ writer: (Number, UnsafeMutablePointer<UInt8>?, Int) -> Int, _ number: Int)
+      -> [UInt8]
+    {
+      let size = writer(Number(number), &head, 9)
       return Array(head.prefix(size))
     }
     switch self {
     case .integer(let number):
-      return number < 0 ? write(library.encodeNegative, ~number) : write(library.encodeUnsigned, number)
-    case .bytes(let bytes): return write(library.encodeBytesHead, bytes.count) + bytes
-    case .text(let text): return write(library.encodeTextHead, text.utf8.count) + text.utf8
-    case .array(let elements): return write(library.encodeArrayHead, elements.count) + elements.flatMap(\.encoded)
+      return number < 0 ? write(cbor_encode_negint, ~number) : write(cbor_encode_uint, number)
+    case .bytes(let bytes): return write(cbor_encode_bytestring_start, bytes.count) + bytes
+    case .text(let text): return write(cbor_encode_string_start, text.utf8.count) + text.utf8
+    case .array(let elements): return write(cbor_encode_array_start, elements.count) + elements.flatMap(\.encoded)
     case .map(let pairs):
       // Sorting the bytes puts the keys in order of type, then of length, then of content.
       let sorted = pairs.map { $0.encoded + $1.encoded }.sorted { $0.lexicographicallyPrecedes($1) }
-      return write(library.encodeMapHead, pairs.count) + sorted.joined()
+      return write(cbor_encode_map_start, pairs.count) + sorted.joined()
     case .bool(let value):
-      let size = library.encodeBool(value, &head, 9)
+      let size = cbor_encode_bool(value, &head, 9)
       return Array(head.prefix(size))
     case .other: return [0xF6]
     }
@@ -79,14 +80,13 @@ private enum Head {
   case forbidden
 
   init(taking rest: inout ArraySlice<UInt8>) throws(CTAPStatus) {
-    guard let library = Libcbor.shared else { throw .other }
     // Reject strings with a 64-bit length before libcbor sees them: version 0.8 overflows when it adds such a length to
     // its position. No valid message is that long.
     guard let first = rest.first, first != 0x5B, first != 0x7B else { throw .invalidCBOR }
-    var callbacks = Self.callbacks(addingTo: library.emptyCallbacks.pointee)
+    var callbacks = Self.callbacks(addingTo: cbor_empty_callbacks)
     var head = Head.forbidden
     let input = Array(rest)
-    let result = withUnsafeMutablePointer(to: &head) { library.decode(input, input.count, &callbacks, $0) }
+    let result = withUnsafeMutablePointer(to: &head) { cbor_stream_decode(input, input.count, &callbacks, $0) }
     guard result.status == CBOR_DECODER_FINISHED else { throw .invalidCBOR }
     rest = rest.dropFirst(result.read)
     self = head

@@ -28,7 +28,6 @@ import WhorlWire
     guard key == nil else { return }
     let isWatching = inotify_add_watch(changes.number, path.parentFolder, UInt32(IN_CREATE)) >= 0
     guard Files.exists(path) else { return isWatching ? () : tryAgainLater() }
-    guard Libcbor.shared != nil else { return log(tr("Passkeys need libcbor, which is not installed.")) }
     guard let socket = try? Descriptor(connectingTo: path), Peer(ofSocket: socket.number)?.uid == 0 else {
       return tryAgainLater()
     }

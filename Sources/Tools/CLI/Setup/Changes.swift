@@ -38,6 +38,17 @@ struct Changes {
     try save()
   }
 
+  mutating func forget(_ file: String) {
+    record.fields["before:" + file] = nil
+    record.fields["after:" + file] = nil
+  }
+
+  /// The PAM files that `DirectSetup` has edited.
+  var editedFiles: [String] {
+    let prefix = "fact:edited:"
+    return record.fields.keys.filter { $0.hasPrefix(prefix) }.map { String($0.dropFirst(prefix.count)) }.sorted()
+  }
+
   mutating func noteResult(_ files: [String]) throws {
     for file in files { record.fields["after:" + file] = try Self.snapshot(file) }
     try save()

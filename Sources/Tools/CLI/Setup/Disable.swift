@@ -32,6 +32,9 @@ extension Switch {
 
   private static var damageWarning: [String] {
     guard hasFprintd else { return [tr("%1 is damaged, so some of Whorl's changes may stay.", Changes.path)] }
+    guard Profiles.areUsed else {
+      return [tr("%1 is damaged. To use fprintd again, run: sudo systemctl unmask fprintd.service", Changes.path)]
+    }
     return [
       tr("%1 is damaged, so how fprintd was set up is not known. To use fprintd again, run:", Changes.path),
       "  sudo systemctl unmask fprintd.service && sudo pam-auth-update --enable fprintd",
@@ -40,6 +43,7 @@ extension Switch {
 
   /// Undoes `whorl enable`. The PAM files come first, so that whatever else fails, no stack is left needing the module.
   func undo(_ changes: Changes, with teardown: PAMTeardown) throws {
+    _ = Subprocess.run(["systemctl", "disable"] + now + [DirectSetup.watchUnit])
     try teardown.apply()
 
     if (try? Files.read(Self.activationFile)) == Self.activation { try Files.remove(Self.activationFile) }

@@ -13,8 +13,15 @@ extension Switch {
     guard !Changes.isDamaged else {
       throw Failure(tr("%1 is damaged. First run: sudo whorl disable", Changes.path))
     }
+    // open-fprintd drives readers that libfprint does not, through programs that whorld cannot serve.
+    guard !Self.hasOpenFprintd else {
+      throw Failure(
+        tr(
+          "open-fprintd drives the reader on this computer, and Whorl cannot take its place. Nothing has been changed.")
+      )
+    }
     let earlier = Changes.load()
-    let profiles = Profiles.areUsed ? ProfileSetup(after: earlier) : nil
+    let setup = makePAMSetup(after: earlier)
     var plan = [
       Self.hasFprintd
         ? tr("stop and mask fprintd.service; the bus starts whorld in its place (%1)", Self.activationFile)
@@ -22,25 +29,22 @@ extension Switch {
       tr("enable and start whorld"),
       tr("run whorl-agent for each user, to show what a touch is for"),
     ]
-    plan += profiles?.plan ?? []
-    let warnings = profiles.map { lossWarning() + $0.warnings } ?? VendorCopy.outdated.map(\.editedWarning)
-    try agree(to: plan, warnings: warnings)
-    try profiles?.check()
+    plan += setup.plan
+    try agree(to: plan, warnings: lossWarning() + setup.warnings)
+    try setup.check()
 
     let wasEnabled = earlier != nil
     var changes = earlier ?? Changes()
     do {
       try handOver(&changes)
-      if let profiles {
-        try profiles.apply(recordingIn: &changes, wasEnabled: wasEnabled)
-        try checkPasswordPath()
-      }
+      try setup.apply(recordingIn: &changes, wasEnabled: wasEnabled)
+      try checkPasswordPath()
     } catch {
       let isUndone = !wasEnabled && (try? undo(changes, with: PAMTeardown(undoing: changes))) != nil
       printError(isUndone ? tr("Every change has been undone.") : tr("To switch Whorl off, run: sudo whorl disable"))
       throw error
     }
-    let manual = profiles == nil ? Advice(for: .system).steps : []
+    let manual = setup.manualSteps
     call.report(
       .object(["enabled": .bool(true), "changes": .strings(plan), "manualSteps": .strings(manual)]),
       (manual + [tr("Whorl is on.") + " " + nextStep]).joined(separator: "\n"))
@@ -87,17 +91,18 @@ extension Switch {
     }
   }
 
-  /// Names the services that get a finger from common-auth's pam_fprintd, and would get none from Whorl.
+  /// Names the services that get a finger from the shared stack's pam_fprintd, and would get none from Whorl.
   private func lossWarning() -> [String] {
     let settings = SettingsFile(at: "/etc/whorl.conf").settings
+    let shared = ["common-auth", "system-auth"]
     let losers = PAMFolders.system.services.filter { service in
       let stack = PAMStack(of: service)
       // Skip a file with no auth rules of its own, such as common-account, whose stack falls back to the
       // service `other`.
       let rules =
         stack.files.dropFirst().contains { $0.path.hasSuffix("/other") } ? [] : stack.rules.filter(\.isFprintd)
-      return settings.mode(for: service) == .off && service != passcodeService && service != "common-auth"
-        && !rules.isEmpty && rules.allSatisfy { $0.path == Profiles.sharedStack }
+      return settings.mode(for: service) == .off && service != passcodeService && !shared.contains(service)
+        && !rules.isEmpty && rules.allSatisfy { shared.contains($0.path.lastPathComponent) }
     }
     guard !losers.isEmpty else { return [] }
     return [

@@ -14,11 +14,19 @@ struct Switch {
   /// A unit of each user's own service manager.
   static let agentUnit = "whorl-agent.service"
 
-  static var hasFprintd: Bool { Files.exists("/usr/share/dbus-1/system-services/net.reactivated.Fprint.service") }
+  private static let vendorsActivationFile = "/usr/share/dbus-1/system-services/net.reactivated.Fprint.service"
+
+  static var hasFprintd: Bool { Files.exists(vendorsActivationFile) }
+
+  static var hasOpenFprintd: Bool {
+    Files.text(vendorsActivationFile)?.lines.value(of: "SystemdService")?.trimmed == "open-fprintd.service"
+  }
 
   let call: Invocation
 
-  var now: [String] { Files.exists("/run/systemd/system") ? ["--now"] : [] }
+  /// systemctl's flag to act at once, if systemd is running.
+  static var now: [String] { Files.exists("/run/systemd/system") ? ["--now"] : [] }
+  var now: [String] { Self.now }
 
   /// The folders above `activationFile` that `whorl enable` may have to make, innermost first.
   static var activationFolders: [String] {
@@ -41,11 +49,12 @@ struct Switch {
 
   func reloadBus() { if !now.isEmpty { _ = Subprocess.run(["systemctl", "reload", "dbus.service"]) } }
 
-  /// Runs a command, and throws if it fails. `command` may begin with environment variables, as `NAME=value`.
-  static func run(_ command: [String]) throws {
+  /// Runs a command and returns its output, or throws if it fails. `command` may begin with environment variables, as `NAME=value`.
+  @discardableResult static func run(_ command: [String]) throws -> String {
     // The files that these commands make must be readable by everybody, whatever the caller's umask.
     umask(0o022)
     let (status, output) = Subprocess.run(["env", "DEBIAN_FRONTEND=noninteractive"] + command)
     guard status == 0 else { throw Failure(tr("“%1” failed: %2", command.joined(separator: " "), output.trimmed)) }
+    return output
   }
 }

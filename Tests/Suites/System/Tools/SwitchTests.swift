@@ -102,42 +102,24 @@ import WhorlSystem
     #expect(try sandbox.read("/usr/share/pam-configs/whorl-fingwit") == nil && sandbox.must(Self.checksums) == before)
   }
 
-  /// Does what `whorl enable` has printed, as a user with an editor would.
-  private func follow(_ output: String) throws {
-    var lines = output.lines[...]
-    while let step = lines.popFirst() {
-      if step.hasPrefix("  sudo ") { try sandbox.must(String(step.dropFirst("  sudo ".count))) }
-      guard step.hasPrefix("In /") else { continue }
-      let path = String(step.dropFirst(3).prefix { $0 != "," })
-      let quoted = Array(lines.prefix { $0.hasPrefix("  ") }.map(\.trimmed))
-      let isAbove = step.contains("above the second")
-      let existing = try #require(isAbove ? quoted.last : quoted.first)
-      let replacement =
-        step.contains("delete")
-        ? [] : step.contains("in place of") ? [existing.replacing("fprintd", with: "whorl")] : quoted
-      let edited = sandbox.text(path).lines.flatMap { $0.words == existing.words ? replacement : [$0] }
-      try sandbox.write(edited.joined(separator: "\n"), to: "/run/edited")
-      try sandbox.must("cat /run/edited >\(path)")
-    }
-  }
-
   @Test(arguments: [
     "auth required pam_env.so\nauth sufficient pam_fprintd.so\nauth optional pam_gnome_keyring.so\nauth required pam_unix.so try_first_pass",
     "auth required pam_unix.so", "auth requisite pam_unix.so\nauth required pam_env.so",
     "auth sufficient pam_unix.so\nauth required pam_unix.so use_first_pass",
     "auth [success=1 default=ignore] pam_deny.so\nauth required pam_unix.so\nauth required pam_permit.so",
     "auth [success=1 default=ignore] pam_unix.so\nauth requisite pam_deny.so\nauth required pam_permit.so",
-  ]) func `the steps that enable prints, as on openSUSE, give sudo the finger and the right password`(stack: String)
+  ]) func `with no tool for the stacks, enable edits them, and disable puts them back`(stack: String)
     throws
   {
     try sandbox.write(stack.replacing("pam_unix.so", with: "pam_unix.so nodelay"), to: "/etc/pam.d/common-auth-pc")
     try sandbox.must("rm /usr/sbin/pam-auth-update; ln -sf common-auth-pc /etc/pam.d/common-auth")
     try laptop.setSudoStack(["auth include common-auth"])
-    try follow(try sandbox.must("whorl enable --yes"))
+    let before = try sandbox.must(Self.checksums)
+    try sandbox.must("whorl enable --yes")
     #expect(try fingerOpensSudo() && sudoTakes("alice-secret") && !sudoTakes("wrong"))
     #expect(try sandbox.must("whorl doctor", as: "alice").contains("Nothing is wrong"))
-    try sandbox.must("test ! -L /etc/pam.d/common-auth && whorl disable --yes")
-    #expect(try sudoTakes("alice-secret") && !sudoTakes("wrong"))
+    try sandbox.must("test -L /etc/pam.d/common-auth && whorl disable --yes")
+    #expect(try sudoTakes("alice-secret") && !sudoTakes("wrong") && sandbox.must(Self.checksums) == before)
   }
 
   @Test func `after disable, passwd works where the module was required in its stack`() throws {
@@ -146,5 +128,14 @@ import WhorlSystem
     try sandbox.must("whorl disable --yes && rm /usr/lib/*/security/pam_whorl.so")
     try sandbox.must("passwd alice", input: "a-new-secret\na-new-secret\n")
     #expect(try sudoTakes("a-new-secret"))
+  }
+
+  @Test func `where open-fprintd drives the reader, enable says so and changes nothing`() throws {
+    let service = "[D-BUS Service]\nName=net.reactivated.Fprint\nExec=/bin/false\nSystemdService=open-fprintd.service"
+    try sandbox.write(service, to: "/usr/share/dbus-1/system-services/net.reactivated.Fprint.service")
+    let everything = Self.checksums + "; find /etc/systemd /usr/local /var/lib/whorl | sort"
+    let before = try sandbox.must(everything)
+    let (status, output) = try sandbox.run("whorl enable --yes")
+    #expect(try status == 1 && output.contains("open-fprintd") && sandbox.must(everything) == before)
   }
 }

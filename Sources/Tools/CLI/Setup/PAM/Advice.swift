@@ -3,11 +3,13 @@ import WhorlPAMStacks
 import WhorlSystem
 import WhorlWire
 
-/// The edits that the user has to make by hand to put Whorl into PAM files, where no tool of the distribution's can.
+/// The edits that put Whorl into PAM files, where no tool of the distribution's can.
 /// Each edit is first tried on the stack evaluator, against every service that uses the file.
 package struct Advice {
-  /// What the user has to do, line by line.
+  /// The edits in words, line by line, and the problems.
   package private(set) var steps: [String] = []
+  /// The files for which no edit was found.
+  private(set) var problems: [String] = []
   /// The files as they would be afterwards.
   package private(set) var files: [PAMFile] = []
   private var folders: PAMFolders
@@ -15,14 +17,15 @@ package struct Advice {
   /// The most rules that a proposed `success=N` may jump over.
   private static let longestJump = 12
 
-  package init(for folders: PAMFolders) {
+  package init(for folders: PAMFolders, onlyFor isWanted: (PAMFile) -> Bool = { _ in true }) {
     self.folders = folders
     var seen: Set<String> = []
     for service in folders.services where service != passcodeService {
       let stack = PAMStack(of: service, in: self.folders)
       guard let file = stack.files.first, seen.insert(Files.realPath(file.path)).inserted else { continue }
-      advise(on: file, in: stack)
+      if isWanted(file) { advise(on: file, in: stack) }
     }
+    steps += problems
   }
 
   private mutating func advise(on file: PAMFile, in stack: PAMStack) {
@@ -30,7 +33,7 @@ package struct Advice {
     let lacksWhorl = rules.contains(where: \.checksPassword) && !stack.contains("pam_whorl.so")
     guard lacksWhorl || rules.contains(where: \.isFprintd) else { return }
     if let problem = stack.problem {
-      return steps.append(tr("%1 cannot be evaluated, so there is no advice for it (%2).", file.path, problem.text))
+      return problems.append(tr("%1 cannot be evaluated, so there is no advice for it (%2).", file.path, problem.text))
     }
 
     let placement = FingerPlacement(in: stack)
@@ -42,9 +45,9 @@ package struct Advice {
     let candidates = (keepsPlace ? [] : insertions.map { $0 + deletions }) + (renames.isEmpty ? [] : [renames])
 
     guard let edits = candidates.first(where: { isSound($0, in: file, of: stack) }) else {
-      return steps.append(tr("No safe place for pam_whorl.so was found in %1. See: man pam_whorl", file.path))
+      return problems.append(tr("No safe place for pam_whorl.so was found in %1. See: man pam_whorl", file.path))
     }
-    steps += Self.unlinking(file) + edits.flatMap { Self.describe($0, in: file) }
+    steps += edits.flatMap { Self.describe($0, in: file) }
     files.append(file.applying(edits))
     folders = folders.replacing(files)
   }
@@ -75,17 +78,6 @@ package struct Advice {
     let addsLine = edits.contains { if case .insert = $0 { true } else { false } }
     guard !addsLine || own.fingerReplacesPassword, own.isSafeToEnable else { return false }
     return folders.firstServiceHarmed(byEnabling: changed) == nil
-  }
-
-  /// Returns the steps that replace a link to one of pam-config's files with a plain copy. openSUSE's pam-config
-  /// rewrites the file behind the link, which would undo the edit, but leaves a plain file alone.
-  private static func unlinking(_ file: PAMFile) -> [String] {
-    let target = Files.realPath(file.path)
-    guard target.hasSuffix("-pc") else { return [] }
-    return [
-      tr("pam-config would undo a change to %1. First make that a file of its own:", file.path),
-      "  sudo cp --remove-destination \(target.shellWord) \(file.path.shellWord)".printable(),
-    ]
   }
 
   private static func describe(_ edit: PAMEdit, in file: PAMFile) -> [String] {

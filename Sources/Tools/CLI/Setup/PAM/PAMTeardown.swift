@@ -13,6 +13,11 @@ struct PAMTeardown {
   /// The arguments for pam-auth-update, and the common-auth that it will then write. Nil if the tool is not to be run.
   private var update: (arguments: [String], result: PAMFile)?
 
+  /// The authselect profile to go back to.
+  private var selection: Authselect?
+  /// The files that `DirectSetup` has edited, and that get their earlier bytes back.
+  private var restored: [String] = []
+
   /// Plans the teardown. Throws an error that names the file if the module cannot be taken out safely.
   init(undoing changes: Changes) throws {
     self.changes = changes
@@ -24,18 +29,26 @@ struct PAMTeardown {
     // would let a finger alone into a stack that has required the password too.
     let attempts = isInSharedStack ? (replaced.isEmpty ? [[]] : [replaced, []]) : []
     var removal: Removal?
-    for restored in attempts where removal == nil {
-      let arguments = ["--remove"] + profiles + (restored.isEmpty ? [] : ["--enable"] + restored)
+    for revived in attempts where removal == nil {
+      let arguments = ["--remove"] + profiles + (revived.isEmpty ? [] : ["--enable"] + revived)
       let result = try Profiles.rehearse(arguments)
       removal = try? planRemoval(in: .system.replacing([result]))
       update = removal.map { _ in (arguments, result) }
+    }
+    if let base = Authselect.current?.withoutWhorl {
+      (selection, removal) = try planRemoval(goingBackTo: base)
+    } else if removal == nil {
+      let untouched = changes.editedFiles.filter(changes.canRestore)
+      removal = try? planRemoval(in: .system.replacing(untouched.map(original)))
+      if removal != nil { restored = untouched }
     }
     let checked = try removal ?? planRemoval(in: .system)
 
     let paths = before.flatMap(\.rules).filter(\.isWhorl).map(\.path).filter { path in
       path == Profiles.sharedStack || checked.files.contains { Files.realPath($0.path) == Files.realPath(path) }
     }
-    plan = Set(paths + checked.files.map(\.path)).sorted().map { tr("take pam_whorl.so out of %1", $0) }
+    plan = Set(paths + restored + checked.files.map(\.path)).sorted().map { tr("take pam_whorl.so out of %1", $0) }
+    if let selection { plan.append(tr("select the authselect profile %1 again", selection.profile)) }
     warnings = checked.warnings
     if update?.arguments.contains("--enable") == true {
       plan.append(tr("put pam_fprintd.so back in common-auth"))
@@ -52,12 +65,32 @@ struct PAMTeardown {
     }
   }
 
+  /// pam_fprintd stays out if it would let a finger alone into a stack that has required the password too.
+  private func planRemoval(goingBackTo base: Authselect) throws -> (Authselect, Removal) {
+    func plan(_ selection: Authselect) throws -> (Authselect, Removal) {
+      let files = try selection.render(["system-auth", "password-auth", "fingerprint-auth", "postlogin"])
+      return (selection, try planRemoval(in: .system.replacing(files)))
+    }
+    let withoutFinger = Authselect(profile: base.profile, features: base.features.filter { $0 != "with-fingerprint" })
+    return try (try? plan(base)) ?? plan(withoutFinger)
+  }
+
+  /// The file as libpam will find it once Whorl's edit has been undone. Where Whorl made a copy, that is the vendor's.
+  private func original(of path: String) -> PAMFile {
+    let vendors = ["/usr/lib/pam.d/", "/usr/etc/pam.d/"].compactMap { try? Files.read($0 + path.lastPathComponent) }
+    return PAMFile(changes.original(of: path) ?? vendors.first ?? [], at: path)
+  }
+
   func apply() throws {
+    try selection?.select()
+    if Authselect.current?.withoutWhorl == nil { try Authselect.removeProfile() }
+    for file in restored { try changes.restore(file) }
     let isUntouched = Profiles.managedFiles.allSatisfy(changes.canRestore)
     if let update { try Profiles.update(update.arguments) }
     if isUntouched, recordSaysSameAsSharedStack { for file in Profiles.managedFiles { try changes.restore(file) } }
     for profile in copies { try Files.remove(profile.copyPath) }
-    for file in ProfileSetup.fingerServices.map({ "/etc/pam.d/" + $0 }) where changes.canRestore(file) {
+    for file in ProfileSetup.fingerServices.map({ "/etc/pam.d/" + $0 })
+    where changes.canRestore(file) && !changes.editedFiles.contains(file) {
       try changes.restore(file)
     }
     for file in try planRemoval(in: .system).files { try Changes.write(file.bytes, to: file.path) }

@@ -4,7 +4,7 @@ import WhorlSystem
 import WhorlWire
 
 /// What `whorl enable` does to the PAM files of a machine that has pam-auth-update.
-struct ProfileSetup {
+struct ProfileSetup: PAMSetup {
   /// The services whose own files name pam_fprintd, so that changing common-auth does not cover them.
   static let fingerServices = ["gdm-fingerprint", "kde-fingerprint"]
 
@@ -49,7 +49,6 @@ struct ProfileSetup {
       + (hadFprintd ? ["--remove", "fprintd"] : [])
   }
 
-  /// Throws unless the new files are safe for every service. It changes nothing.
   func check() throws {
     if let problem = PAMStack(of: "common-auth").problem {
       throw Failure(tr("common-auth cannot be evaluated (%1), so it has been left alone.", problem.text))

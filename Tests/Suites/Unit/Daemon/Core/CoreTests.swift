@@ -230,7 +230,7 @@ import WhorlWire
     var timing = quickTiming
     timing.linger = .seconds(600)
     let daemon = daemon(timing)
-    daemon.reader.info.isSlowToOpen = true
+    daemon.reader.info.usb = USBAttachment(port: "1", kind: .fixed, plugging: 1)
     let first = try await scan(daemon)
     try await wait { first.isInvited }
     daemon.touch(matching: true)

@@ -31,10 +31,10 @@ final class StackTests {
     return String(decoding: file?.bytes ?? [], as: UTF8.self)
   }
 
-  @Test(arguments: ["fedora", "arch"]) func `the shipped lines are sound, and are the ones that enable prints`(
+  @Test(arguments: ["fedora", "arch"]) func `enable finds the right place in Fedora's and Arch's stacks`(
     name: String
   ) throws {
-    let text = try #require(Files.text("\(checkout)/pam/\(name)"))
+    let text = try #require(Files.text("\(checkout)/Tests/Data/Stacks/\(name)"))
     let shipped = try stack(text)
     #expect(shipped.placementProblem == nil && shipped.wayAroundPassword == nil && shipped.admitsPasswordAlone)
     try stack(text.lines.filter { !$0.contains("pam_whorl.so") }.joined(separator: "\n"))
@@ -149,8 +149,8 @@ final class StackTests {
       try stack(shared, of: "shared")
       return try stack(text + "\n-auth optional pam_kwallet5.so", of: "login")
     }
-    let fedora = try #require(Files.text("\(checkout)/pam/fedora"))
-    let arch = try #require(Files.text("\(checkout)/pam/arch"))
+    let fedora = try #require(Files.text("\(checkout)/Tests/Data/Stacks/fedora"))
+    let arch = try #require(Files.text("\(checkout)/Tests/Data/Stacks/arch"))
     let debian = Sandbox.debianStack
     #expect(try login("@include shared", shared: debian).opensKeyringAfterMatch)
     #expect(
