@@ -1,5 +1,5 @@
 # The Debian packages that each make target installs for itself, through packaging/need-packages.
-BUILD_PACKAGES = pkg-config gettext libfprint-2-dev libgusb-dev libglib2.0-dev libpam0g-dev libsystemd-dev \
+BUILD_PACKAGES = pkgconf gettext libfprint-2-dev libgusb-dev libglib2.0-dev libpam0g-dev libsystemd-dev \
 	libsodium-dev libtss2-dev liboath-dev libqrencode-dev libcrypt-dev libcbor-dev libkeyutils-dev libssl-dev
 DEMO_PACKAGES = libpam-wrapper libnss-wrapper
 TEST_PACKAGES = iproute2 login tmux systemd dbus polkitd udev umockdev strace libfaketime swtpm keyutils oathtool openssh-client git xvfb xdotool xss-lock \

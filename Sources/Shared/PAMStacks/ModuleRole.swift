@@ -36,8 +36,12 @@ package enum ModuleRole: Equatable, Sendable {
   }()
 
   package init(of module: String, arguments: [String] = []) {
-    let countsFailure = module == "pam_faillock.so" && arguments.contains("authfail")
-    self = countsFailure ? .failureCounter : Self.roles[module] ?? .unknown
+    switch module {
+    case "pam_faillock.so" where arguments.contains("authfail"): self = .failureCounter
+    // authselect switches a stack off with this rule.
+    case "pam_debug.so" where arguments == ["auth=authinfo_unavail"]: self = .constant(.unavailable)
+    default: self = Self.roles[module] ?? .unknown
+    }
   }
 
   /// True if a module with this role could ask for a password and check it.

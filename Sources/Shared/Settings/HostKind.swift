@@ -60,7 +60,7 @@ package enum HostKind: Sendable {
   package static func services(ofProgram fileName: String) -> [String] { servicesOfPrograms[fileName] ?? [fileName] }
 
   package static func automaticMode(for service: String) -> Mode {
-    services[service]?.mode ?? (service.hasSuffix("-fingerprint") ? .fingerOnly : .off)
+    services[service]?.mode ?? (service.hasSuffix("-fingerprint") || service == "fingerprint-auth" ? .fingerOnly : .off)
   }
 
   /// True for the kinds that must never get a touch that was meant for the lock screen.

@@ -20,6 +20,8 @@ extension EmulatedLaptop {
   {
     try wait(for: "the job's end", within: seconds) {
       if let finger, reader.isInviting {
+        // Leave the daemon time to see that the last finger has gone. Elan's driver does not report a lift.
+        if reader.sensor.model == .elanmoc { try must("sleep 0.5") }
         reader.press(finger)
         usleep(200_000)
         reader.lift()
@@ -27,6 +29,12 @@ extension EmulatedLaptop {
       return try hasFinishedJob
     }
     return try must("cat /run/job.out")
+  }
+
+  /// Lifts the finger for long enough, by the laptop's own clock, that the next touch counts as a new one.
+  package func liftFinger() throws {
+    reader.lift()
+    try must("sleep 2")
   }
 
   package func cancelJob() throws { try run("kill -KILL -$(cat /run/job.group)") }

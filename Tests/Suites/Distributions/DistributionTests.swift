@@ -15,11 +15,12 @@ import WhorlSystem
     try machine.enableAndEnroll()
     try machine.sudoWithFinger()
 
-    // Link the daemon's objects against the renamed libsodium, as a build on that release does.
+    // Link what Whorl takes from libsodium against the renamed one. A build on that release then depends on it.
     let depends = try system.must(
       """
       set -e; cd /packages; dpkg -i libsodium26.deb libsodium-dev.deb >/dev/null; cd /home/builder/whorl
-      echo 'int sodium_init(void); int main(void) { return sodium_init(); }' | cc -x c - -o debian/whorl/usr/libexec/whorld -lsodium
+      needed=$(nm -D -u /usr/libexec/whorld /usr/bin/whorl | sed -nE 's/.* U ((crypto|sodium|randombytes)_.*)/-Wl,--require-defined=\\1/p')
+      echo 'int main(void) {}' | cc -x c - -o debian/whorl/usr/libexec/whorld -Wl,--no-as-needed ${needed:?} -lsodium
       dpkg-shlibdeps -O debian/whorl/usr/libexec/whorld
       """)
     #expect(depends.contains("libsodium26"))
@@ -31,7 +32,9 @@ import WhorlSystem
     try machine.writeServices(["gdm-password"]) { _ in "substack password-auth" }
     try machine.writeServices(["gdm-fingerprint"]) { _ in "substack fingerprint-auth" }
     try machine.system.write("password substack system-auth\npassword substack postlogin", to: "/etc/pam.d/passwd")
-    try machine.system.must("echo enforcing = 0 >>/etc/security/pwquality.conf; authselect select --force \(selection)")
+    try machine.system.must(
+      "mkdir -p /etc/authselect/custom /etc/dconf/db/distro.d/locks; echo enforcing = 0 >>/etc/security/pwquality.conf; authselect select --force \(selection)"
+    )
     return machine
   }
 
@@ -47,7 +50,8 @@ import WhorlSystem
     try machine.sudoWithFinger()
     try machine.expectOnlyRightPasswordOpensSudo()
     try machine.expectVaultToFollowPassword()
-    #expect(try machine.doctor().contains("Nothing is wrong"))
+    let findings = try machine.doctor()
+    #expect(findings.contains("Nothing is wrong"))
     try system.must("whorl enable --yes && whorl disable --yes", within: 90)
     #expect(try machine.stacks() == before && system.must("ls /etc/authselect/custom") == "")
 

@@ -87,5 +87,9 @@ struct Machine {
     }
   }
 
-  func doctor() throws -> String { try system.run("whorl doctor --user alice").output }
+  func doctor() throws -> String {
+    let shell = try logIn()
+    shell.type("whorl doctor; exit\n")
+    return try shell.finish().output
+  }
 }

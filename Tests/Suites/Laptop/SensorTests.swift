@@ -23,8 +23,7 @@ import Testing
     #expect(try laptop.finishJob().contains("enroll-completed"))
     for (finger, verdict) in [("thumb", "verify-match"), ("stranger", "verify-no-match"), ("alice", "verify-match")] {
       try laptop.startJob("fprintd-verify -f any alice")
-      try laptop.touch(finger)
-      #expect(try laptop.finishJob().contains(verdict), "\(finger)")
+      #expect(try laptop.finishJob(touchingWith: finger).contains(verdict), "\(finger)")
     }
 
     // Another system's prints fill the sensor up.
@@ -53,7 +52,7 @@ import Testing
     try console.expect("No match")
     sleep(3)
     #expect(try laptop.missesLeft == 4)
-    laptop.reader.lift()
+    try laptop.liftFinger()
 
     // The finger stays down after its match, so the scan is cancelled while the driver waits for the lift.
     try laptop.reader.waitUntilListening()
@@ -61,9 +60,10 @@ import Testing
     try console.expect("uid=0(root)").start("sudo id").expect("password for alice")
     sleep(3)
     #expect(try !console.text.contains("uid=0"))
-    laptop.reader.lift()
+    try laptop.liftFinger()
     try laptop.touch("alice")
     try console.expect("uid=0(root)")
+    try laptop.liftFinger()
     try laptop.sudoWithFinger()
     #expect(try laptop.must("journalctl -q -u whorld -p warning") == "")
   }

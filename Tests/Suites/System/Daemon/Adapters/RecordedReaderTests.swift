@@ -36,13 +36,15 @@ import WhorlSystem
   }
 
   private static let afterEnrolment = ["list: ours", "verify: match", "identify: match"]
-  private static func egismoc(stages: Int, hints: Int, laterHints: Int) -> [String] {
-    ["list: other other other", "clear: ok", "list: none", "enroll: \(stages) stages, \(hints) hints"] + afterEnrolment
+
+  /// `held` is how many prints of another system's the sensor has at first.
+  private static func egismoc(held: Int, stages: Int, hints: (Int, Int)) -> [String] {
+    ["list: " + repeatElement("other", count: held).joined(separator: " "), "clear: ok", "list: none"]
+      + ["left-index: \(stages) stages, \(hints.0) hints"] + afterEnrolment + ["right-index: duplicate", "list: ours"]
       + [
-        "enroll: duplicate", "list: ours", "enroll: \(stages) stages, \(laterHints) hints", "list: ours other",
-        "delete: ok",
+        "right-index: \(stages) stages, \(hints.1) hints", "list: ours other", "delete: ok", "list: other", "clear: ok",
       ]
-      + ["list: other", "clear: ok", "list: none"]
+      + ["list: none"]
   }
 
   private static let onChip: [(String, [String])] = [
@@ -51,12 +53,12 @@ import WhorlSystem
     ("focaltech_moc", ["enroll: 10 stages, 1 hints"] + afterEnrolment + ["delete: ok"]),
     ("goodixmoc", ["clear: ok", "enroll: 12 stages, 0 hints"] + afterEnrolment + ["delete: ok"]),
     ("fpcmoc", ["clear: ok", "enroll: 12 stages, 3 hints"] + afterEnrolment + ["delete: ok"]),
-    ("realtek", ["clear: ok", "enroll: 0 stages, 0 hints"] + afterEnrolment + ["delete: ok"]),
-    ("realtek-5816", ["clear: ok", "enroll: 0 stages, 0 hints"] + afterEnrolment + ["delete: ok"]),
-    ("egismoc", egismoc(stages: 0, hints: 0, laterHints: 0)),
-    ("egismoc-0586", egismoc(stages: 0, hints: 0, laterHints: 0)),
-    ("egismoc-0587", egismoc(stages: 0, hints: 0, laterHints: 0)),
-    ("egismoc-05a1", egismoc(stages: 0, hints: 0, laterHints: 0)),
+    ("realtek", ["clear: ok", "enroll: 8 stages, 0 hints"] + afterEnrolment + ["delete: ok"]),
+    ("realtek-5816", ["clear: ok", "enroll: 8 stages, 0 hints"] + afterEnrolment + ["delete: ok"]),
+    ("egismoc", egismoc(held: 7, stages: 10, hints: (5, 6))),
+    ("egismoc-0586", egismoc(held: 1, stages: 20, hints: (2, 2))),
+    ("egismoc-0587", egismoc(held: 1, stages: 20, hints: (2, 2))),
+    ("egismoc-05a1", egismoc(held: 3, stages: 10, hints: (1, 3))),
   ]
 
   /// These hold one image each, which is enough for one scan. aes3500's can be replayed without end.
