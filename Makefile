@@ -34,13 +34,14 @@ demo: ## Try Whorl with a simulated reader, without root
 tag: ## Tag this version, which is how SwiftPM finds it
 	git rev-parse -q --verify refs/tags/$(VERSION) >/dev/null || git tag $(VERSION)
 
+# dh_clean would also delete every backup file in the checkout.
+DEB_LEFTOVERS = debian/whorl debian/.debhelper debian/files debian/*.substvars debian/*.debhelper* debian/debhelper-build-stamp
 deb: all ## Build the Debian package, in dist
 	@packaging/need-packages $(DEB_PACKAGES)
 	mkdir -p dist
-	rm -f dist/whorl_*.deb
-	dh_clean
+	rm -rf dist/whorl_*.deb $(DEB_LEFTOVERS)
 	DEB_BUILD_OPTIONS=noautodbgsym DEB_RULES_REQUIRES_ROOT=no debian/rules binary BUILDDEB_OPTIONS='--destdir=dist -- -z1' >/dev/null
-	dh_clean
+	rm -rf $(DEB_LEFTOVERS)
 
 rpm: all ## Build the package for Fedora and openSUSE, in dist
 	rpmbuild -bb --build-in-place --with own_swift --define '_topdir $(CURDIR)/.build/rpm' --define '_rpmdir $(CURDIR)/dist' \

@@ -77,19 +77,16 @@ import WhorlWire
       sd_bus_message_new_method_call(connection, $0, object.service, object.path, object.interface, method)
     }
     var reply: RawMessage?
-    let answered = Condition()
-    let slot = Slot {
-      reply = $0
-      answered.signal()
-    }
+    let slot = Slot { reply = $0 }
     let microseconds = timeout.map { UInt64(max($0.milliseconds, 1)) * 1000 } ?? .max
     try BusError.check(
       sd_bus_call_async(connection, &slot.pointer, message.pointer, Self.deliver, slot.data, microseconds))
     scheduleProcessing()
-    await answered.wait { reply != nil }
+    await changed.wait { reply != nil || watch == nil }
     withExtendedLifetime(slot) {}
-    if let error = reply?.error { throw error }
-    return .tuple(try reply?.readValues() ?? [])
+    guard let reply else { throw BusError("", tr("the bus has closed the connection")) }
+    if let error = reply.error { throw error }
+    return .tuple(try reply.readValues())
   }
 
   /// Requests a well-known name on the bus. Returns false if another program has the name.
@@ -108,15 +105,21 @@ import WhorlWire
     if let message { send(message) }
   }
 
-  /// Calls `handler` for the service's signals, and returns a closure that ends the subscription. The handler must
-  /// check the sender, because it also gets signals that anybody sends straight to this connection.
+  /// Calls `handler` for the service's signals, and returns a closure that ends the subscription.
+  ///
+  /// Anybody can send a signal straight to this connection, so such a signal is dropped unread unless it comes from the
+  /// unique name that `directSender` returns. A broadcast that another subscription has asked for reaches `handler` too.
   @discardableResult package func subscribe(
     to service: String, member: String? = nil, firstArgument: String? = nil,
+    directSender: @escaping @Daemon () -> String? = { nil },
     _ handler: @escaping @Daemon (BusMessage) -> Void
   ) -> @Daemon () -> Void {
     let conditions = [("type", "signal"), ("sender", service), ("member", member), ("arg0", firstArgument)]
     let rule = conditions.compactMap { key, value in value.map { "\(key)='\($0)'" } }.joined(separator: ",")
-    let slot = Slot { raw in if let signal = try? BusMessage(raw) { Loop.post { handler(signal) } } }
+    let slot = Slot { raw in
+      guard raw.isBroadcast || raw.sender == directSender(), let signal = try? BusMessage(raw) else { return }
+      Loop.post { handler(signal) }
+    }
     // With no callback for the bus's answer, sd-bus would close the connection if the bus refused the rule.
     sd_bus_add_match_async(connection, &slot.pointer, rule, Self.deliverToAll, { _, _, _ in 0 }, slot.data)
     scheduleProcessing()
@@ -156,7 +159,9 @@ import WhorlWire
   func fail(_ call: RawMessage, with error: BusError) {
     var described = sd_bus_error()
     defer { sd_bus_error_free(&described) }
-    sd_bus_error_set(&described, error.name, error.message.fitForBus)
+    // The bus would disconnect whoever sent an error with no name.
+    sd_bus_error_set(
+      &described, error.name.isEmpty ? BusError.standard("Failed", "").name : error.name, error.message.fitForBus)
     if let message = try? RawMessage([], make: { sd_bus_message_new_method_error(call.pointer, $0, &described) }) {
       send(message)
     }
@@ -187,10 +192,8 @@ import WhorlWire
 
   private func processOneMessage() {
     let result = sd_bus_process(connection, nil)
-    if result < 0 { close() }
-    changed.signal()
-    // After a hang-up, sd-bus fails the open calls one at a time, and then reports that it is not connected.
-    guard result != -ENOTCONN, result != -ECONNRESET else { return finishClosing() }
+    defer { changed.signal() }
+    guard result >= 0 else { return finishClosing() }
     if result == 0 { scheduleProcessing() } else { timer = Loop.Timer(after: .zero) { self.processOneMessage() } }
   }
 
@@ -205,6 +208,8 @@ import WhorlWire
   }
 
   private func finishClosing() {
+    close()
+    sd_bus_close(connection)
     watch = nil
     timer = nil
     subscriptions = [:]

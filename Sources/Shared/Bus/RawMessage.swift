@@ -22,6 +22,7 @@ final class RawMessage {
   var path: String { Self.text(sd_bus_message_get_path(pointer)) }
   var interface: String { Self.text(sd_bus_message_get_interface(pointer)) }
   var member: String { Self.text(sd_bus_message_get_member(pointer)) }
+  var isBroadcast: Bool { sd_bus_message_get_destination(pointer) == nil }
   var signature: String { Self.text(sd_bus_message_get_signature(pointer, 1)) }
 
   /// Nil unless the message is an error.

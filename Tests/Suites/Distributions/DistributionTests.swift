@@ -77,6 +77,31 @@ import WhorlSystem
     #expect(try machine.system.run("grep pam_whorl.so /etc/pam.d/fingerprint-auth").status == 1)
   }
 
+  @Test func `on Fedora a factor that the administrator has added is neither dropped nor bypassed`() throws {
+    let machine = try fedora(selecting: "local")
+    let system = machine.system
+    func addFactor(to profile: String) throws {
+      try system.must(
+        "cd /etc/authselect/custom/\(profile); sed -i '2a auth required pam_u2f.so' system-auth password-auth; authselect apply-changes"
+      )
+    }
+    try system.must("rpm -i --nodeps /packages/whorl.rpm && whorl enable --yes", within: 90)
+    try addFactor(to: "with-whorl")
+    let edited = try machine.stacks()
+    for command in ["enable", "disable"] {
+      #expect(
+        try system.run("whorl \(command) --yes", within: 90).output.contains("has been edited")
+          && machine.stacks() == edited)
+    }
+
+    try system.must("authselect create-profile own --base-on local && authselect select custom/own")
+    try addFactor(to: "own")
+    try system.must(
+      "whorl enable --yes && grep pam_u2f.so /etc/pam.d/system-auth && grep pam_whorl.so /etc/pam.d/system-auth",
+      within: 90)
+    #expect(try system.run("grep pam_whorl.so /etc/pam.d/fingerprint-auth").status == 1)
+  }
+
   @Test func `on Arch enable edits system-auth, and again once a pacnew has replaced it`() throws {
     let machine = try Machine(moduleFolder: "/usr/lib/security")
     let system = machine.system

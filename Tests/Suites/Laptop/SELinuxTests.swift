@@ -13,17 +13,11 @@ struct SELinuxTests {
     let console = laptop.console
     try laptop.must("semodule -i /root/whorl.pp", within: 900)
     try laptop.install()
-    if environmentValue("WHORL_TEST_PERMISSIVE") == nil {
-      #expect(try laptop.must("getenforce") == "Enforcing\n")
-    } else {
-      try laptop.must("setenforce 0")
-    }
+    #expect(try laptop.must("getenforce") == "Enforcing\n")
+    // Show the missing rules, however the test ends.
     defer {
       printOutput(
-        (try? laptop.run(
-          "grep -h avc: /var/log/audit/audit.log | grep -a whorl | audit2allow; journalctl -p warning -n 20",
-          within: 600
-        ).output) ?? "")
+        (try? laptop.run("grep -a 'avc: .*whorl' /var/log/audit/audit.log | audit2allow", within: 600).output) ?? "")
     }
     try laptop.must("whorl enable --yes", within: 300)
     try laptop.startJob("whorl enroll --user alice")

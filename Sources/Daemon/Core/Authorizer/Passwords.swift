@@ -37,9 +37,7 @@ import WhorlWire
       features.keptPassword.renewSoon(from: check.hiddenAnswers, of: check.exchange.caller.user)
       features.vault.openInBackground(with: check.hiddenAnswers, of: account, typedFor: check.exchange)
     }
-    // A user who is not at the computer cannot answer for what is plugged into it.
-    let caller = check.exchange.caller
-    if !caller.locationHints.looksRemote { await ports.recordPassword(of: caller.uid) }
+    await ports.recordPassword(typedBy: check.exchange.caller, at: facts.location)
     do {
       try await users.recordPassword(of: check.exchange.caller.user, account: facts.account)
     } catch {

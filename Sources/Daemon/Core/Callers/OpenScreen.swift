@@ -7,7 +7,7 @@ import WhorlSystem
   let lockers: LockerSearch
   let exchanges: OpenExchanges
 
-  /// Nil at a greeter or a lock screen, around sleep, and whenever it cannot be told.
+  /// Nil at a greeter, at a lock screen that tells logind or is known by its name, around sleep, and without logind.
   func user() async -> UInt32? {
     // Asking about no process brings the seat's state up to date.
     do { _ = try await sessions?.session(of: 0) } catch { return nil }

@@ -27,7 +27,7 @@ import WhorlWire
     case .unlock:
       try await users.recordPassword(of: user, account: grant.account)
       try await users.lockouts.update(user) { $0.forgetRelayFailures() }
-      await core.parts.ports.recordPassword(of: grant.caller.uid)
+      await core.parts.ports.recordPassword(typedBy: grant.caller, at: exchange.facts.location)
       await core.features.vault.waitForPasswords(of: user)
     }
     return .done

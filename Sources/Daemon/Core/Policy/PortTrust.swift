@@ -45,11 +45,14 @@ package struct PortTrust: Equatable, Sendable {
 
   package func belief(in device: USBAttachment, about print: String, of uid: UInt32?) -> Belief {
     let home = homes[print]
-    if home?.isFixed == true, device.kind != .fixed { return .never }
+    // An update of the firmware can change what it says of a port, so the print's own port is never ruled out.
+    if home?.isFixed == true, device.kind != .fixed, home?.port != device.port { return .never }
     if home?.port == device.port, device.kind != .removable { return .believed }
     // Nobody can plug a device into a fixed port, so a print that has no home yet is believed from any.
     if home == nil, device.kind == .fixed { return .believed }
-    let wasPresent = uid != nil && witnesses[device.plugging]?.present == uid
+    // A device can drop off the bus and return once the screen is open. So that is enough only for a print whose reader
+    // is expected to come and go.
+    let wasPresent = home == .anywhere && uid != nil && witnesses[device.plugging]?.present == uid
     return wasPresent || hasPassword(of: uid, for: device) ? .believed : .afterPassword
   }
 
@@ -65,10 +68,10 @@ package struct PortTrust: Equatable, Sendable {
   /// A match after the password binds the print, or moves it to another fixed port, as after a repair. `siblings` are the
   /// user's prints for that reader. Those with the same home go along, so that an unused finger is not left unbound.
   package mutating func recordMatch(of print: String, siblings: [String], at device: USBAttachment, by uid: UInt32?) {
-    guard device.kind != .removable, hasPassword(of: uid, for: device),
+    let old = homes[print]
+    guard device.kind != .removable || old == nil, hasPassword(of: uid, for: device),
       belief(in: device, about: print, of: uid) == .believed
     else { return }
-    let old = homes[print]
     for digest in [print] + siblings where homes[digest] == old { homes[digest] = home(at: device) }
   }
 

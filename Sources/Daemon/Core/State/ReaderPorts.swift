@@ -23,6 +23,9 @@ import WhorlWire
     self.journal = journal
     let stored = store.portTrust()
     hasLostWitnesses = stored == nil
+    if stored == nil {
+      journal.note(.error, "the record of the readers' ports is damaged, so no print is bound to its port")
+    }
     trust = stored ?? PortTrust()
     if trust.boot != boot { trust.witnesses = [:] }
     trust.boot = boot
@@ -51,8 +54,9 @@ import WhorlWire
 
   // MARK: Events
 
-  func recordPassword(of uid: UInt32?) async {
-    guard let uid else { return }
+  /// A user who is not at the computer cannot answer for what is plugged into it.
+  func recordPassword(typedBy caller: Caller, at location: CallerLocation) async {
+    guard let uid = caller.uid, !caller.locationHints.looksRemote, !location.isUnderRemoteShell else { return }
     await update { trust in
       for device in devices { trust.witnesses[device.plugging, default: .init()].withPassword.insert(uid) }
     }
@@ -60,6 +64,10 @@ import WhorlWire
 
   func recordMatch(of print: Print, among fingers: [EnrolledFinger], on reader: ReaderInfo, by uid: UInt32?) async {
     guard let device = reader.usb else { return }
+    // An unbound print more likely belongs to a built-in reader than to a removable one with the same id.
+    guard reader.isBuiltIn || !readers.all.contains(where: { $0.info.id == reader.id && $0.info.isBuiltIn }) else {
+      return
+    }
     let siblings = digests(of: fingers, for: reader)
     await update { $0.recordMatch(of: prints.digest(of: print), siblings: siblings, at: device, by: uid) }
   }

@@ -20,11 +20,12 @@ import WhorlWire
 
   /// Every user's prints for this reader. Those of a built-in reader are left out if this one only has the same id.
   func enrolled() async throws(ReaderError) -> [EnrolledFinger] {
-    do {
-      return try await context.core.prints.store.fingersOfAllUsers().filter {
-        context.core.ports.belief(in: reader.info, about: $0, of: nil) != .never
-      }
-    } catch {
+    try await filesWithSameID().filter { context.core.ports.belief(in: reader.info, about: $0, of: nil) != .never }
+  }
+
+  private func filesWithSameID() async throws(ReaderError) -> [EnrolledFinger] {
+    do { return try await context.core.prints.store.fingersOfAllUsers().filter { $0.readerID == reader.info.id } } catch
+    {
       throw .failed(error)
     }
   }
@@ -34,8 +35,9 @@ import WhorlWire
     guard reader.info.canList else { return nil }
     let held = try await reader.storedPrints()
     let files = try await enrolled()
+    let named = try await filesWithSameID()
     return (
-      held.filter { print in !files.contains { $0.print?.isSame(as: print) == true } },
+      held.filter { print in !named.contains { $0.print?.isSame(as: print) == true } },
       files.filter { file in file.print.map { $0.isOnSensor && !held.contains(where: $0.isSame) } ?? false }
     )
   }
@@ -49,7 +51,7 @@ import WhorlWire
   /// print.
   func deleteIfUnused(_ print: Print, exceptBy leaving: [EnrolledFinger] = []) async throws(ReaderError) {
     guard print.isOnSensor, reader.info.hasStorage else { return }
-    let sharers = try await enrolled().filter { $0.print?.isSame(as: print) == true }
+    let sharers = try await filesWithSameID().filter { $0.print?.isSame(as: print) == true }
     guard sharers.allSatisfy({ file in leaving.contains { $0.user == file.user && $0.finger == file.finger } }) else {
       return
     }
@@ -87,7 +89,7 @@ import WhorlWire
   /// Clears a sensor that cannot list its prints, if no user has a print on it. There is no other way to free its
   /// storage.
   func reclaimBeforeFirstEnrolment() async throws(ReaderError) {
-    guard mayReclaim, reader.info.canClear, !reader.info.canList, try await enrolled().isEmpty
+    guard mayReclaim, reader.info.canClear, !reader.info.canList, try await filesWithSameID().isEmpty
     else { return }
     if (try? await reader.clearStorage()) != nil { log("cleared before the first enrolment") }
   }

@@ -37,6 +37,8 @@ import WhorlWire
   /// not count as Cancel.
   private var wasPressed = false
   private var unsubscribe: (() -> Void)?
+  /// The server's unique name on the bus. Many servers send their signals straight to their client.
+  private var serverName: String?
 
   init(on desktop: Desktop, onPress: @escaping @Daemon (Button) -> Void = { _ in }) {
     self.desktop = desktop
@@ -78,6 +80,7 @@ import WhorlWire
 
   private func send(_ content: Content, on bus: Bus) async throws(BusError) -> UInt32? {
     guard let abilities = await abilities(on: bus) else { return nil }
+    serverName = try await bus.call(.bus, "GetNameOwner", [.string(Self.server.service)])[0].text
     let body = abilities.contains(.string("body-markup")) ? content.body.escapedForMarkup : content.body
     let isWaiting = !content.buttons.isEmpty
     // A notification that waits for the user gets critical urgency, so that it also shows in "do not disturb".
@@ -94,7 +97,9 @@ import WhorlWire
   }
 
   private func listenForPresses(on bus: Bus) async {
-    unsubscribe = bus.subscribe(to: Self.server.service) { [weak self] in self?.handle($0) }
+    unsubscribe = bus.subscribe(to: Self.server.service, directSender: { [weak self] in self?.serverName }) {
+      [weak self] in self?.handle($0)
+    }
   }
 
   private func handle(_ signal: BusMessage) {

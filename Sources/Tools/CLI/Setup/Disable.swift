@@ -44,6 +44,7 @@ extension Switch {
   /// Undoes `whorl enable`. The PAM files come first, so that whatever else fails, no stack is left needing the module.
   func undo(_ changes: Changes, with teardown: PAMTeardown) throws {
     _ = Subprocess.run(["systemctl", "disable"] + now + [DirectSetup.watchUnit])
+    if !now.isEmpty { _ = Subprocess.run(["systemctl", "stop", DirectSetup.refreshUnit]) }
     try teardown.apply()
 
     if (try? Files.read(Self.activationFile)) == Self.activation { try Files.remove(Self.activationFile) }

@@ -9,6 +9,9 @@ struct Authselect {
   /// The file in Whorl's profile that names the profile which it was made from.
   static let baseFile = "\(folder)/\(whorlProfile)/based-on"
 
+  /// A copy of Whorl's profile as it was made, which tells whether somebody has edited it since.
+  static let pristineFolder = "\(folder)/\(whorlProfile)/pristine"
+
   var profile: String
   var features: [String]
 
@@ -33,6 +36,22 @@ struct Authselect {
       let afterHeading = output.lines.dropFirst().filter { !$0.hasPrefix("- ") }
       return PAMFile(Array((afterHeading + [""]).joined(separator: "\n").utf8), at: "/etc/pam.d/" + name)
     }
+  }
+
+  /// Throws if Whorl's profile has been edited, since making it anew or leaving it would drop those edits.
+  func requireUneditedProfile() throws {
+    guard let base = withoutWhorl, let file = Self.editedFile else { return }
+    throw Failure(
+      tr(
+        "%1 has been edited. Move that edit to a profile of your own, made from %2, and select it. Then run this command again.",
+        file, base.profile))
+  }
+
+  static var editedFile: String? {
+    let name = ((try? Files.list(pristineFolder)) ?? []).sorted().first { name in
+      (try? Files.read(pristineFolder + "/" + name)) != (try? Files.read(pristineFolder.parentFolder + "/" + name))
+    }
+    return name.map { pristineFolder.parentFolder + "/" + $0 }
   }
 
   func select() throws { try Switch.run(["authselect", "select", profile] + features) }

@@ -13,6 +13,8 @@ struct AuthselectSetup: PAMSetup {
   /// must not matter, though it has to stay known. The stack for a finger alone is off where a security key is required.
   private static let fingerCondition = "(not \"\(twoFactors)\" and (\"with-fingerprint\" or not \"with-fingerprint\"))"
 
+  private static let never = "(\"with-fingerprint\" and not \"with-fingerprint\")"
+
   private let base: Authselect
 
   init(replacing selection: Authselect) { base = selection.withoutWhorl ?? selection }
@@ -27,6 +29,7 @@ struct AuthselectSetup: PAMSetup {
   }
 
   func check() throws {
+    try Authselect.current?.requireUneditedProfile()
     guard Subprocess.run(["authselect", "check"]).status == 0 else {
       throw Failure(
         tr("authselect's files have been edited by hand, so they have been left alone. See: authselect check"))
@@ -48,10 +51,12 @@ struct AuthselectSetup: PAMSetup {
   func apply(recordingIn changes: inout Changes, wasEnabled: Bool) throws {
     try makeProfile(Self.draft)
     let target = Authselect.folder + "/" + Authselect.whorlProfile
+    // An edited profile that is no longer selected is kept under another name.
+    if Authselect.editedFile != nil { try Files.copyTree(target, to: target + "-edited") }
     // Replace the files one by one, so that a profile which is in use is never missing.
     for name in try Files.list(Authselect.folder + "/" + Self.draft) {
       guard let bytes = try Files.read("\(Authselect.folder)/\(Self.draft)/\(name)") else { continue }
-      try Changes.write(bytes, to: target + "/" + name)
+      for folder in [target, Authselect.pristineFolder] { try Changes.write(bytes, to: folder + "/" + name) }
     }
     try Authselect.removeProfile(Self.draft)
     try Changes.write(Array((base.profile + "\n").utf8), to: Authselect.baseFile)
@@ -61,16 +66,23 @@ struct AuthselectSetup: PAMSetup {
   private func makeProfile(_ name: String) throws {
     try Authselect.removeProfile(name)
     try Switch.run(["authselect", "create-profile", name, "--base-on", base.profile])
-    let edits: [(String, ([String]) -> [String])] = [
-      ("system-auth", Self.addingWhorl), ("password-auth", Self.addingWhorl), ("postlogin", Self.addingPasswordRule),
-      ("fingerprint-auth", Self.alwaysTakingFinger), ("dconf-db", Self.alwaysTakingFinger),
-    ]
-    for (file, edit) in edits {
+    func edit(_ file: String, with change: ([String]) -> [String]) throws {
       let path = "\(Authselect.folder)/\(name)/\(file)"
       guard let lines = Files.text(path)?.lines, !lines.contains(where: { $0.words.contains("pam_whorl.so") }) else {
-        continue
+        return
       }
-      try Changes.write(Array((edit(lines) + [""]).joined(separator: "\n").utf8), to: path)
+      try Changes.write(Array((change(lines) + [""]).joined(separator: "\n").utf8), to: path)
+    }
+    for file in ["system-auth", "password-auth"] { try edit(file, with: Self.addingWhorl) }
+    try edit("postlogin", with: Self.addingPasswordRule)
+
+    // The stack for a finger alone stays off if the profile requires a further factor of its own beside the password.
+    let features = base.features.filter { $0 != Self.twoFactors }
+    let folders = PAMFolders.system.replacing(
+      try Authselect(profile: "custom/" + name, features: features).render(["password-auth"]))
+    let fingerIsEnough = FingerPlacement(in: PAMStack(of: "password-auth", in: folders)).mayOpenByFingerAlone
+    for file in ["fingerprint-auth", "dconf-db"] {
+      try edit(file) { Self.takingFinger($0, if: fingerIsEnough ? Self.fingerCondition : Self.never) }
     }
   }
 
@@ -93,9 +105,9 @@ struct AuthselectSetup: PAMSetup {
     lines + ["password    optional    pam_whorl.so"]
   }
 
-  private static func alwaysTakingFinger(_ lines: [String]) -> [String] {
+  private static func takingFinger(_ lines: [String], if condition: String) -> [String] {
     lines.map {
-      $0.substituting("\"with-fingerprint\"", with: fingerCondition).substituting(
+      $0.substituting("\"with-fingerprint\"", with: condition).substituting(
         "pam_fprintd.so", with: "pam_whorl.so")
     }
   }

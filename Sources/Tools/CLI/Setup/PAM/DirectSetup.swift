@@ -9,9 +9,13 @@ struct DirectSetup: PAMSetup {
   /// Runs `whorl enable` again after openSUSE's pam-config has written its files anew.
   static let watchUnit = "whorl-pam-config.path"
 
+  static let refreshUnit = "whorl-pam-config.service"
+
   private(set) var warnings: [String] = []
   private(set) var manualSteps: [String]
   private var files: [PAMFile]
+  /// What /etc/pam.d held before the edits were planned.
+  private let planned = snapshot()
 
   init(after earlier: Changes?) {
     var fresh: [PAMFile] = []
@@ -40,6 +44,9 @@ struct DirectSetup: PAMSetup {
   func check() {}
 
   func apply(recordingIn changes: inout Changes, wasEnabled: Bool) throws {
+    guard Self.snapshot() == planned else {
+      throw Failure(tr("The PAM files have changed meanwhile. Run this command again."))
+    }
     for file in files {
       let path = Self.destination(of: file)
       // A file that has lost Whorl's rules has been replaced since, and is now the one to go back to.
@@ -52,6 +59,10 @@ struct DirectSetup: PAMSetup {
       if isTracked { try changes.noteResult([path]) }
     }
     if usesPAMConfig { try Switch.run(["systemctl", "enable"] + Switch.now + [Self.watchUnit]) }
+  }
+
+  private static func snapshot() -> [[UInt8]?] {
+    PAMFolders.system.services.map { try? Files.read("/etc/pam.d/" + $0) }
   }
 
   private var usesPAMConfig: Bool { Files.realPath(Profiles.sharedStack).hasSuffix("-pc") }

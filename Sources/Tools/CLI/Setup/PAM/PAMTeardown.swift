@@ -35,7 +35,8 @@ struct PAMTeardown {
       removal = try? planRemoval(in: .system.replacing([result]))
       update = removal.map { _ in (arguments, result) }
     }
-    if let base = Authselect.current?.withoutWhorl {
+    if let current = Authselect.current, let base = current.withoutWhorl {
+      try current.requireUneditedProfile()
       (selection, removal) = try planRemoval(goingBackTo: base)
     } else if removal == nil {
       let untouched = changes.editedFiles.filter(changes.canRestore)
@@ -83,7 +84,11 @@ struct PAMTeardown {
 
   func apply() throws {
     try selection?.select()
-    if Authselect.current?.withoutWhorl == nil { try Authselect.removeProfile() }
+    if let profile = Authselect.current?.profile, profile != "custom/" + Authselect.whorlProfile,
+      Authselect.editedFile == nil
+    {
+      try Authselect.removeProfile()
+    }
     for file in restored { try changes.restore(file) }
     let isUntouched = Profiles.managedFiles.allSatisfy(changes.canRestore)
     if let update { try Profiles.update(update.arguments) }

@@ -106,4 +106,15 @@ import WhorlSystem
     try laptop.reader.touch("alice")
     #expect(try locker.expect("VerifyStatus").last == "VerifyStatus verify-match true" && polkit.slowChecks == 0)
   }
+
+  @Test func `a string that sd-bus cannot read gets an error, and disturbs nobody's scan`() throws {
+    let stand = try stand()
+    stand.call("VerifyStart", "any")
+    let call = "dbus-send --system --print-reply --dest=net.reactivated.Fprint /net/reactivated/Fprint/Device/0"
+    let (status, output) = try stand.sandbox.run(
+      call + " net.reactivated.Fprint.Device.ListEnrolledFingers string:$(printf '\\357\\277\\277')", as: "bob")
+    #expect(status == 1 && output.contains("Error.Failed"))
+    try stand.send("SCAN alice")
+    #expect(try stand.me.expect("VerifyStatus").last == "VerifyStatus verify-match true")
+  }
 }

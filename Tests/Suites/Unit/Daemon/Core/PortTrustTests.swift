@@ -61,4 +61,20 @@ struct PortTrustTests {
     }
     #expect(trust.belief(in: Self.dock, about: "dock's", of: Self.alice) == .believed)
   }
+
+  @Test mutating func `a device that appears at an open screen is believed only about a removable reader's print`() {
+    trust.recordEnrolment(of: "dock's", at: USBAttachment(port: "9", kind: .removable, plugging: 9), by: Self.alice)
+    trust.recordEnrolment(of: "built-in", at: Self.undescribed, by: Self.alice)
+    trust.witnesses[Self.dock.plugging, default: .init()].present = Self.alice
+    let beliefs = ["dock's", "built-in", "fprintd's"].map { trust.belief(in: Self.dock, about: $0, of: Self.alice) }
+    #expect(beliefs == [.believed, .afterPassword, .afterPassword])
+  }
+
+  @Test mutating func `a port that the firmware no longer calls fixed keeps its prints`() {
+    trust.recordEnrolment(of: "print", at: Self.builtIn, by: Self.alice)
+    let redescribed = [USBAttachment.PortKind.undescribed, .removable].map {
+      USBAttachment(port: Self.builtIn.port, kind: $0, plugging: 99)
+    }
+    #expect(redescribed.map { trust.belief(in: $0, about: "print", of: Self.alice) } == [.believed, .afterPassword])
+  }
 }
