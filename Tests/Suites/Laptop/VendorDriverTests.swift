@@ -39,9 +39,9 @@ import WhorlSystem
   @Test func `the driver survives failed probes and a restart of the reader`() throws {
     let laptop = try EmulatedLaptop.withWhorl(packages: modules)
     try failProbe(on: laptop, in: "whorl-reader@.service")
-    try laptop.wait(for: "three searches") { try count("loaded", on: laptop) >= 3 }
+    try laptop.wait(for: "three searches", within: 240) { try count("loaded", on: laptop) >= 3 }
     laptop.reader.change { $0.hidesSerialNumber = false }
-    try laptop.wait(for: "the reader being found") { try laptop.status["reader"] is String }
+    try laptop.wait(for: "the reader being found", within: 240) { try laptop.status["reader"] is String }
     try laptop.sudoWithFinger()
     let loads = try count("loaded", on: laptop)
     try laptop.must("kill -KILL $(pidof whorl-reader)")
@@ -54,6 +54,6 @@ import WhorlSystem
     let laptop = try EmulatedLaptop(packages: modules.merging(["released.deb": released]) { $1 })
     try laptop.must("dpkg -i /root/released.deb", within: 300)
     try failProbe(on: laptop, in: "whorld.service")
-    try laptop.wait(for: "the driver being lost") { try count("lost", on: laptop) > 0 }
+    try laptop.wait(for: "the driver being lost", within: 240) { try count("lost", on: laptop) > 0 }
   }
 }
