@@ -97,11 +97,19 @@ let daemon: [Target] = [
   program("whorl-passcode", at: "Sources/Daemon/whorl-passcode", ["WhorlPAMProbe"]),
 ]
 
+#if arch(x86_64)
+  // Debian's Swift calls this target x86_64-pc-linux-gnu, but has Embedded Swift's library only under its usual name.
+  let embeddedTarget = ["-target", "x86_64-unknown-linux-gnu"]
+#else
+  let embeddedTarget: [String] = []
+#endif
+
 /// Embedded Swift, so that it brings no runtime into a setuid program.
 let pamModule = Target.target(
   name: "PAMModule", dependencies: ["WhorlCSystem", "WhorlCPAM"], path: "Sources/PAM", exclude: ["exports.map"],
   swiftSettings: [
-    .enableExperimentalFeature("Embedded"), .unsafeFlags(["-wmo", "-Osize", "-Xfrontend", "-function-sections"]),
+    .enableExperimentalFeature("Embedded"),
+    .unsafeFlags(["-wmo", "-Osize", "-Xfrontend", "-function-sections"] + embeddedTarget),
   ],
   linkerSettings: [
     .unsafeFlags([
@@ -174,7 +182,7 @@ let testing: [Target] = [
     ["FuzzTargets", "WhorlTesting", "LocalAuthentication", "Security", "Rig", "WhorlCPAM"]),
   suite("System", ["Rig", "WhorlReaderProtocol"]),
   suite("Install", ["Rig"], scripts: ["make-root"]),
-  suite("Laptop", ["LaptopRig"], scripts: ["ceremonies.py", "website.py"]),
+  suite("Laptop", ["LaptopRig"], scripts: ["ceremonies.py", "link-policy", "website.py"]),
   suite("Distributions", ["Rig"], scripts: ["build-packages", "make-root"]),
   suite("Desktop", ["Rig"], scripts: ["make-root"]),
 ]

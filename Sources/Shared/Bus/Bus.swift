@@ -3,6 +3,11 @@ import WhorlCSystemd
 import WhorlSystem
 import WhorlWire
 
+/// A subscription or an exported object. It lasts as long as its connection, unless it is ended.
+package struct BusRegistration {
+  package let end: @Daemon () -> Void
+}
+
 /// A connection to a message bus, over sd-bus and on the daemon's loop. Messages are handled in their order, and the work
 /// that one starts runs before the next is read.
 @Daemon package final class Bus {
@@ -105,7 +110,7 @@ import WhorlWire
     if let message { send(message) }
   }
 
-  /// Calls `handler` for the service's signals, and returns a closure that ends the subscription.
+  /// Calls `handler` for the service's signals.
   ///
   /// Anybody can send a signal straight to this connection, so such a signal is dropped unread unless it comes from the
   /// unique name that `directSender` returns. A broadcast that another subscription has asked for reaches `handler` too.
@@ -113,7 +118,7 @@ import WhorlWire
     to service: String, member: String? = nil, firstArgument: String? = nil,
     directSender: @escaping @Daemon () -> String? = { nil },
     _ handler: @escaping @Daemon (BusMessage) -> Void
-  ) -> @Daemon () -> Void {
+  ) -> BusRegistration {
     let conditions = [("type", "signal"), ("sender", service), ("member", member), ("arg0", firstArgument)]
     let rule = conditions.compactMap { key, value in value.map { "\(key)='\($0)'" } }.joined(separator: ",")
     let slot = Slot { raw in
@@ -125,12 +130,12 @@ import WhorlWire
     scheduleProcessing()
     let key = ObjectIdentifier(slot)
     subscriptions[key] = slot
-    return { [weak self, weak slot] in if slot != nil { self?.subscriptions[key] = nil } }
+    return BusRegistration { [weak self, weak slot] in if slot != nil { self?.subscriptions[key] = nil } }
   }
 
   /// Calls `handler` with each new owner of the name, which is empty when the name has gone.
   @discardableResult package func watchOwner(of name: String, _ handler: @escaping @Daemon (String) -> Void)
-    -> @Daemon () -> Void
+    -> BusRegistration
   {
     subscribe(to: BusObject.bus.service, member: "NameOwnerChanged", firstArgument: name) { signal in
       guard signal.sender == BusObject.bus.service else { return }
@@ -140,11 +145,10 @@ import WhorlWire
 
   // MARK: Serving
 
-  /// Serves one interface at `path`. Reads of its properties reach `handler` too. Returns a closure that withdraws the
-  /// object.
+  /// Serves one interface at `path`. Reads of its properties reach `handler` too.
   @discardableResult package func export(
     _ interface: BusInterface, at path: String, _ handler: @escaping @Daemon (BusCall) -> Void
-  ) -> @Daemon () -> Void {
+  ) -> BusRegistration {
     objects.byPath[path] = ExportedObjects.Object(interface: interface, handler: handler)
     if objectsSlot == nil {
       let slot = Slot { [unowned self] call in
@@ -153,7 +157,7 @@ import WhorlWire
       sd_bus_add_fallback(connection, &slot.pointer, "/", Self.deliver, slot.data)
       objectsSlot = slot
     }
-    return { [weak self] in self?.objects.byPath[path] = nil }
+    return BusRegistration { [weak self] in self?.objects.byPath[path] = nil }
   }
 
   func fail(_ call: RawMessage, with error: BusError) {

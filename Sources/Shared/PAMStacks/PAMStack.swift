@@ -3,7 +3,7 @@ import WhorlWire
 
 /// The rules of one kind that libpam runs for a service, with its includes in place.
 package struct PAMStack: Sendable {
-  enum Step {
+  enum Step: Sendable {
     /// An index into `rules`.
     case rule(Int)
     case substack([Step])

@@ -9,19 +9,31 @@ import WhorlWire
 @Suite(.enabled(if: environmentValue("WHORL_TEST_SELINUX") != nil, "needs the disk that make test-selinux builds"))
 struct SELinuxTests {
   @Test func `sudo, login and polkit take a finger, each process has its domain, and nothing is denied`() throws {
-    let laptop = try EmulatedLaptop(packages: ["whorl.pp": environmentValue("WHORL_TEST_SELINUX") ?? ""])
+    let system = environmentValue("WHORL_TEST_LAPTOP") ?? ""
+    let module = environmentValue("WHORL_TEST_SELINUX") ?? ""
+    let linking = Subprocess.run([
+      checkout + "/Tests/Suites/Laptop/link-policy", system + "/disk", module, system + "/policy.tar",
+    ])
+    try #require(linking.status == 0, "\(linking.output)")
+    let laptop = try EmulatedLaptop(packages: ["policy.tar": system + "/policy.tar"])
     let console = laptop.console
-    try laptop.must("semodule -i /root/whorl.pp", within: 900)
+    try laptop.must(
+      "tar -C / -xf /root/policy.tar && restorecon -R /etc/selinux && load_policy && systemctl daemon-reload",
+      within: 300)
     try laptop.install()
     #expect(try laptop.must("getenforce") == "Enforcing\n")
     // Show the missing rules, however the test ends.
     defer {
       printOutput(
-        (try? laptop.run("grep -a 'avc: .*whorl' /var/log/audit/audit.log | audit2allow", within: 600).output) ?? "")
+        (try? laptop.run(
+          "grep -a 'avc: .*whorl' /var/log/audit/audit.log | audit2allow",
+          within: 600
+        ).output) ?? "")
     }
     try laptop.must("whorl enable --yes", within: 300)
     try laptop.startJob("whorl enroll --user alice")
-    try laptop.finishJob(touchingWith: "alice")
+    let enrolment = try laptop.finishJob(touchingWith: "alice")
+    try #require(enrolment.contains("Enrolled"))
 
     try console.startLogin().expect(invitation)
     try laptop.touch("alice")

@@ -11,7 +11,7 @@ import WhorlWire
   private(set) var info: ReaderInfo
   private var announced: [String: BusValue] = [:]
   private var announcedForClaim = false
-  private var unexport: @Daemon () -> Void = {}
+  private var export: BusRegistration?
   private var absence: Loop.Timer?
 
   /// The reader, or nil while it is missing, as after unplugging or around sleep.
@@ -26,7 +26,7 @@ import WhorlWire
     self.manager = manager
     info = reader.info
     announced = properties
-    unexport = manager.bus.export(Fprint.deviceInterface, at: path) { [weak self] call in
+    export = manager.bus.export(Fprint.deviceInterface, at: path) { [weak self] call in
       guard let self else { return call.fail(Fprint.Failure.noSuchDevice("The reader has been removed")) }
       answer(call)
     }
@@ -59,7 +59,7 @@ import WhorlWire
   }
 
   func withdraw() {
-    unexport()
+    export?.end()
     guard let claim else { return }
     claim.abandon()
     end(claim)

@@ -1,3 +1,4 @@
+import WhorlBus
 import WhorlCore
 import WhorlSystem
 import WhorlWire
@@ -19,7 +20,7 @@ import WhorlWire
   var activity = Activity.claiming
   /// True if the scan has begun to listen, and has not paused since.
   var isListening = false
-  var stopWatching: @Daemon () -> Void = {}
+  var clientWatch: BusRegistration?
   private var work = Work.none
   private let workReported = Condition()
 
@@ -66,7 +67,7 @@ import WhorlWire
   }
 
   func abandon() {
-    stopWatching()
+    clientWatch?.end()
     activity = .releasing
     cancel(.appCancel)
     exchange?.cancelFinishingDriver()

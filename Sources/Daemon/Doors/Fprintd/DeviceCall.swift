@@ -98,7 +98,7 @@ import WhorlWire
     try requireUnclaimed()
     let claim = Claim(by: sender, as: opening.client)
     device.begin(claim)
-    claim.stopWatching = bus.watchOwner(of: sender) { [weak device] owner in
+    claim.clientWatch = bus.watchOwner(of: sender) { [weak device] owner in
       if owner.isEmpty, let device { Loop.spawn { await Self.end(claim, of: device) } }
     }
     do throws(BusError) {

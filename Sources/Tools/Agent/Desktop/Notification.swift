@@ -36,7 +36,7 @@ import WhorlWire
   /// True after a button has been pressed. Most servers then close the notification and report a dismissal, which must
   /// not count as Cancel.
   private var wasPressed = false
-  private var unsubscribe: (() -> Void)?
+  private var subscription: BusRegistration?
   /// The server's unique name on the bus. Many servers send their signals straight to their client.
   private var serverName: String?
 
@@ -68,11 +68,11 @@ import WhorlWire
     defer { oneAtATime.leave() }
     guard let bus = await desktop.bus() else { return }
     if let wanted {
-      if unsubscribe == nil, !wanted.buttons.isEmpty { await listenForPresses(on: bus) }
+      if subscription == nil, !wanted.buttons.isEmpty { await listenForPresses(on: bus) }
       id = (try? await send(wanted, on: bus)) ?? id
       wasPressed = false
     } else {
-      unsubscribe.take()?()
+      subscription.take()?.end()
       if id != 0 { _ = try? await bus.call(Self.server, "CloseNotification", [.uint32(id)]) }
       id = 0
     }
@@ -97,7 +97,7 @@ import WhorlWire
   }
 
   private func listenForPresses(on bus: Bus) async {
-    unsubscribe = bus.subscribe(to: Self.server.service, directSender: { [weak self] in self?.serverName }) {
+    subscription = bus.subscribe(to: Self.server.service, directSender: { [weak self] in self?.serverName }) {
       [weak self] in self?.handle($0)
     }
   }
