@@ -100,6 +100,33 @@ import WhorlSystem
       "whorl enable --yes && grep pam_u2f.so /etc/pam.d/system-auth && grep pam_whorl.so /etc/pam.d/system-auth",
       within: 90)
     #expect(try system.run("grep pam_whorl.so /etc/pam.d/fingerprint-auth").status == 1)
+
+    try system.must("echo 'session optional pam_umask.so' >>/etc/authselect/custom/own/system-auth")
+    #expect(try system.run("whorl doctor").output.contains("hides a later change to custom/own"))
+    try system.must("rm -r /etc/authselect/custom/own")
+    #expect(try system.run("whorl disable --yes", within: 90).output.contains("sudo authselect select NAME"))
+  }
+
+  @Test func `on Fedora neither an edit to a generated file nor a full disk costs a rule`() throws {
+    let machine = try fedora(selecting: "local")
+    let system = machine.system
+    try system.must(
+      "cp -a /etc/authselect /root; mount -t tmpfs -o size=2m small /etc/authselect; cp -a /root/authselect /etc")
+    try system.must("rpm -i --nodeps /packages/whorl.rpm && whorl enable --yes", within: 90)
+    func expectRefusals(saying words: String) throws {
+      let before = try machine.stacks()
+      for command in ["enable", "disable"] {
+        let result = try system.run("whorl \(command) --yes", within: 90)
+        #expect(try result.status != 0 && result.output.contains(words) && machine.stacks() == before)
+      }
+    }
+    try system.must("echo 'auth required pam_u2f.so' >>/etc/authselect/system-auth")
+    try expectRefusals(saying: "system-auth is not what its authselect profile gives")
+    try system.must("sed -i '$d' /etc/authselect/system-auth; cat /dev/zero >/etc/authselect/custom/.filler || true")
+    try expectRefusals(saying: "")
+    try machine.expectOnlyRightPasswordOpensSudo()
+    try system.must("rm /etc/authselect/custom/.filler && whorl disable --yes", within: 90)
+    #expect(try system.must("ls -A /etc/authselect/custom") == "")
   }
 
   @Test func `on Arch enable edits system-auth, and again once a pacnew has replaced it`() throws {

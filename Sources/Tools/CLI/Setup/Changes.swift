@@ -20,7 +20,10 @@ struct Changes {
     return changes
   }
 
-  static var isDamaged: Bool { Files.exists(path) && load() == nil }
+  /// True if the record cannot be read, or has been deleted while Whorl is on.
+  static var isDamaged: Bool {
+    load() == nil && (Files.exists(path) || (try? Files.read(Switch.activationFile)) == Switch.activation)
+  }
 
   func save() throws { try Files.write(record.bytes, to: Self.path) }
 

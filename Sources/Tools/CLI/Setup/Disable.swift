@@ -31,12 +31,16 @@ extension Switch {
   }
 
   private static var damageWarning: [String] {
-    guard hasFprintd else { return [tr("%1 is damaged, so some of Whorl's changes may stay.", Changes.path)] }
+    guard hasFprintd else {
+      return [tr("%1 is damaged or missing, so some of Whorl's changes may stay.", Changes.path)]
+    }
     guard Profiles.areUsed else {
-      return [tr("%1 is damaged. To use fprintd again, run: sudo systemctl unmask fprintd.service", Changes.path)]
+      return [
+        tr("%1 is damaged or missing. To use fprintd again, run: sudo systemctl unmask fprintd.service", Changes.path)
+      ]
     }
     return [
-      tr("%1 is damaged, so how fprintd was set up is not known. To use fprintd again, run:", Changes.path),
+      tr("%1 is damaged or missing, so how fprintd was set up is not known. To use fprintd again, run:", Changes.path),
       "  sudo systemctl unmask fprintd.service && sudo pam-auth-update --enable fprintd",
     ]
   }

@@ -168,6 +168,9 @@ struct Doctor {
     for copy in VendorCopy.outdated {
       add("stack-outdated", tr("%1 hides a later change to %2.", copy.path, copy.vendorPath), "sudo whorl enable")
     }
+    if let base = Authselect.changedBase {
+      add("stack-outdated", tr("Whorl's authselect profile hides a later change to %1.", base), "sudo whorl enable")
+    }
     examinePasscodeStack()
   }
 

@@ -11,7 +11,7 @@ extension Switch {
     guard geteuid() == 0 else { throw Refusal(.notPermitted) }
     // Stop if the record of changes is damaged. A new record would take Whorl's own changes for the original state.
     guard !Changes.isDamaged else {
-      throw Failure(tr("%1 is damaged. First run: sudo whorl disable", Changes.path))
+      throw Failure(tr("%1 is damaged or missing. First run: sudo whorl disable", Changes.path))
     }
     // open-fprintd drives readers that libfprint does not, through programs that whorld cannot serve.
     guard !Self.hasOpenFprintd else {

@@ -5,7 +5,7 @@ import WhorlWire
 /// What `whorl enable` does where authselect generates the stacks. It selects a copy of the present profile, with
 /// Whorl's rules added and the same features.
 struct AuthselectSetup: PAMSetup {
-  private static let draft = Authselect.whorlProfile + "-draft"
+  private static let draft = Authselect.draftProfile
   private static let whorlRule = "auth        [success=done conv_err=die default=ignore]   pam_whorl.so"
   private static let twoFactors = "with-pam-u2f-2fa"
 
@@ -29,7 +29,8 @@ struct AuthselectSetup: PAMSetup {
   }
 
   func check() throws {
-    try Authselect.current?.requireUneditedProfile()
+    try Authselect.current?.requireBase()
+    try Authselect.current?.requireNoEdits()
     guard Subprocess.run(["authselect", "check"]).status == 0 else {
       throw Failure(
         tr("authselect's files have been edited by hand, so they have been left alone. See: authselect check"))

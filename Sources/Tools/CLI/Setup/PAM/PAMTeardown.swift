@@ -35,8 +35,10 @@ struct PAMTeardown {
       removal = try? planRemoval(in: .system.replacing([result]))
       update = removal.map { _ in (arguments, result) }
     }
-    if let current = Authselect.current, let base = current.withoutWhorl {
-      try current.requireUneditedProfile()
+    let current = Authselect.current
+    try current?.requireBase()
+    if let current, let base = current.withoutWhorl {
+      try current.requireNoEdits()
       (selection, removal) = try planRemoval(goingBackTo: base)
     } else if removal == nil {
       let untouched = changes.editedFiles.filter(changes.canRestore)
@@ -50,7 +52,7 @@ struct PAMTeardown {
     }
     plan = Set(paths + restored + checked.files.map(\.path)).sorted().map { tr("take pam_whorl.so out of %1", $0) }
     if let selection { plan.append(tr("select the authselect profile %1 again", selection.profile)) }
-    warnings = checked.warnings
+    warnings = checked.warnings + changes.editedFiles.filter { !restored.contains($0) }.flatMap(lostFprintdRules)
     if update?.arguments.contains("--enable") == true {
       plan.append(tr("put pam_fprintd.so back in common-auth"))
     } else if update != nil, !replaced.isEmpty {
@@ -73,7 +75,22 @@ struct PAMTeardown {
       return (selection, try planRemoval(in: .system.replacing(files)))
     }
     let withoutFinger = Authselect(profile: base.profile, features: base.features.filter { $0 != "with-fingerprint" })
-    return try (try? plan(base)) ?? plan(withoutFinger)
+    do {
+      return try (try? plan(base)) ?? plan(withoutFinger)
+    } catch {
+      guard let changed = Authselect.changedBase else { throw error }
+      throw Failure(
+        tr("The authselect profile %1 has changed since Whorl copied it. First run: sudo whorl enable", changed))
+    }
+  }
+
+  /// Warns of the rules for pam_fprintd that Whorl replaced in a file which cannot get its earlier bytes back.
+  private func lostFprintdRules(in path: String) -> [String] {
+    let isStillWhorls = (try? PAMFolders.system.file(at: path))?.rules.contains(where: \.isWhorl) == true
+    let rules = original(of: path).rules.filter(\.isFprintd)
+    guard isStillWhorls, !rules.isEmpty else { return [] }
+    return [tr("%1 has been edited since Whorl was switched on. To use fprintd there again, put back:", path)]
+      + rules.map { "  " + $0.spelling.joined(separator: " ").printable() }
   }
 
   /// The file as libpam will find it once Whorl's edit has been undone. Where Whorl made a copy, that is the vendor's.
@@ -84,11 +101,8 @@ struct PAMTeardown {
 
   func apply() throws {
     try selection?.select()
-    if let profile = Authselect.current?.profile, profile != "custom/" + Authselect.whorlProfile,
-      Authselect.editedFile == nil
-    {
-      try Authselect.removeProfile()
-    }
+    if Authselect.current?.isWhorls == false, Authselect.editedFile == nil { try Authselect.removeProfile() }
+    try Authselect.removeProfile(Authselect.draftProfile)
     for file in restored { try changes.restore(file) }
     let isUntouched = Profiles.managedFiles.allSatisfy(changes.canRestore)
     if let update { try Profiles.update(update.arguments) }
