@@ -123,7 +123,7 @@ import WhorlSystem
     try system.must("echo 'auth required pam_u2f.so' >>/etc/authselect/system-auth")
     try expectRefusals(saying: "system-auth is not what its authselect profile gives")
     try system.must("sed -i '$d' /etc/authselect/system-auth; cat /dev/zero >/etc/authselect/custom/.filler || true")
-    try expectRefusals(saying: "")
+    try expectRefusals(saying: "No space left on device")
     try machine.expectOnlyRightPasswordOpensSudo()
     try system.must("rm /etc/authselect/custom/.filler && whorl disable --yes", within: 90)
     #expect(try system.must("ls -A /etc/authselect/custom") == "")
