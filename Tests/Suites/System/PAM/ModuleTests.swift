@@ -150,7 +150,7 @@ import WhorlSystem
       auth [default=die] pam_faillock.so authfail
       auth required pam_faillock.so authsucc
       """
-    let stack = style == "debian" ? debian : laptop.sandbox.text("/usr/share/whorl/pam/" + style)
+    let stack = style == "debian" ? debian : try #require(Files.text(checkout + "/Tests/Data/Stacks/" + style))
     try laptop.setStack(
       stack.replacingOccurrences(of: "nullok", with: "nullok nodelay").replacingOccurrences(
         of: "authfail", with: "authfail nodelay"), extra)

@@ -51,7 +51,7 @@ import WhorlSystem
     try Files.write(Array("#!/bin/sh\n\(swift)\n".utf8), to: folder + "/swift", mode: 0o755, synced: false)
     defer { try? Files.removeTree(folder) }
     let result = Subprocess.run(["env", "PATH=\(folder):/usr/bin:/bin", "make", "-C", checkout])
-    #expect(result.status != 0 && result.output.contains("needs Swift 6.3") && result.output.contains("swift.org"))
+    #expect(result.status != 0 && result.output.contains("needs Swift 6.2") && result.output.contains("swift.org"))
   }
 
   @Test func `the manual and the changelog have this version`() throws {

@@ -90,7 +90,7 @@ import WhorlSystem
     #expect(try findings(sandbox) == [] && fingerOpensSudo())
   }
 
-  @Test func `enable leaves a hand-edited stack alone, and without pam-auth-update prints the lines`() throws {
+  @Test func `enable leaves a hand-edited stack alone, and edits it where there is no pam-auth-update`() throws {
     let sandbox = try Sandbox()
     try sandbox.write("auth sufficient pam_unix.so\nauth required pam_deny.so", to: "/etc/pam.d/common-auth")
     let state = "find /etc/pam.d /etc/systemd /usr/local/share ! -type d | sort | xargs sha256sum; ls /usr/local/share"
@@ -103,7 +103,8 @@ import WhorlSystem
         && sandbox.run(state).output == before)
 
     try sandbox.must("rm /usr/sbin/pam-auth-update")
-    #expect(try sandbox.must("whorl enable --yes").contains("In /etc/pam.d/common-auth, add the first"))
+    try sandbox.must("whorl enable --yes")
+    #expect(sandbox.text("/etc/pam.d/common-auth").contains("pam_whorl.so"))
     try sandbox.write(line, to: "/etc/pam.d/org.example.locker")
     try sandbox.must("whorl disable --yes")
     try sandbox.must("grep pam_deny.so /etc/pam.d/org.example.locker && rm /etc/pam.d/org.example.locker")
