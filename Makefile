@@ -8,7 +8,9 @@ DEBUG = .build/debug
 
 HELPERS = whorl-reader whorl-inspect whorl-passcode whorl-tpm whorl-relay
 LIBEXEC = whorld whorl-agent $(HELPERS)
-PRODUCTS = whorl $(LIBEXEC) pam_whorl
+# The programs of the package whorl-desktop, which need GTK. To build and install without them, set this empty.
+DESKTOP ?= whorl-sheet whorl-settings
+PRODUCTS = whorl $(LIBEXEC) pam_whorl $(DESKTOP)
 
 BUILD_RELEASE = swift build --configuration release --disable-local-rpath -Xswiftc -Osize
 # An import that Package.swift does not declare builds only when the modules happen to be compiled in the right order.
@@ -19,7 +21,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env "PATH=$$PATH"
 
 all: ## Build Whorl
 	@packaging/need-swift
-	@packaging/need-packages $(BUILD_PACKAGES)
+	@packaging/need-packages $(BUILD_PACKAGES) $(if $(DESKTOP),$(GTK_PACKAGES))
 	for product in $(PRODUCTS); do $(BUILD_RELEASE) --product $$product || exit; done
 
 help: ## List these targets
@@ -27,7 +29,7 @@ help: ## List these targets
 
 demo: ## Try Whorl with a simulated reader, without root
 	@packaging/need-swift
-	@packaging/need-packages $(BUILD_PACKAGES) $(DEMO_PACKAGES)
+	@packaging/need-packages $(BUILD_PACKAGES) $(GTK_PACKAGES) $(DEMO_PACKAGES)
 	$(BUILD_DEBUG)
 	@$(DEBUG)/whorl-demo
 
@@ -35,19 +37,19 @@ tag: ## Tag this version, which is how SwiftPM finds it
 	git rev-parse -q --verify refs/tags/$(VERSION) >/dev/null || git tag $(VERSION)
 
 # dh_clean would also delete every backup file in the checkout.
-DEB_LEFTOVERS = debian/whorl debian/.debhelper debian/files debian/*.substvars debian/*.debhelper* debian/debhelper-build-stamp
-deb: all ## Build the Debian package, in dist
+DEB_LEFTOVERS = debian/whorl debian/whorl-desktop debian/.debhelper debian/files debian/*.substvars debian/*.debhelper* debian/debhelper-build-stamp
+deb: all ## Build the Debian packages, in dist
 	@packaging/need-packages $(DEB_PACKAGES)
 	mkdir -p dist
-	rm -rf dist/whorl_*.deb $(DEB_LEFTOVERS)
+	rm -rf dist/whorl*.deb $(DEB_LEFTOVERS)
 	DEB_BUILD_OPTIONS=noautodbgsym DEB_RULES_REQUIRES_ROOT=no debian/rules binary BUILDDEB_OPTIONS='--destdir=dist -- -z1' >/dev/null
 	rm -rf $(DEB_LEFTOVERS)
 
-rpm: all ## Build the package for Fedora and openSUSE, in dist
+rpm: all ## Build the packages for Fedora and openSUSE, in dist
 	rpmbuild -bb --build-in-place --with own_swift --define '_topdir $(CURDIR)/.build/rpm' --define '_rpmdir $(CURDIR)/dist' \
 		--define '_build_name_fmt %%{NAME}-%%{VERSION}.%%{ARCH}.rpm' $(RPM_OPTIONS) packaging/rpm/whorl.spec
 
-arch: ## Build the package for Arch, in dist
+arch: ## Build the packages for Arch, in dist
 	mkdir -p dist/arch
 	cp packaging/arch/* dist/arch
 	tar -czf dist/arch/whorl-$(VERSION).tar.gz --exclude=./.build --exclude=./dist --exclude-vcs --transform 's|^\.|whorl-$(VERSION)|S' .

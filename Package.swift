@@ -45,6 +45,7 @@ let shared: [Target] = [
   systemLibrary("WhorlCGLib", pkgConfig: "glib-2.0"),
   systemLibrary("WhorlCFprint", pkgConfig: "libfprint-2"),
   systemLibrary("WhorlCGUsb", pkgConfig: "gusb"),
+  systemLibrary("WhorlCAdwaita", pkgConfig: "libadwaita-1"),
   systemLibrary("WhorlCSystemd"),
   systemLibrary("WhorlCCrypt"),
   systemLibrary("WhorlCVault"),
@@ -79,7 +80,7 @@ let daemon: [Target] = [
   module(
     "WhorlPresence", in: "Daemon/Adapters/Presence",
     ["WhorlHelpers", "WhorlInspector", "WhorlBus", "WhorlCSystemd", "WhorlCCrypt"]),
-  module("WhorlStorage", in: "Daemon/Adapters/Storage", ["WhorlCore", "WhorlStateFiles"]),
+  module("WhorlStorage", in: "Daemon/Adapters/Storage", ["WhorlFeatures", "WhorlStateFiles"]),
   module("WhorlVault", in: "Daemon/Adapters/Vault", ["WhorlFeatures", "WhorlStorage", "WhorlPassphrase"]),
   program(
     "whorld", at: "Sources/Daemon/whorld",
@@ -140,13 +141,22 @@ let toolsAndExamples: [Target] = [
       "WhorlPassphrase",
     ]),
   program("whorl-main", at: "Sources/Tools/whorl", ["WhorlCLI"], linksLibcrypto: true),
-  module("WhorlAgent", in: "Tools/Agent", ["Whorl", "WhorlBus", "WhorlGLib", "WhorlCCBOR"]),
+  module("WhorlNotifications", in: "Tools/Notifications", ["WhorlBus", "WhorlGLib"]),
+  module("WhorlAgent", in: "Tools/Agent", ["Whorl", "WhorlNotifications", "WhorlCCBOR"]),
   program("whorl-agent", at: "Sources/Tools/whorl-agent", ["WhorlAgent"], linksLibcrypto: true),
   program("vault-example", at: "Sources/Examples/Vault", ["Whorl"]),
   module("PAMApplication", in: "Examples/PAMApplication", ["WhorlWire", "WhorlCPAM"]),
   .executableTarget(
     name: "whorl-demo", dependencies: ["WhorlSystem", "PAMApplication"], path: "Sources/Examples/Demo",
     swiftSettings: settings),
+]
+
+/// The package whorl-desktop. No other target may import GTK.
+let desktop: [Target] = [
+  module("WhorlSheetModel", in: "Desktop/SheetModel", ["WhorlClient", "WhorlGLib"]),
+  module("WhorlGTK", in: "Desktop/GTK", ["WhorlSheetModel", "WhorlCAdwaita"]),
+  program("whorl-sheet", at: "Sources/Desktop/whorl-sheet", ["WhorlGTK", "WhorlNotifications"]),
+  program("whorl-settings", at: "Sources/Desktop/whorl-settings", ["WhorlGTK", "WhorlCLI"]),
 ]
 
 let testing: [Target] = [
@@ -179,7 +189,7 @@ let testing: [Target] = [
     linkerSettings: [.unsafeFlags(["-use-ld=lld"])]),
   suite(
     "Unit",
-    ["FuzzTargets", "WhorlTesting", "LocalAuthentication", "Security", "Rig", "WhorlCPAM"]),
+    ["FuzzTargets", "WhorlTesting", "LocalAuthentication", "Security", "Rig", "WhorlCPAM", "WhorlSheetModel"]),
   suite("System", ["Rig", "WhorlReaderProtocol"]),
   suite("Install", ["Rig"], scripts: ["make-root"]),
   suite("Laptop", ["LaptopRig"], scripts: ["ceremonies.py", "link-policy", "website.py"]),
@@ -213,5 +223,5 @@ let package = Package(
     .library(name: "Security", targets: ["Security"]),
     .library(name: "WhorlTesting", targets: ["WhorlTesting"]),
   ],
-  targets: namingIndirectDependencies(shared + daemon + [pamModule] + libraries + toolsAndExamples + testing)
+  targets: namingIndirectDependencies(shared + daemon + [pamModule] + libraries + toolsAndExamples + desktop + testing)
 )

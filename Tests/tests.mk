@@ -3,10 +3,10 @@
 STAGE = $(CURDIR)/.build/stage
 SYSTEMS = $(CURDIR)/.build/container
 LATEST_RELEASE = $(CURDIR)/.build/releases/63bdb82
-PACKAGE = WHORL_TEST_PACKAGE=$$(realpath dist/whorl_*.deb)
+PACKAGE = WHORL_TEST_PACKAGE=$$(realpath dist/whorl_*.deb) WHORL_TEST_DESKTOP_PACKAGE=$$(realpath dist/whorl-desktop_*.deb)
 
 SWIFT_FILES = Package.swift $(shell find Sources Tests -name '*.swift')
-SCRIPTS = .ci/run $(shell grep -rl '^.!/bin/sh' debian packaging Tests --exclude-dir=whorl --exclude-dir=.debhelper --exclude='*.swift')
+SCRIPTS = .ci/run $(shell grep -rl '^.!/bin/sh' debian packaging Tests --exclude-dir=whorl --exclude-dir=whorl-desktop --exclude-dir=.debhelper --exclude='*.swift')
 NEWER_LIBPAM = .build/libpam-13
 STUB_MODULE = $(CURDIR)/.build/stub-module.so
 TEST_VARIABLES = WHORL_TEST_STAGE=$(STAGE) WHORL_TEST_LATEST_RELEASE=$(LATEST_RELEASE) WHORL_TEST_STUB_MODULE=$(STUB_MODULE)
@@ -82,7 +82,7 @@ test-address: test-build ## Run the unit and system tests under AddressSanitizer
 
 test-package: deb test-build ## Install the package on a bare Debian in a container
 	@packaging/need-packages $(CONTAINER_PACKAGES)
-	lintian --fail-on error dist/whorl_*.deb
+	lintian --fail-on error dist/whorl*.deb
 	$(AS_ROOT) install -d -m 700 $(SYSTEMS)
 	$(AS_ROOT) Tests/Suites/Install/make-root $(SYSTEMS)/debian dist/whorl_*.deb
 	WHORL_TEST_ROOT=$(SYSTEMS)/debian $(PACKAGE) $(call run-tests,$(DEBUG),InstallTests)

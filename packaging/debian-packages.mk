@@ -1,12 +1,14 @@
 # The Debian packages that each make target installs for itself, through packaging/need-packages.
 BUILD_PACKAGES = pkgconf gettext libfprint-2-dev libgusb-dev libglib2.0-dev libpam0g-dev libsystemd-dev \
 	libsodium-dev libtss2-dev liboath-dev libqrencode-dev libcrypt-dev libcbor-dev libkeyutils-dev libssl-dev
+GTK_PACKAGES = libadwaita-1-dev
 DEMO_PACKAGES = libpam-wrapper libnss-wrapper
 TEST_PACKAGES = iproute2 login tmux systemd dbus polkitd udev umockdev strace libfaketime swtpm keyutils oathtool openssh-client git xvfb xdotool xss-lock \
 	pinentry-gtk2 libpam-oath libxcb-xrm0 libxcb-image0 libxcb-util1 libxcb-xinerama0 libxcb-randr0 libxcb-xkb1 \
 	libxkbcommon-x11-0 libev4 libcairo2 locales zsh fish curl xz-utils \
 	libc-ares2 libdhash1 libini-config5 libldb2 libltdl7 libodbc2 libpopt0 libsss-certmap0 libsss-idmap0 libsss-nss-idmap0 \
-	libnl-route-3-200 libtevent0 libwrap0 libnettle8 libxxhash0 openssl libxss1 libnotify4 libwayland-client0 libwayland-cursor0 libpangocairo-1.0-0
+	libnl-route-3-200 libtevent0 libwrap0 libnettle8 libxxhash0 openssl libxss1 libnotify4 libwayland-client0 libwayland-cursor0 libpangocairo-1.0-0 \
+	openbox at-spi2-core adwaita-icon-theme librsvg2-common fonts-cantarell imagemagick x11-apps
 LINT_PACKAGES = shellcheck groff-base
 DEB_PACKAGES = debhelper dpkg-dev binutils xz-utils
 CONTAINER_PACKAGES = lintian mmdebstrap debian-archive-keyring systemd-container

@@ -12,13 +12,27 @@ ZSH_DIR ?= site-functions
 SHARE = $(DESTDIR)$(PREFIX)/share
 UNITS = whorld.service whorld.socket whorl-passcode.socket whorl-passcode@.service whorl-relay.socket whorl-relay.service \
 	whorl-reader.socket whorl-reader@.service whorl-inspect.socket whorl-inspect@.service whorl-pam-config.path whorl-pam-config.service
-USER_UNIT = lib/systemd/user/whorl-agent.service
+USER_UNIT_DIR = $(DESTDIR)$(PREFIX)/lib/systemd/user
+USER_UNITS = whorl-agent.service user/whorl-ssh-environment.service
 COMPLETIONS = bash:bash-completion/completions/whorl fish:fish/vendor_completions.d/whorl.fish \
 	zsh:zsh/$(ZSH_DIR)/_whorl
 USERDEL_HOOK = /etc/shadow-maint/userdel-post.d/whorl
 INSTALL_DATA = install -D -m 644
 
-install: ## Install under PREFIX. Nothing is switched on until whorl enable
+DESKTOP_FILES = bin/whorl-settings libexec/whorl-sheet share/applications/org.whorl.*.desktop \
+	share/icons/hicolor/scalable/apps/org.whorl.Settings.svg
+
+.PHONY: install-base install-desktop
+
+install: install-base $(if $(DESKTOP),install-desktop) ## Install under PREFIX. Nothing is switched on until whorl enable
+
+install-desktop:
+	install -D -t $(DESTDIR)$(PREFIX)/bin $(BUILD)/whorl-settings
+	install -D -t $(DESTDIR)$(PREFIX)/libexec $(BUILD)/whorl-sheet
+	$(INSTALL_DATA) -t $(SHARE)/applications packaging/desktop/*.desktop
+	$(INSTALL_DATA) -t $(SHARE)/icons/hicolor/scalable/apps packaging/desktop/*.svg
+
+install-base:
 	@test -x $(BUILD)/whorld || $(MAKE) --no-print-directory all
 	install -D $(BUILD)/whorl $(DESTDIR)$(PREFIX)/bin/whorl
 	ln -sf whorl $(DESTDIR)$(PREFIX)/bin/git-credential-whorl
@@ -33,9 +47,10 @@ install: ## Install under PREFIX. Nothing is switched on until whorl enable
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/polkit-1/actions packaging/whorl.policy
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/lib/udev/rules.d udev/72-whorl.rules
 	$(INSTALL_DATA) packaging/whorl.sysusers $(DESTDIR)/usr/lib/sysusers.d/whorl.conf
-	install -D -t $(SHARE)/whorl packaging/after-install
+	install -D -t $(SHARE)/whorl packaging/after-install packaging/user/git-ssh-keygen packaging/user/ssh-environment.sh
 	for unit in $(UNITS); do sed 's|@PREFIX@|$(PREFIX)|' packaging/$$unit | $(INSTALL_DATA) /dev/stdin $(DESTDIR)$(UNIT_DIR)/$$unit || exit; done
-	sed 's|@PREFIX@|$(PREFIX)|' packaging/whorl-agent.service | $(INSTALL_DATA) /dev/stdin $(DESTDIR)$(PREFIX)/$(USER_UNIT)
+	for unit in $(USER_UNITS); do sed 's|@PREFIX@|$(PREFIX)|' packaging/$$unit | $(INSTALL_DATA) /dev/stdin $(USER_UNIT_DIR)/$${unit#*/} || exit; done
+	for file in git-signing.conf git-passwords.conf; do sed 's|@PREFIX@|$(PREFIX)|' packaging/user/$$file | $(INSTALL_DATA) /dev/stdin $(SHARE)/whorl/$$file || exit; done
 	for page in docs/man/*; do $(INSTALL_DATA) -t $(SHARE)/man/man$${page##*.} $$page || exit; done
 	for helper in $(HELPERS); do ln -sf whorld.8 $(SHARE)/man/man8/$$helper.8; done
 	for pair in $(COMPLETIONS); do LC_ALL=C $(BUILD)/whorl --completions=$${pair%:*} | $(INSTALL_DATA) /dev/stdin $(SHARE)/$${pair#*:} || exit; done
@@ -45,7 +60,8 @@ install: ## Install under PREFIX. Nothing is switched on until whorl enable
 
 uninstall: ## Switch Whorl off and remove it. Prints, secrets and settings stay
 	test -n "$(DESTDIR)" || test ! -x $(PREFIX)/bin/whorl || $(PREFIX)/bin/whorl disable --yes
-	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,bin/whorl bin/git-credential-whorl $(LIBEXEC:%=libexec/%) $(USER_UNIT)) $(DESTDIR)$(PAM_DIR)/pam_whorl.so \
+	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,bin/whorl bin/git-credential-whorl $(LIBEXEC:%=libexec/%) $(DESKTOP_FILES)) \
+		$(addprefix $(USER_UNIT_DIR)/,$(notdir $(USER_UNITS))) $(DESTDIR)$(PAM_DIR)/pam_whorl.so \
 		$(DESTDIR)/etc/pam.d/whorl-passcode $(DESTDIR)$(USERDEL_HOOK) \
 		$(addprefix $(DESTDIR)$(UNIT_DIR)/,$(UNITS)) $(SHARE)/locale/*/LC_MESSAGES/whorl.mo \
 		$(addprefix $(DESTDIR)/usr/share/,pam-configs/whorl dbus-1/system.d/whorl.conf polkit-1/actions/whorl.policy) \

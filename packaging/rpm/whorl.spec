@@ -20,7 +20,7 @@ BuildRequires: swift-lang >= 6.2
 BuildRequires: make gettext pam-devel selinux-policy-devel systemd-rpm-macros
 BuildRequires: pkgconfig(libfprint-2) pkgconfig(gusb) pkgconfig(glib-2.0) pkgconfig(libsystemd) pkgconfig(libsodium)
 BuildRequires: pkgconfig(tss2-esys) pkgconfig(liboath) pkgconfig(libqrencode) pkgconfig(libcrypt) pkgconfig(libcbor)
-BuildRequires: pkgconfig(libkeyutils) pkgconfig(libcrypto)
+BuildRequires: pkgconfig(libkeyutils) pkgconfig(libcrypto) pkgconfig(libadwaita-1)
 Requires: pam polkit systemd
 Requires(post): systemd
 Requires(post): (policycoreutils if selinux-policy)
@@ -34,6 +34,15 @@ and the D-Bus interface of fprintd, whose stored prints it shares.
 
 Installing it changes nothing until "whorl enable" is run.
 
+%package desktop
+Summary: The prompt and the settings of Whorl
+Requires: whorl = %{version}-%{release}
+Recommends: gtk4-layer-shell
+
+%description desktop
+The window that shows what a touch is for, and the settings for fingers, keys
+and secrets.
+
 %prep
 %setup -q
 
@@ -46,7 +55,7 @@ make -C .build/selinux -f %{_datadir}/selinux/devel/Makefile whorl.pp
 %install
 make install DESTDIR=%{buildroot} PREFIX=/usr PAM_DIR=%{_pam_moduledir} UNIT_DIR=%{_unitdir}
 rm -r %{buildroot}/usr/share/pam-configs
-strip %{buildroot}/usr/bin/whorl %{buildroot}/usr/libexec/whorl*
+strip %{buildroot}/usr/bin/whorl %{buildroot}/usr/bin/whorl-settings %{buildroot}/usr/libexec/whorl*
 install -D -m 644 .build/selinux/whorl.pp %{buildroot}%{selinux_package}
 
 %post
@@ -83,9 +92,10 @@ if [ "$2" -gt 1 ] && authselect current --raw | grep -q '^custom/with-whorl'; th
 /usr/bin/whorl
 /usr/bin/git-credential-whorl
 /usr/libexec/whorl*
+%exclude /usr/libexec/whorl-sheet
 %{_pam_moduledir}/pam_whorl.so
 %{_unitdir}/whorl*
-/usr/lib/systemd/user/whorl-agent.service
+/usr/lib/systemd/user/whorl-*.service
 /usr/lib/sysusers.d/whorl.conf
 /usr/lib/udev/rules.d/72-whorl.rules
 /usr/share/whorl
@@ -96,3 +106,9 @@ if [ "$2" -gt 1 ] && authselect current --raw | grep -q '^custom/with-whorl'; th
 /usr/share/polkit-1/actions/whorl.policy
 /usr/share/man/man?/*
 %{selinux_package}
+
+%files desktop
+/usr/bin/whorl-settings
+/usr/libexec/whorl-sheet
+/usr/share/applications/org.whorl.*.desktop
+/usr/share/icons/hicolor/scalable/apps/org.whorl.Settings.svg

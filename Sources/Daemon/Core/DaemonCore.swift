@@ -60,6 +60,9 @@ import WhorlWire
     Loop.spawn { await parts.prints.recordFirstSight(of: parts.owners.load(), accounts: parts.accounts) }
   }
 
-  /// Ends every scan, and returns when the readers are closed.
-  package func shutDown() async { await readers.shutDown() }
+  /// Ends every scan, and returns when the readers are closed and all has been written.
+  package func shutDown() async {
+    await readers.shutDown()
+    await requests.features.shutDown()
+  }
 }

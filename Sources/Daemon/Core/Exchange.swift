@@ -15,8 +15,15 @@ import WhorlWire
 
   /// Nil while the PAM module has yet to ask for its scan.
   private(set) var scanOptions: ScanOptions?
-  private var dialogIsAskedFor = false
+  /// Names this request's dialog, once there is one. Only the client is told it, and nobody can guess it.
+  package private(set) var dialogToken: Int64?
   private var dialogIsShown = false
+  /// True while the client says that its prompt is not in front of the user.
+  private(set) var dialogIsCovered = false
+  /// Keeps the reader open while the dialog is appearing.
+  var earlyOpening: EarlyOpening?
+  /// What the user has done during this request. It is only for their history, and no decision reads it.
+  package internal(set) var tally = ProofTally()
   private var answer: SecretBytes?
   package private(set) var cancellation: Refusal?
   /// The scan or enrolment that this request has started, which a cancel ends.
@@ -51,13 +58,16 @@ import WhorlWire
 
   package var purpose: Purpose {
     let label = job.label
-    let program = facts.requester ?? Executable(pid: caller.peer.pid, path: caller.program)
+    let program = facts.requester?.executable ?? Executable(pid: caller.peer.pid, path: caller.program)
     let action = label.action == .other && vaultWait != .none ? .openVault : label.action
     let object = label.action == .other ? nil : label.object
     var purpose = Purpose(program: program.path, pid: program.pid, action: action, object: object ?? "")
     purpose.claim = label.claim
     purpose.reuseSeconds = label.reuseSeconds
     purpose.account = label.account
+    purpose.isInstalled = facts.requester?.isInstalled ?? false
+    purpose.flatpakID = facts.requester?.flatpakID
+    purpose.isThroughAgent = facts.requester?.isThroughAgent ?? false
     return purpose
   }
 
@@ -73,9 +83,11 @@ import WhorlWire
     changed.signal()
   }
 
-  package func noteDialogShown() {
-    dialogIsShown = true
+  package func noteDialog(isInFront: Bool) {
+    if isInFront { dialogIsShown = true }
+    dialogIsCovered = !isInFront
     changed.signal()
+    if readerRequest?.hasEnded == false { factors.scanning.readers.reassess() }
   }
 
   /// Cancels the request. Its result follows in a moment, but the reader may take longer to stop.
@@ -124,8 +136,11 @@ import WhorlWire
 
   /// Returns once the client's dialog is on the screen. A request has one dialog, however many times this is called.
   package func showDialog(steps: [Factors]) async throws(Refusal) {
-    if !dialogIsAskedFor { send(.openDialog(user: caller.user, steps: steps, purpose)) }
-    dialogIsAskedFor = true
+    if dialogToken == nil {
+      let token = Int64.random(in: 1 ... .max)
+      dialogToken = token
+      send(.openDialog(user: caller.user, steps: steps, purpose, token: token))
+    }
     try await wait { dialogIsShown }
   }
 
@@ -150,6 +165,13 @@ import WhorlWire
     }
     factors.users.keepProofs(of: facts.scope, in: client.proofScope)
   }
+}
+
+/// What a request has asked of its user, and what they gave.
+package struct ProofTally: Sendable {
+  package internal(set) var wasNeeded = false
+  package internal(set) var given = Factors()
+  package internal(set) var misses = 0
 }
 
 /// The exchanges that have not ended yet.

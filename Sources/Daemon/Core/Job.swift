@@ -99,9 +99,9 @@ package struct Needs: Sendable {
 /// How the journal and prompts name an operation.
 package struct Label: Sendable {
   /// The first words of the journal's entry, such as "release secret".
-  let name: String
+  package let name: String
   /// What the operation is about, such as the secret's name.
-  let object: String?
+  package let object: String?
   let action: Purpose.Action
   /// False for a question that changes nothing and shows no secret.
   package var isLogged = true

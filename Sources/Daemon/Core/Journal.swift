@@ -72,7 +72,8 @@ enum Verdict: Equatable {
   ) {
     let caller = exchange.caller
     let summary = exchange.job.label.summary
-    let requester = exchange.facts.requester.map { " for=" + $0.path.printable(limit: 300).shellWord } ?? ""
+    let purpose = exchange.purpose
+    let requester = purpose.pid == caller.peer.pid ? "" : " for=" + purpose.program.printable(limit: 300).shellWord
     let claim = exchange.job.label.claim
     let detail = requester + (claim.isEmpty ? "" : " says=" + claim.shellWord) + detail
     // Write the entry on a later turn of the loop, so that the reply to the waiting user is sent first.

@@ -47,9 +47,11 @@ import WhorlWire
       let grant = try await authorizer.authorize(exchange)
       let reply = try await exchange.job.perform(grant, in: exchange)
       logVerdict(of: exchange, nil)
+      features.requestEnded(exchange, with: nil)
       return .success(reply)
     } catch {
       logVerdict(of: exchange, error)
+      features.requestEnded(exchange, with: error)
       watchers.askForPasswordIfUnseen(after: exchange)
       return .failure(error)
     }

@@ -7,15 +7,22 @@ package struct FeatureAdapters: Sendable {
   let vault: any Vault
   let keptPasswords: any KeptPasswordStore
   let keyEngine: any KeyEngine
+  let history: any UserRecordStore
+  let uses: any UserRecordStore
   package var arePasskeysOn: @Daemon () -> Bool = { false }
   package var simulator: (any ReaderSimulator)?
   /// True if the vault is on an encrypted disk.
   package var isStateEncrypted: @Daemon () async -> Bool = { false }
 
-  package init(vault: any Vault, keptPasswords: any KeptPasswordStore, keyEngine: any KeyEngine) {
+  package init(
+    vault: any Vault, keptPasswords: any KeptPasswordStore, keyEngine: any KeyEngine, history: any UserRecordStore,
+    uses: any UserRecordStore
+  ) {
     self.vault = vault
     self.keptPasswords = keptPasswords
     self.keyEngine = keyEngine
+    self.history = history
+    self.uses = uses
   }
 }
 
@@ -32,6 +39,8 @@ package struct FeatureAdapters: Sendable {
   private let codes: OneTimeCodes
   private let keyring: Keyring
   private let accounts: StoredAccounts
+  private let history: History
+  private let uses: Uses
 
   package init(_ adapters: FeatureAdapters, on core: CoreParts) {
     let vault = adapters.vault
@@ -54,6 +63,8 @@ package struct FeatureAdapters: Sendable {
     fingers = Fingers(sensors: sensorContext, keeper: keeper, survey: survey)
     simulation = Simulation(simulator: adapters.simulator, fingers: fingers, core: core)
     accounts = StoredAccounts(vault: vault, sensors: sensorContext)
+    history = History(store: adapters.history, core: core)
+    uses = Uses(store: adapters.uses, core: core)
   }
 
   package func job(for request: Request, core: CoreJobs) -> any Job {
@@ -68,6 +79,12 @@ package struct FeatureAdapters: Sendable {
     case .awaitScreenLock: StatusJob(.awaitScreenLock, status)
     case .watchScans: StatusJob(.watchScans, status)
     case .cancelScan(let id): StatusJob(.cancelScan(id: id), status)
+    case .describeDialog(let token): StatusJob(.describeDialog(token: token), status)
+
+    case .listHistory(let cursor): HistoryJob(after: cursor, history)
+
+    case .listUses: UseJob(.list, uses)
+    case .setUse(let use, let isOn): UseJob(.set(use, isOn: isOn), uses)
 
     case .listFingers: FingerJob(.list, fingers)
     case .enroll(let finger): FingerJob(.enroll(finger), fingers)
@@ -130,4 +147,12 @@ package struct FeatureAdapters: Sendable {
   package func scanFailed(on reader: ReaderState, isPrintLost: Bool) async {
     await SensorStorage(of: reader, in: sensors.context).reclaimLostPrints(isCertain: isPrintLost)
   }
+
+  package func usersRestriction(on request: Request, by caller: Caller) -> Refusal? {
+    uses.restriction(on: request, by: caller)
+  }
+
+  package func requestEnded(_ exchange: Exchange, with refusal: Refusal?) { history.record(exchange, refusal: refusal) }
+
+  package func shutDown() async { await history.write() }
 }

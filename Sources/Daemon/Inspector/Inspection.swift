@@ -12,6 +12,8 @@ package enum Inspection: Sendable, WireValue {
   case namesDisplay(pid: Int32)
   /// Answered with the file names of the PAM modules that the process has loaded.
   case pamModules(pid: Int32)
+  /// Answered with the id of the Flatpak that the process runs in, or with none.
+  case flatpakID(pid: Int32)
 
   package init(from reader: inout WireReader) throws(WireError) {
     switch try reader.tag() {
@@ -20,6 +22,7 @@ package enum Inspection: Sendable, WireValue {
     case 3: self = .servesNetwork(pids: try reader.next())
     case 4: self = .namesDisplay(pid: try reader.next())
     case 5: self = .pamModules(pid: try reader.next())
+    case 6: self = .flatpakID(pid: try reader.next())
     default: throw .unknownValue
     }
   }
@@ -31,6 +34,7 @@ package enum Inspection: Sendable, WireValue {
     case .servesNetwork(let pids): writer.tag(3).put(pids)
     case .namesDisplay(let pid): writer.tag(4).put(pid)
     case .pamModules(let pid): writer.tag(5).put(pid)
+    case .flatpakID(let pid): writer.tag(6).put(pid)
     }
   }
 }

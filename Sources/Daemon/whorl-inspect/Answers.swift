@@ -16,9 +16,16 @@ extension InspectionRequest {
       let variables = ((try? Files.read("/proc/\(pid)/environ")) ?? []).split(separator: 0)
       answer.isYes = variables.map { String(decoding: $0, as: UTF8.self) }.namesDisplay
     case .pamModules(let pid): answer.names = pamModules(loadedBy: pid)
+    case .flatpakID(let pid): answer.names = flatpakID(of: pid).map { [$0] } ?? []
     }
     return answer
   }
+}
+
+/// Follows no link, because the process's owner can make the file, and could point it at one that only root may read.
+private func flatpakID(of pid: Int32) -> String? {
+  let file = try? Descriptor(open: "/proc/\(pid)/root/.flatpak-info", O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
+  return (try? file?.readAll(limit: 1 << 20)).flatMap(FlatpakInfo.appID)
 }
 
 /// Whether the process runs the file at `path`, and only root can change that file. It compares inodes, because a user

@@ -3,7 +3,7 @@ import WhorlInspector
 import WhorlSystem
 import WhorlWire
 
-// whorl-inspect answers whorld's five questions about other processes, so that whorld needs no CAP_SYS_PTRACE. whorld
+// whorl-inspect answers whorld's few questions about other processes, so that whorld needs no CAP_SYS_PTRACE. whorld
 // is at the other end of its standard input, and this process exits when whorld hangs up.
 
 /// A question can block for ever on one process. With this many unanswered, the helper exits and whorld starts another.

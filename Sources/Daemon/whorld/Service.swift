@@ -50,7 +50,8 @@ import WhorlWire
     adapters.pamFolders = options.pamFolder.map(PAMFolders.init(preferring:)) ?? .system
     var features = FeatureAdapters(
       vault: vault, keptPasswords: KeptPasswordFiles(state: options.state, tpm: tpm),
-      keyEngine: HelperKeyEngine(tpm: tpm))
+      keyEngine: HelperKeyEngine(tpm: tpm), history: UserRecordFiles(in: options.state + "/history"),
+      uses: UserRecordFiles(in: options.state + "/uses"))
     features.arePasskeysOn = { Files.exists(options.socket.parentFolder + "/" + passkeySocketName) }
     features.simulator = simulator
     features.isStateEncrypted = { await onOwnThread { DiskEncryption().covers(folder: options.state) } }

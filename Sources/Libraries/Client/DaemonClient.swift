@@ -123,6 +123,21 @@ package final class DaemonClient: @unchecked Sendable {
     }
   }
 
+  /// The user's recent approvals and refusals, the newest first.
+  package func history() throws(Refusal) -> [HistoryEntry] {
+    try allPages(of: Operation.listHistory) { if case .history(let page, let next) = $0 { (page, next) } else { nil } }
+  }
+
+  package func uses() throws(Refusal) -> [UseReport] {
+    guard case .uses(let reports) = try run(Request(.listUses)) else { throw Self.unexpected }
+    return reports
+  }
+
+  package func purpose(ofDialog token: Int64) throws(Refusal) -> Purpose {
+    guard case .purpose(let purpose) = try run(Request(.describeDialog(token: token))) else { throw Self.unexpected }
+    return purpose
+  }
+
   package func vaultReport() throws(Refusal) -> VaultReport {
     guard case .vault(let report) = try run(Request(.describeVault)) else { throw Self.unexpected }
     return report

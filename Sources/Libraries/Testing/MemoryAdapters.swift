@@ -1,5 +1,6 @@
 import WhorlCSystem
 import WhorlCore
+import WhorlFeatures
 import WhorlSystem
 import WhorlWire
 
@@ -40,6 +41,8 @@ import WhorlWire
   package func servesNetwork(anyOf pids: [Int32]) -> Bool { false }
   package func namesDisplay(inEnvironmentOf pid: Int32) -> Bool { false }
   package func pamModules(loadedBy pid: Int32) -> [String] { [] }
+  package func flatpakID(of pid: Int32) -> String? { nil }
+  package func hasThread(_ pid: Int32, olderThan startTime: Int) -> Bool { false }
 
   package func objection(toAccount user: String) -> Refusal? { nil }
 
@@ -98,4 +101,18 @@ import WhorlWire
   package func names() -> [String] { [] }
   package func copyData(from old: String, to new: String) throws(Refusal) { throw Refusal(.unsupported) }
   package func removeAll(of name: String) throws(Refusal) { throw Refusal(.unsupported) }
+}
+
+@Daemon package final class MemoryRecords: UserRecordStore {
+  package var isFull = false
+  package var files: [String: [UInt8]] = [:]
+
+  package init() {}
+
+  package func read(of user: String) -> [UInt8]? { files[user] }
+
+  package func update(of user: String, _ change: @escaping @Sendable ([UInt8]?) -> [UInt8]) throws(Refusal) {
+    if isFull { throw Refusal(.storageFailure, Errno(ENOSPC).text) }
+    files[user] = change(files[user])
+  }
 }

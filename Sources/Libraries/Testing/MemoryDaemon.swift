@@ -9,6 +9,8 @@ import WhorlWire
   package let machine: MemoryMachine
   package let store: MemoryStore
   package let vault = MemoryVault()
+  package let history = MemoryRecords()
+  package let uses = MemoryRecords()
   package let reader = MemoryReader()
   package let core: DaemonCore
   package let door: SocketDoor
@@ -23,7 +25,8 @@ import WhorlWire
     let adapters = Adapters(
       clock: machine, accounts: machine, processes: machine, passcodes: machine, prints: store, lockouts: store,
       owners: store, ports: store, codes: vault, log: log)
-    var features = FeatureAdapters(vault: vault, keptPasswords: vault, keyEngine: MemoryKeys())
+    var features = FeatureAdapters(
+      vault: vault, keptPasswords: vault, keyEngine: MemoryKeys(), history: history, uses: uses)
     adjustFeatures(&features)
     core = DaemonCore(adapters, timing: timing) { Features(features, on: $0) }
     door = SocketDoor(to: core)

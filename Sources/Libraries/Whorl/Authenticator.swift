@@ -32,9 +32,11 @@ public enum AssuranceLevel: Sendable, CaseIterable {
 ///
 /// Every call asks anew, unless the authenticator has a ``context``. Cancelling the task cancels the request.
 public struct Authenticator: Sendable {
-  /// The program's own prompt. When nil, the terminal is used if there is one, and otherwise a desktop dialog.
+  /// The program's own prompt. When nil, the sheet is used on a desktop that has it, and otherwise the terminal
+  /// or pinentry.
   public var prompt: (any AuthenticationPrompt)?
   /// The label of the fallback button in a finger-only prompt. Nil is the default label; an empty one hides the button.
+  /// In a prompt that takes the password, it labels the password's button.
   public var fallbackTitle: String?
   /// The label for cancelling. Nil or empty is the default label.
   public var cancelTitle: String?
@@ -114,7 +116,8 @@ public struct Authenticator: Sendable {
     var origin = Origin(user: backend.user)
     // Tell the daemon if the prompt is in a window, so that it does not refuse a program that was started with `&` as a
     // background job. The user can see that window.
-    origin.isGraphical = prompt != nil || (Terminal() == nil && Pinentry.Program() != nil)
+    let hasSheet = SheetProgram(environment: Subprocess.environment) != nil
+    origin.isGraphical = prompt != nil || hasSheet || (Terminal() == nil && Pinentry.Program() != nil)
     return origin
   }
 

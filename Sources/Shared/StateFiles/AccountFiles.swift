@@ -17,7 +17,7 @@ package struct AccountFiles: Sendable {
   }
 
   private var unencryptedFolders: [String] {
-    [prints, state + "/enrolment", state + "/lockout", state + "/usual-finger"]
+    [prints] + ["enrolment", "lockout", "usual-finger", "history", "uses"].map { state + "/" + $0 }
   }
   private var recordFolder: String { state + "/accounts" }
 

@@ -30,8 +30,9 @@ package enum Files {
   /// A file's text, or nil if it is absent or unreadable. Use it where the two mean the same, as in /proc.
   package static func text(_ path: String) -> String? { (try? read(path)).map { String(decoding: $0, as: UTF8.self) } }
 
-  /// The names in a folder, sorted, without hidden ones. Empty if there is no such folder.
-  package static func list(_ path: String) throws(FileError) -> [String] {
+  /// The names in a folder, sorted, without hidden ones. Empty if there is no such folder. With a `limit`, only the
+  /// first entries that the system returns are read.
+  package static func list(_ path: String, atMost limit: Int = .max) throws(FileError) -> [String] {
     guard let folder = opendir(path) else {
       let error = Errno.last
       if error.code == ENOENT || error.code == ENOTDIR { return [] }
@@ -39,7 +40,7 @@ package enum Files {
     }
     defer { closedir(folder) }
     var names: [String] = []
-    while let entry = readdir(folder) {
+    while names.count < limit, let entry = readdir(folder) {
       // Read the name in place. readdir's entry is only as long as its name, so copying all of `d_name` would read past
       // it.
       guard let start = entry.pointer(to: \.d_name) else { continue }

@@ -19,3 +19,13 @@ extension Duration {
   package var milliseconds: Int { Int(clamping: attoseconds / 1_000_000_000_000_000) }
   package var seconds: Double { self / .seconds(1) }
 }
+
+/// Formats a time in the local time zone, with a strftime format.
+package func localTime(_ secondsSince1970: Int64, format: String) -> String {
+  var seconds = time_t(secondsSince1970)
+  var date = tm()
+  var text = [CChar](repeating: 0, count: 64)
+  localtime_r(&seconds, &date)
+  let size = strftime(&text, text.count, format, &date)
+  return String(decoding: text.prefix(size).map(UInt8.init(bitPattern:)), as: UTF8.self)
+}

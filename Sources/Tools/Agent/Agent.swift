@@ -1,5 +1,6 @@
 import WhorlCSystem
 import WhorlClient
+import WhorlNotifications
 import WhorlSystem
 import WhorlWire
 

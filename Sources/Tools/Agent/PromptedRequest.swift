@@ -50,7 +50,7 @@ final class PromptedRequest: Sendable {
       guard count <= Self.mostAtOnce else { throw Refusal(.tooManyConnections, String(Self.mostAtOnce)) }
       return try request.run { () throws(Refusal) in try work(request) }
     } catch {
-      let cause = error.cause == .notInteractive ? whyNoFinger() ?? error : error
+      let cause = error.cause == .notInteractive && error.detail.isEmpty ? whyNoFinger() ?? error : error
       places.report(cause)
       throw cause
     }

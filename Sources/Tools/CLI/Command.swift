@@ -53,6 +53,8 @@ struct Failure: Error {
 /// A command with its arguments.
 struct Invocation {
   let arguments: Arguments
+  /// True for a command that runs as one step of another. Standard output is then left to that other command.
+  var isStep = false
 
   var operands: [String] { arguments.operands }
 
@@ -96,17 +98,33 @@ struct Invocation {
   /// Prints a command's result: `json` with --json, and otherwise `text`.
   func report(_ json: JSON, _ text: @autoclosure () -> String) {
     let line = arguments.has("json") ? json.text : text()
-    if !line.isEmpty { printOutput(line) }
+    guard !line.isEmpty else { return }
+    if isStep { printError(line) } else { printOutput(line) }
   }
 
   func confirm(_ question: String) throws {
-    guard !arguments.has("yes") else { return }
+    guard try arguments.has("yes") || ask(question, byDefault: false) else { throw Refusal(.userCancel) }
+  }
+
+  /// Asks a question that takes yes or no. Enter alone, and --yes, give the default.
+  func ask(_ question: String, byDefault isDefault: Bool) throws -> Bool {
+    guard !arguments.has("yes") else { return isDefault }
     guard let terminal = Terminal() else {
       throw UsageError(tr("There is no terminal to confirm on. Add --yes to go ahead."))
     }
-    let answer = try readLine(question + " " + tr("[y/N]"), on: terminal, hidden: false)
-    guard ["y", "yes", tr("y")].contains(String(decoding: answer, as: UTF8.self).trimmed.lowercased()) else {
-      throw Refusal(.userCancel)
-    }
+    let line = try readLine(question + " " + (isDefault ? tr("[Y/n]") : tr("[y/N]")), on: terminal, hidden: false)
+    let answer = String(decoding: line, as: UTF8.self).trimmed.lowercased()
+    return answer.isEmpty ? isDefault : ["y", "yes", tr("y")].contains(answer)
+  }
+}
+
+/// What to tell the user of an error.
+func message(for error: any Error) -> String {
+  switch error {
+  case let refusal as Refusal: refusal.message
+  case let error as UsageError: error.message
+  case let error as FileError: error.text.printable()
+  case let failure as Failure: failure.message
+  default: "\(error)"
   }
 }

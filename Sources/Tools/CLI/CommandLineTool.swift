@@ -6,8 +6,9 @@ import WhorlWire
 package enum CommandLineTool {
   static var commands: [Command] {
     [
-      .enroll, .list, .delete, .verify, .status, .lock, .unlock, .lockScreen, .keyring, .auth, .secret, .key, .passkey,
-      .vault, .watch, .otp, .reader, .account, .sim, .enable, .disable, .doctor, .report,
+      .setup, .enroll, .list, .delete, .verify, .status, .lock, .unlock, .lockScreen, .keyring, .auth, .secret, .key,
+      .passkey,
+      .vault, .use, .history, .watch, .otp, .reader, .account, .sim, .enable, .disable, .doctor, .report,
     ]
   }
 
@@ -33,12 +34,8 @@ package enum CommandLineTool {
     } catch let refusal as Refusal {
       if words.contains("--json") { printOutput(JSON.refusal(refusal).text) }
       fail(refusal.message, code: refusal.exitCode)
-    } catch let error as UsageError {
-      fail(error.message, code: 2)
-    } catch let error as FileError {
-      fail(error.text.printable(), code: 1)
     } catch {
-      fail((error as? Failure)?.message ?? "\(error)", code: 1)
+      fail(message(for: error), code: error is UsageError ? 2 : 1)
     }
   }
 

@@ -56,16 +56,6 @@ extension Failure {
   init(writingOutput error: Errno) { self.init(tr("Standard output cannot be written: %1.", error.text)) }
 }
 
-/// Formats a time in the local time zone, with a strftime format.
-func localTime(_ secondsSince1970: Int64, format: String) -> String {
-  var seconds = time_t(secondsSince1970)
-  var date = tm()
-  var text = [CChar](repeating: 0, count: 64)
-  localtime_r(&seconds, &date)
-  let size = strftime(&text, text.count, format, &date)
-  return String(decoding: text.prefix(size).map(UInt8.init(bitPattern:)), as: UTF8.self)
-}
-
 /// Returns a line for each entry in `named`, and then "and N more" if `count`, the total, is greater.
 func enumeration(of named: [VaultEntry], among count: Int) -> [String] {
   named.map(\.text) + (count > named.count ? [tr("and %1 more", String(count - named.count))] : [])

@@ -8,23 +8,23 @@ extension AccessRule {
   ]
 
   /// The rule's name. Two rules are not in `named`, because only the Apple-compatible API can choose them.
-  var name: String {
+  package var name: String {
     Self.named.first { $0.1 == self }?.0
       ?? (needsBoth ? "biometry-current-set-and-passcode" : "biometry-current-set-or-passcode")
   }
 }
 
 /// Says if a secret or a key can still be used, and if not, why. The raw value is for JSON.
-enum Usability: String {
+package enum Usability: String {
   case ok, void, damaged, lost
 
-  init(_ item: ItemInfo) { self = item.isLost ? .lost : Usability(item.state, alternatives: item.alternatives) }
+  package init(_ item: ItemInfo) { self = item.isLost ? .lost : Usability(item.state, alternatives: item.alternatives) }
 
-  init(_ state: ItemInfo.State, alternatives: [Factors]) {
+  package init(_ state: ItemInfo.State, alternatives: [Factors]) {
     self = state == .damaged ? .damaged : alternatives.isEmpty ? .void : .ok
   }
 
-  var note: String? {
+  package var note: String? {
     switch self {
     case .ok: nil
     case .void: tr("void: the fingers have changed")

@@ -22,7 +22,7 @@ import WhorlWire
 /// feed them.
 package enum Parser: String, CaseIterable, Sendable {
   case request, reply, helper, options, settings, state, print, stack, archive, credential, agent, hosts,
-    ctap, hid, tally, sockets, item, reader
+    ctap, hid, tally, sockets, item, reader, history, desktop
 
   /// Parses `bytes`, and returns true if the parser's invariants hold.
   package func feed(_ bytes: [UInt8]) -> Bool {
@@ -34,6 +34,8 @@ package enum Parser: String, CaseIterable, Sendable {
         && Self.survivesRoundTrip(TPMReply.self, bytes) && Self.survivesRoundTrip(ReaderCommand.self, bytes)
         && Self.survivesRoundTrip(InspectionRequest.self, bytes) && Self.survivesRoundTrip(InspectionAnswer.self, bytes)
     case .reader: return Self.feedReaderReplies(bytes)
+    case .history: return Self.feedHistory(bytes)
+    case .desktop: return Self.feedDesktop(bytes)
     case .agent: return Self.feedAgent(bytes)
     case .ctap: return Self.feedCTAP(bytes)
     case .hid: return Self.feedHID(bytes)
@@ -156,7 +158,10 @@ package enum Parser: String, CaseIterable, Sendable {
         .reply(.vault(VaultReport())), .event(.losses(Losses())),
         .reply(.deletedItems([DeletedItem(info, deleted: 1, version: 2)], next: nil)),
         .event(.question(Question(.hidden, "Password:"))),
-        .event(.openDialog(user: "alice", steps: [.finger], Purpose(program: "git", pid: 2, action: .readSecret))),
+        .event(
+          .openDialog(user: "alice", steps: [.finger], Purpose(program: "git", pid: 2, action: .readSecret), token: 1)),
+        .reply(.history([Self.historyEntry], next: nil)),
+        .reply(.uses([UseReport(.keys, isOn: true, barredServices: ["su"])])),
       ]
       return messages.map(Self.frame) + [Self.frame(ConnectionRefusal(Refusal(.tooManyConnections, "64")))]
     case .helper:
@@ -170,6 +175,8 @@ package enum Parser: String, CaseIterable, Sendable {
           Self.frame(InspectionAnswer(number: 1)),
         ]
     case .reader: return Self.readerSamples
+    case .history: return [Array("1\t1\t0\t1\t0\t2\t7\t0\t5\trelease secret\t\t/bin/a\tkey\t\tann\t\t\n".utf8)]
+    case .desktop: return Self.desktopSamples
     case .agent: return Self.agentSamples
     case .ctap: return Self.ctapSamples
     case .hid: return Self.hidSamples
@@ -219,7 +226,7 @@ package enum Parser: String, CaseIterable, Sendable {
   }
 
   /// True if the message in `bytes` is rejected, or is written back in a form that reads as the same message.
-  private static func survivesRoundTrip<Content: Message & Sendable>(_: Content.Type, _ bytes: [UInt8]) -> Bool {
+  static func survivesRoundTrip<Content: Message & Sendable>(_: Content.Type, _ bytes: [UInt8]) -> Bool {
     func parse(_ bytes: [UInt8]) -> Content? { do { return try SecretBytes(bytes).popFrame() } catch { return nil } }
     guard let message = parse(bytes) else { return true }
     return parse(frame(message)).map(frame) == frame(message)

@@ -8,7 +8,7 @@ extension Parser {
     var route = Route()
     switch try? AgentRequest(SecretBytes(bytes)) {
     case .sign(_, let data):
-      let claim = route.describe(SignedData(data), askedBy: "ssh")
+      let claim = route.describe(SignedData(data), inFolder: "notes")
       return claim == claim.printable(limit: 480)
     case .bind(let binding):
       route.add(binding)

@@ -183,6 +183,11 @@ case "bind":
   var info = ItemInfo(name: ItemName(service: "whorl", account: arguments.operands[1]), rule: .unrestricted)
   info.attributes = Array(#"{"pdmn":{"text":{"_0":"aku"}}}"#.utf8)
   try DaemonClient(as: Origin()).run(Request(.storeSecret(info, value: SecretBytes("only here".utf8), replacing: true)))
+case "launch":
+  // Runs a command as a desktop app does, which has had other threads for some time.
+  startThread { sleep(3600) }
+  usleep(50_000)
+  exit(try Subprocess(Array(arguments.operands.dropFirst())).wait())
 case "inherit": inherit(arguments.operands[1])
 case "bequeath": try bequeath()
 case "fill":

@@ -64,6 +64,17 @@ package struct ProcFileSystem: ProcessTable {
     await inspector.ask(.pamModules(pid: pid))?.names ?? []
   }
 
+  package func flatpakID(of pid: Int32) async -> String? { await inspector.ask(.flatpakID(pid: pid))?.names.first }
+
+  /// Looks only at the oldest few threads, which /proc lists first. A process can have thousands.
+  package func hasThread(_ pid: Int32, olderThan startTime: Int) -> Bool {
+    let threads = ((try? Files.list("/proc/\(pid)/task", atMost: 4)) ?? []).filter { $0 != String(pid) }
+    return threads.contains { thread in
+      let line = try? Files.read("/proc/\(pid)/task/\(thread)/stat")
+      return line.flatMap { ProcessState(pid: pid, stat: $0[...]) }.map { $0.startTime < startTime } ?? false
+    }
+  }
+
   package func realUID(of pid: Int32) -> UInt32? { Self.realUID(of: pid) }
 
   /// Reads the `Uid:` line. No process can forge it with its name, since the kernel escapes line breaks there.

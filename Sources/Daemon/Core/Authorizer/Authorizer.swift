@@ -39,6 +39,7 @@ package struct Grant: ~Copyable {
     if exchange.request.prompt != .pamModule { facts.checkReader() }
 
     var requirement = try facts.requirement()
+    exchange.tally.wasNeeded = requirement.needsProof
     if requirement.isMet, requirement.needsProof {
       // An earlier proof would serve, unless the account has been barred since.
       await facts.standing?.waitForAnswer()
@@ -99,11 +100,16 @@ package struct Grant: ~Copyable {
   private func runDialog(for requirement: Requirement, in exchange: Exchange) async throws(Refusal) -> Finger? {
     if let obstacle = requirement.obstacleToDialog { throw obstacle }
     let steps = requirement.dialogSteps
+    if exchange.caller.locationHints.isGraphical, steps.first?.contains(.finger) == true {
+      exchange.earlyOpening = EarlyOpening(
+        of: exchange.facts.readers, for: exchange.caller.program, at: factors.scanning.readers)
+    }
+    defer { exchange.earlyOpening?.end() }
     try await exchange.showDialog(steps: steps)
-    if let lockout = requirement.readerObstacle, lockout.outcome == .lockout,
+    if let obstacle = requirement.readerObstacle, obstacle.outcome == .lockout || obstacle.isSwitchedOff,
       requirement.alternatives.contains(where: { $0.contains(.finger) })
     {
-      exchange.send(.fingerStopped(lockout))
+      exchange.send(.fingerStopped(obstacle))
     }
     var finger: Finger?
     for step in steps { finger = try await DialogStep(for: step, in: exchange, checks: factors).run() ?? finger }

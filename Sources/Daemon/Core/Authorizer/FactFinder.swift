@@ -29,8 +29,8 @@ import WhorlWire
   package var readerID: String?
   /// The readers that the latest decision was about, in order of preference.
   package private(set) var readers: [ReaderState] = []
-  /// The program that ran `whorl`, if the caller is that.
-  private(set) var requester: Executable?
+  /// Whom the dialog names. Nil for a request that can have no dialog.
+  private(set) var requester: Requester?
   /// The `Prints.revision` at which the fingers were read; nil if they have not been.
   private(set) var printsRevision: Int?
 
@@ -83,13 +83,18 @@ import WhorlWire
     facts.showingConsole = sources.seat.showingConsole
     facts.user = sources.users.state(of: caller)
     facts.polkitIsAskingAboutFingers = sources.polkitQuestions.mayBeAnswered(by: caller)
-    facts.configuredObstacle =
-      stacks?.wouldReplaceRequiredPassword == true
-      ? Refusal(.passwordRequired) : facts.settings.obstacle(toServices: stacks?.services ?? [caller.service])
+    facts.configuredObstacle = configuredObstacle
     facts.accountObjection = standing?.objection
     facts.programWithPriority =
       sources.exchanges.programWithPriority(againstCallerWithDisplay: location.hasDisplay)?.program
     readFingersIfChanged()
+  }
+
+  private var configuredObstacle: Refusal? {
+    if stacks?.wouldReplaceRequiredPassword == true { return Refusal(.passwordRequired) }
+    if let obstacle = facts.settings.obstacle(toServices: stacks?.services ?? [caller.service]) { return obstacle }
+    guard job.needs.reader == .scan, Policy.mayAskAboutItsUser(caller) else { return nil }
+    return sources.features.usersRestriction(on: request, by: caller)
   }
 
   /// Picks the readers for this request.
@@ -207,7 +212,9 @@ import WhorlWire
     let needs = job.needs
     if needs.isForSecurityKey { lookUpWhetherSecurityKeyIsBusy() }
     readFingers()
-    if request.prompt == .dialog, mayAskUser { requester = await sources.processes.requester(behind: caller) }
+    if request.prompt == .dialog, mayAskUser {
+      requester = await RequesterSearch(in: sources.processes).requester(behind: caller)
+    }
     if mayUseReader, request.prompt != .pamModule { await sources.readers.waitForFirstSearch() }
     // Most users have no prints, and they should not wait for logind.
     let mayScan = mayUseReader && (needs.reader != .scan || !facts.usableFingers.isEmpty)

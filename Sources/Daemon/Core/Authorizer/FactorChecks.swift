@@ -16,7 +16,7 @@ import WhorlWire
     do throws(Refusal) {
       let finger = try await scan.run()
       // Add the proof before `recordMatch` writes to disk, so that a screen lock during that write revokes it.
-      users.addProof(of: .finger, by: exchange.caller, in: exchange.facts.scope)
+      addProof(of: .finger, in: exchange)
       if exchange.facts.latest.user.lockout.misses > 0 { await users.recordMatch(of: exchange.caller.user) }
       journal.verdict("finger", in: exchange, nil)
       return finger
@@ -33,7 +33,7 @@ import WhorlWire
     if exchange.job.needs.typedPassword || exchange.vaultWait != .none {
       exchange.acceptedAnswers = check.hiddenAnswers
     }
-    users.addProof(of: .passcode, by: exchange.caller, in: exchange.facts.scope)
+    addProof(of: .passcode, in: exchange)
   }
 
   func check(code: SecretBytes, in exchange: Exchange) async throws(Refusal) {
@@ -45,6 +45,11 @@ import WhorlWire
     }
     journal.verdict("code", in: exchange, nil)
     try exchange.throwIfCancelled()
-    users.addProof(of: .code, by: exchange.caller, in: exchange.facts.scope)
+    addProof(of: .code, in: exchange)
+  }
+
+  private func addProof(of factor: Factors, in exchange: Exchange) {
+    users.addProof(of: factor, by: exchange.caller, in: exchange.facts.scope)
+    exchange.tally.given.insert(factor)
   }
 }

@@ -115,7 +115,9 @@ import WhorlWire
   // MARK: Getting the readers
 
   func chooseReaders() -> Result<[ReaderState], Refusal> {
-    let choice = facts.usableReaders()
+    let choice = facts.usableReaders().flatMap {
+      exchange.dialogIsCovered ? .failure(Refusal(.dialogCovered)) : .success($0)
+    }
     if case .countingMiss(let reader) = state {
       let others = ((try? choice.get()) ?? []).filter { $0 !== reader }
       return .success([reader] + others)
@@ -129,6 +131,7 @@ import WhorlWire
   }
 
   func waitsThrough(_ obstacle: Refusal) -> Bool {
+    if obstacle.cause == .dialogCovered { return true }
     guard options.waits, !facts.latest.usableFingers.isEmpty else { return false }
     // Wait through a restart of logind, but only if logind had located this caller before it went away.
     let waitsForLogind = obstacle.cause == .presenceUnknown && facts.location.problem == nil
@@ -150,6 +153,7 @@ import WhorlWire
   // MARK: One scan
 
   func use(_ reader: ReaderState) async throws(ReaderError) {
+    exchange.earlyOpening?.end()
     let pacing =
       pacings[reader.id]
       ?? ScanPacing(
@@ -239,6 +243,7 @@ import WhorlWire
       context.readers.reassess()
     }
     context.journal.miss(in: exchange)
+    exchange.tally.misses += 1
     do { try await context.users.recordMiss(of: caller.user) } catch { return request.end(error) }
 
     facts.readCurrentState()

@@ -42,7 +42,7 @@ package struct Facts: Sendable {
   package var stackIsSafeForKeptPassword = false
   /// The caller's stack asks for the finger as a second factor, and checks the password itself.
   package var passwordIsRequiredToo = false
-  /// Why the settings or the caller's PAM stack do not allow a finger for this caller.
+  /// Why the settings, the caller's PAM stack or the user's own choice do not allow a finger for this caller.
   package var configuredObstacle: Refusal?
   package var requestScope = Proof.Scope.request(0)
   package var clientScope = Proof.Scope.client(0)

@@ -10,6 +10,12 @@ import WhorlWire
   /// Called after a failed scan, while the request still has the open reader. `isPrintLost` is true if the driver said
   /// that the sensor no longer has a print, and false after a mere miss.
   func scanFailed(on reader: ReaderState, isPrintLost: Bool) async
+  /// Why the user does not want a finger to serve this request. It can only take the finger away.
+  func usersRestriction(on request: Request, by caller: Caller) -> Refusal?
+  /// Called with each request's result. A nil refusal is a success.
+  func requestEnded(_ exchange: Exchange, with refusal: Refusal?)
+  /// Returns when the features have written all that they had yet to.
+  func shutDown() async
 }
 
 /// The vault opens with the user's password, so the core tells it of each one that it has proven.

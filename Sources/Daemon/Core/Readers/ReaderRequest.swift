@@ -72,9 +72,13 @@ extension ReaderJob {
 
   package var hasEnded: Bool { if case .ended = state { true } else { false } }
   package var isInviting: Bool { if case .inviting = state { true } else { false } }
-  /// True until the request ends, except while it is paused because another session is on the screen.
+  /// True until the request ends, except while it is paused because another session or another window is in front.
   var isOnScreen: Bool {
-    if case .paused(let reason) = state { reason.cause != .inactiveSession } else { !hasEnded }
+    if case .paused(let reason) = state {
+      ![.inactiveSession, .dialogCovered].contains(reason.cause)
+    } else {
+      !hasEnded
+    }
   }
   /// The readers that are still running for this request, which can be after its end.
   var readersAtWork: [ReaderState] { manager.readers(workingFor: self) }

@@ -21,7 +21,8 @@ import WhorlWire
     switch message {
     case .request(let request): try start(request)
     case .startScan(let options): running?.startScan(options)
-    case .dialogShown: running?.noteDialogShown()
+    case .dialogShown: running?.noteDialog(isInFront: true)
+    case .dialogCovered: running?.noteDialog(isInFront: false)
     case .answer(let text): running?.receive(answer: text)
     case .cancel: running?.cancel(.appCancel)
     case .ping: connection?.send(DaemonMessage.pong)

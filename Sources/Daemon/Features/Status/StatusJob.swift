@@ -7,6 +7,7 @@ import WhorlWire
   enum Operation {
     case report, listProblems, awaitScreenLock, watchScans
     case cancelScan(id: Int64)
+    case describeDialog(token: Int64)
   }
 
   private let operation: Operation
@@ -23,7 +24,7 @@ import WhorlWire
     switch operation {
     case .report: Needs(callers: .any, usesStoredData: false, reader: .scan, prints: .all)
     case .listProblems, .awaitScreenLock: Needs(callers: .any, usesStoredData: false)
-    case .watchScans, .cancelScan: Needs(callers: .programs, usesStoredData: false)
+    case .watchScans, .cancelScan, .describeDialog: Needs(callers: .programs, usesStoredData: false)
     }
   }
 
@@ -41,6 +42,11 @@ import WhorlWire
       status.core.watchers.addWatcher(exchange)
       try await exchange.wait { false }
     case .cancelScan(let id): status.core.watchers.cancelScan(id, for: exchange)
+    case .describeDialog(let token):
+      guard let other = status.core.exchanges.ofSameUser(as: exchange).first(where: { $0.dialogToken == token }) else {
+        throw Refusal(.nothingWaiting)
+      }
+      return .purpose(other.purpose)
     }
     return .done
   }

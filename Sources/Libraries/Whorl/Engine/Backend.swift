@@ -12,8 +12,8 @@ package struct Backend: Sendable {
     try DaemonClient(as: origin)
   }
   /// Chooses the prompt for a request. Its argument is the program's own prompt, if there is one.
-  package var makePrompt: @Sendable ((any AuthenticationPrompt)?) -> (any AuthenticationPrompt)? = {
-    $0 ?? TerminalPrompt() ?? PinentryPrompt()
+  package var makePrompt: @Sendable ((any AuthenticationPrompt)?) -> (any AuthenticationPrompt)? = { own in
+    own ?? Backend.systemPrompt
   }
   package var choices: any ChoiceStore = ChoiceFiles()
   /// The clock that `AppLock` reads. Each simulated daemon has its own, so comparing clocks also tells two backends
@@ -21,6 +21,12 @@ package struct Backend: Sendable {
   package var clock = ProgramClock.system
 
   package init() {}
+
+  private static var systemPrompt: (any AuthenticationPrompt)? {
+    let withoutSheet: (any AuthenticationPrompt)? = TerminalPrompt() ?? PinentryPrompt()
+    guard let sheet = SheetPrompt() else { return withoutSheet }
+    return FirstAvailablePrompt { _ in [{ WindowPrompt(sheet) }, { withoutSheet }] }
+  }
 
   @TaskLocal package static var forTask: Backend?
   package static let forProcess = Mutex<Backend?>(nil)

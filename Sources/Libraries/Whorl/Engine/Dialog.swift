@@ -17,6 +17,7 @@ struct Dialog {
   private let reason: String?
   private let inbox: Mailbox<PromptInput>
   private let observer: (ScanEvent) -> Void
+  private let responder: PromptResponder
   private var state = State.hidden
 
   init(
@@ -29,14 +30,15 @@ struct Dialog {
     self.reason = reason
     self.inbox = inbox
     self.observer = observer
+    responder = PromptResponder(inbox: inbox)
   }
 
   mutating func run(_ operation: WhorlWire.Operation) throws(Refusal) -> Reply {
-    var succeeded = false
-    defer { if case .showing = state { prompt.end(succeeded: succeeded) } }
-    let reply = try exchange(operation)
-    succeeded = true
-    return reply
+    let result = Result { () throws(Refusal) in try exchange(operation) }
+    guard case .showing = state else { return try result.get() }
+    if case .failure(let refusal) = result { responder.state.failure.withLock { $0 = refusal } }
+    prompt.end(succeeded: (try? result.get()) != nil)
+    return try result.get()
   }
 
   private mutating func exchange(_ operation: WhorlWire.Operation) throws(Refusal) -> Reply {
@@ -47,15 +49,18 @@ struct Dialog {
       case .answer(let text):
         text.truncate(to: Limits.passwordBytes + 1)
         daemon.send(.answer(text))
+      case .inFront(let isInFront):
+        // The news may be from the prompt of an earlier exchange of the same call.
+        if case .showing = state { daemon.send(isInFront ? .dialogShown : .dialogCovered) }
       case nil:
         switch try daemon.next(orInputOn: inbox.descriptor) {
         case .reply(let reply): return reply
         case .refused(let refusal): throw refusal
-        case .event(.openDialog(let user, let steps, let purpose)):
-          guard open(for: user, steps: steps, purpose: purpose) else {
+        case .event(.openDialog(let user, let steps, let purpose, let token)):
+          guard open(for: user, steps: steps, purpose: purpose, token: token) else {
             return try cancel(operation, with: Refusal(.notInteractive))
           }
-          daemon.send(.dialogShown)
+          if !responder.state.reportsFocus.load(ordering: .relaxed) { daemon.send(.dialogShown) }
         case .event(let event): show(event)
         case .pong, nil: break
         }
@@ -74,14 +79,16 @@ struct Dialog {
     }
   }
 
-  private mutating func open(for user: String, steps: [Factors], purpose: Purpose) -> Bool {
+  private mutating func open(for user: String, steps: [Factors], purpose: Purpose, token: Int64) -> Bool {
     let hidesFallback = steps != [.finger] || settings.fallbackTitle == ""
+    let ownFallbackTitle = settings.fallbackTitle.flatMap { $0.isEmpty ? nil : $0.printable(limit: 60) }
     let request = PromptRequest(
-      purpose: purpose, startsWithFinger: steps.first?.contains(.finger) == true, user: user.printable(),
+      purpose: purpose, token: token, factors: steps.first ?? [], user: user.printable(),
       givenReason: reason,
-      fallbackTitle: hidesFallback ? nil : (settings.fallbackTitle ?? tr("Use Password…")).printable(limit: 60),
-      cancelTitle: (settings.cancelTitle.flatMap { $0.isEmpty ? nil : $0 } ?? tr("Cancel")).printable(limit: 60))
-    guard prompt.begin(request, responder: PromptResponder(inbox: inbox)) else { return false }
+      fallbackTitle: hidesFallback ? nil : ownFallbackTitle ?? tr("Use Password…"),
+      cancelTitle: (settings.cancelTitle.flatMap { $0.isEmpty ? nil : $0 } ?? tr("Cancel")).printable(limit: 60),
+      passwordTitle: hidesFallback ? ownFallbackTitle : nil)
+    guard prompt.begin(request, responder: responder) else { return false }
     state = .showing(takesBoth: steps.contains(Factors.finger.union(.passcode)))
     return true
   }

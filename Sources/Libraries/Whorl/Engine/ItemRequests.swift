@@ -54,6 +54,24 @@ extension PendingRequest {
     }
   }
 
+  /// Returns all deleted versions, sorted by name and then from the oldest version to the newest.
+  package func deletedItems() throws(Refusal) -> [DeletedItem] {
+    var all: [DeletedItem] = []
+    try DaemonClient.forEachPage { cursor throws(Refusal) -> ([DeletedItem], String?)? in
+      guard case .deletedItems(let page, let next) = try send(.listDeletedSecrets(after: cursor), reason: nil) else {
+        return nil
+      }
+      return (page, next)
+    } _: {
+      all += $0
+    }
+    return all.sorted {
+      ($0.info.name.service, $0.info.name.account, $0.version) < (
+        $1.info.name.service, $1.info.name.account, $1.version
+      )
+    }
+  }
+
   package func remove(_ name: ItemName) throws(Refusal) {
     try check(ItemInfo(name: name, rule: .unrestricted), nil)
     _ = try send(.deleteSecret(name), reason: nil)

@@ -1,3 +1,4 @@
+import Synchronization
 import WhorlSystem
 import WhorlWire
 
@@ -19,7 +20,10 @@ public protocol AuthenticationPrompt: AnyObject, Sendable {
 /// What a prompt shows: who is asking, why, and the labels for cancelling and for the fallback.
 public struct PromptRequest: Sendable {
   let purpose: Purpose
-  package let startsWithFinger: Bool
+  /// The daemon's name for the dialog.
+  let token: Int64
+  /// The factors of the first step, any one of which will do.
+  let factors: Factors
   /// The account whose owner is being asked.
   public let user: String
   let givenReason: String?
@@ -27,6 +31,10 @@ public struct PromptRequest: Sendable {
   public let fallbackTitle: String?
   /// The label for cancelling.
   public let cancelTitle: String
+  /// The program's fallback title, in a request that takes the password itself. It labels the way to the password.
+  let passwordTitle: String?
+
+  package var startsWithFinger: Bool { factors.contains(.finger) }
 
   /// The name of the program that is asking.
   public var program: String { purpose.programName }
@@ -68,11 +76,6 @@ public struct PromptQuestion: Sendable {
   public let fingerWillDo: Bool
   /// What was wrong with the previous answer.
   public let problem: String?
-
-  /// The same question, for a user who has chosen to type.
-  package var withoutFinger: PromptQuestion {
-    PromptQuestion(text: text, isSecret: isSecret, fingerWillDo: false, problem: problem)
-  }
 }
 
 /// What happens during a request.
@@ -114,6 +117,7 @@ public enum ScanEvent: Sendable {
 /// Reports what the user did. Any thread may call it; calls after the end of the request do nothing.
 public struct PromptResponder: Sendable {
   let inbox: Mailbox<PromptInput>
+  let state = PromptState()
 
   /// Answers the open question.
   public func answer(_ text: String) { inbox.post(.answer(SecretBytes(text.utf8))) }
@@ -123,9 +127,34 @@ public struct PromptResponder: Sendable {
   public func fallBack() { inbox.post(.end(Refusal(.userFallback))) }
 
   package func fail(with refusal: Refusal) { inbox.post(.end(refusal)) }
+
+  /// Call during `begin`, if the prompt may not be in front of the user at once. The reader then listens only after
+  /// `setInFront(true)`.
+  func holdReaderBack() { state.reportsFocus.store(true, ordering: .relaxed) }
+
+  func setInFront(_ isInFront: Bool) { inbox.post(.inFront(isInFront)) }
+}
+
+/// What a request and the system's prompts tell each other, beyond what a program's own prompt needs.
+final class PromptState: Sendable {
+  let reportsFocus = Atomic(false)
+  /// Why the request has failed. It is set before the prompt's `end`.
+  let failure = Mutex<Refusal?>(nil)
 }
 
 enum PromptInput: Sendable {
   case answer(SecretBytes)
   case end(Refusal)
+  case inFront(Bool)
+}
+
+extension ScanEvent {
+  /// The same event, for a prompt that has no field. An invitation then asks only for the finger.
+  package var withoutOfferOfPassword: ScanEvent {
+    guard case .ready(let text) = self else { return self }
+    let invitations = ([nil] + Finger.allCases).flatMap { finger in
+      [false, true].map { Progress.ready(finger: finger, swipe: $0) }
+    }
+    return .ready(invitations.first { $0.messageBesidePassword == text }?.message ?? text)
+  }
 }

@@ -6,7 +6,7 @@ import WhorlWire
 ///
 /// An open pinentry cannot change its text. So, as on a Mac, the first dialog is for the finger and has a button for
 /// the password; it is closed and shown anew for each hint or miss. The password's dialog is not reopened for those,
-/// and a matching finger still closes it.
+/// and a matching finger still closes it. A user's dialogs take turns, since GNOME shows only one at a time.
 package final class PinentryPrompt: SystemPrompt {
   private let program: Pinentry.Program
   package let thread = PromptThread()
@@ -19,9 +19,14 @@ package final class PinentryPrompt: SystemPrompt {
 
   package func begin(_ request: PromptRequest, responder: PromptResponder) -> Bool {
     guard Pinentry.canOpenWindow(program) else { return false }
+    responder.holdReaderBack()
     thread.start { [program] commands in
+      let turn = Turn(named: "pinentry", in: program.environment)
+      var earlier: [PromptCommand] = []
+      guard commands.wait(for: turn, keeping: &earlier) else { return }
+      responder.setInFront(true)
       var dialogs = Dialogs(program: program, request: request, responder: responder)
-      dialogs.run(commands)
+      withExtendedLifetime(turn) { dialogs.run(commands) }
     }
     return true
   }
@@ -41,7 +46,7 @@ private struct Dialogs {
       switch commands.take() {
       case .show(let event):
         if case .ready = event, question == nil { choseToType = false }
-        if status.update(with: event), !choseToType { present() }
+        if status.update(with: Self.reworded(event)), !choseToType { present() }
       case .ask(let asked):
         let isOpen = open?.takesText == true && question?.text == asked.text
         question = asked
@@ -59,11 +64,22 @@ private struct Dialogs {
     }
   }
 
+  /// The finger's dialog has no field, and the password's dialog cannot start the reader. So neither may show the usual
+  /// words, which offer that.
+  private static func reworded(_ event: ScanEvent) -> ScanEvent {
+    switch event {
+    case .ready: event.withoutOfferOfPassword
+    case .fingerStopped(let error) where error.refusal.cause == .triesUsed:
+      .notice(tr("The fingerprint did not match."))
+    default: event
+    }
+  }
+
   private mutating func take(_ answer: Pinentry.Answer) {
     let takesText = open?.takesText == true
     open = nil
     switch answer {
-    case .broken: responder.inbox.post(.end(Refusal(.notInteractive)))
+    case .broken: responder.fail(with: Refusal(.notInteractive, program.path))
     case .dismissed: responder.cancel()
     case .accepted(let text) where takesText:
       question = nil
@@ -91,7 +107,7 @@ private struct Dialogs {
       if let problem = question.problem { settings.append(("SETERROR", problem)) }
       action = "GETPIN"
     } else {
-      let wayOut = question != nil ? tr("Use Password…") : request.fallbackTitle
+      let wayOut = question != nil ? request.passwordTitle ?? tr("Use Password…") : request.fallbackTitle
       settings += [("SETDESC", description + "\n\n" + status.text), ("SETOK", label(wayOut ?? request.cancelTitle))]
       // Set the prompt even though there is no field. GNOME's pinentry uses it as the heading, and would otherwise show
       // "Message".
@@ -100,6 +116,6 @@ private struct Dialogs {
     }
     open = nil
     open = Pinentry(program, settings: settings, action: action).map { ($0, action == "GETPIN") }
-    if open == nil { responder.inbox.post(.end(Refusal(.notInteractive))) }
+    if open == nil { responder.fail(with: Refusal(.notInteractive, program.path)) }
   }
 }

@@ -1,7 +1,7 @@
 import WhorlSystem
 import WhorlWire
 
-/// A prompt that Whorl itself draws: on a terminal, or as a pinentry dialog. Each runs on a thread of its own, which
+/// A prompt that Whorl itself draws: on a terminal, in the sheet, or as a pinentry dialog. Each runs on a thread of its own, which
 /// takes commands.
 package protocol SystemPrompt: AuthenticationPrompt {
   var thread: PromptThread { get }
@@ -12,7 +12,7 @@ extension SystemPrompt {
   package func ask(_ question: PromptQuestion) { thread.commands.post(.ask(question)) }
 
   package func end(succeeded: Bool) {
-    thread.commands.post(.end)
+    thread.commands.post(.end(succeeded: succeeded))
     thread.ended.wait()
   }
 }
@@ -20,7 +20,7 @@ extension SystemPrompt {
 enum PromptCommand: Sendable {
   case show(ScanEvent)
   case ask(PromptQuestion)
-  case end
+  case end(succeeded: Bool)
 }
 
 package struct PromptThread: Sendable {
@@ -37,14 +37,12 @@ package struct PromptThread: Sendable {
 }
 
 /// Keeps a hint or a miss in view when the reader says, a moment later, that it is ready again.
-package struct StatusText {
-  package private(set) var text = ""
+struct StatusText {
+  private(set) var text = ""
   private var showsSetback = false
 
-  package init() {}
-
   /// Takes the text of a new event. Returns true if the text has changed.
-  package mutating func update(with event: ScanEvent) -> Bool {
+  mutating func update(with event: ScanEvent) -> Bool {
     switch event {
     case .ready: if showsSetback { return false }
     case .hint, .miss: showsSetback = true

@@ -1,56 +1,41 @@
-import Synchronization
 import WhorlClient
 import WhorlSystem
 import WhorlWire
 
-/// The prompt on a terminal. It never touches standard input or output.
+/// The prompt on a terminal. It never touches standard input or output. Prompts on one terminal take turns.
 package final class TerminalPrompt: SystemPrompt {
-  /// Lets one prompt use a terminal at a time. A newer prompt ends the older one, and then waits for `token`, which the
-  /// older one posts once it has restored the terminal.
-  private struct Use {
-    var newest: PromptResponder
-    let token = Mailbox<Void>()
-
-    init(by first: PromptResponder) {
-      newest = first
-      token.post(())
-    }
-  }
-
-  private static let uses = Mutex<[String?: Use]>([:])
-
   package let thread = PromptThread()
   private let path: String?
 
   /// `path` is another process's terminal; nil is the controlling one.
   package init?(path: String? = nil) {
     self.path = path
-    guard open() != nil else { return nil }
+    guard Terminal(otherOrOwn: path) != nil else { return nil }
   }
 
   package func begin(_ request: PromptRequest, responder: PromptResponder) -> Bool {
-    let token = Self.uses.withLock { uses in
-      uses[path]?.newest.fail(with: Refusal(.superseded))
-      var use = uses[path] ?? Use(by: responder)
-      use.newest = responder
-      uses[path] = use
-      return use.token
-    }
-    token.wait()
-    guard let terminal = open() else {
-      token.post(())
-      return false
-    }
-    terminal.hideInput(keepingSignals: false)
-    thread.start { commands in
+    responder.holdReaderBack()
+    thread.start { [path] commands in
+      let turn = Turn(atTerminal: path)
+      var earlier: [PromptCommand] = []
+      guard commands.wait(for: turn, keeping: &earlier) else { return }
+      defer { withExtendedLifetime(turn) {} }
+      // Open the terminal only now, because the prompt before this one had changed its settings.
+      guard let terminal = Terminal(otherOrOwn: path) else {
+        responder.fail(with: Refusal(.notInteractive))
+        return commands.waitForEnd()
+      }
+      terminal.hideInput(keepingSignals: false)
       var screen = Screen(terminal: terminal, request: request, responder: responder, line: StatusLine(on: terminal))
-      screen.run(commands)
-      token.post(())
+      screen.run(commands, after: earlier[...])
     }
     return true
   }
+}
 
-  private func open() -> Terminal? { if let path { Terminal(path: path) } else { Terminal() } }
+extension Terminal {
+  /// Opens the terminal at `path`, or the controlling one for nil.
+  convenience init?(otherOrOwn path: String?) { if let path { self.init(path: path) } else { self.init() } }
 }
 
 private struct Screen {
@@ -64,11 +49,13 @@ private struct Screen {
   var isLineOpen = false
   var isHungUp = false
 
-  mutating func run(_ commands: Mailbox<PromptCommand>) {
+  mutating func run(_ commands: Mailbox<PromptCommand>, after earlier: ArraySlice<PromptCommand>) {
+    var earlier = earlier
     let ways = (request.fallbackTitle.map { [tr("Enter: %1", $0)] } ?? []) + [tr("Ctrl-C: %1", request.cancelTitle)]
     terminal.write((request.lines + [ways.joined(separator: "   ")]).joined(separator: "\n  ") + "\n")
+    responder.setInFront(true)
     while true {
-      switch commands.take() {
+      switch earlier.popFirst() ?? commands.take() {
       case .show(let event): if status.update(with: event) { line.show(status.text) }
       case .ask(let asked): ask(asked)
       case .end: return finish()

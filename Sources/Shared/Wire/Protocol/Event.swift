@@ -2,8 +2,8 @@
 package enum Event: Sendable, WireRecord {
   case plan(Plan)
   /// Tells the client to show its dialog, and to answer `dialogShown`. `steps` is what the user has to prove: any one
-  /// factor of a step completes that step.
-  case openDialog(user: String, steps: [Factors], Purpose)
+  /// factor of a step completes that step. `token` lets the sheet ask the daemon about the dialog.
+  case openDialog(user: String, steps: [Factors], Purpose, token: Int64)
   case progress(Progress)
   /// The reader has stopped for this dialog. The dialog stays open for the password.
   case fingerStopped(Refusal)
@@ -25,7 +25,10 @@ package enum Event: Sendable, WireRecord {
   package init(fields: inout WireReader) throws(WireError) {
     switch try fields.tag() {
     case 1: self = .plan(try fields.next())
-    case 2: self = .openDialog(user: try fields.next(), steps: try fields.next(), try fields.next())
+    case 2:
+      self = .openDialog(
+        user: try fields.next(), steps: try fields.next(), try fields.next(),
+        token: fields.isAtEnd ? 0 : try fields.next())
     case 3: self = .progress(try fields.next())
     case 4: self = .fingerStopped(try fields.next())
     case 5: self = .question(try fields.next())
@@ -42,7 +45,8 @@ package enum Event: Sendable, WireRecord {
     switch self {
     case .unknown: writer.tag(0)
     case .plan(let plan): writer.tag(1).put(plan)
-    case .openDialog(let user, let steps, let purpose): writer.tag(2).put(user).put(steps).put(purpose)
+    case .openDialog(let user, let steps, let purpose, let token):
+      writer.tag(2).put(user).put(steps).put(purpose).put(token)
     case .progress(let progress): writer.tag(3).put(progress)
     case .fingerStopped(let refusal): writer.tag(4).put(refusal)
     case .question(let question): writer.tag(5).put(question)

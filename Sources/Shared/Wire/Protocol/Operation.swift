@@ -18,6 +18,14 @@ package enum Operation: Sendable, WireRecord {
   /// Sends `Event.scan` whenever a scan of the user's starts or ends, until it is cancelled.
   case watchScans
   case cancelScan(id: Int64)
+  /// Replies `purpose`, for the user's open dialog that has this token.
+  case describeDialog(token: Int64)
+
+  /// Replies `history`, the newest entry first.
+  case listHistory(after: String)
+  /// Replies `uses`.
+  case listUses
+  case setUse(Use, isOn: Bool)
 
   /// Replies `fingers`.
   case listFingers
@@ -160,6 +168,10 @@ package enum Operation: Sendable, WireRecord {
     case 50: self = .resetVault
     case 51: self = .recoverVault
     case 52: self = .setVaultPassphrase
+    case 53: self = .describeDialog(token: try fields.next())
+    case 54: self = .listHistory(after: try fields.next())
+    case 55: self = .listUses
+    case 56: self = .setUse(try fields.next(), isOn: try fields.next())
     default: throw .unknownValue
     }
   }
@@ -218,6 +230,10 @@ package enum Operation: Sendable, WireRecord {
     case .resetVault: writer.tag(50)
     case .recoverVault: writer.tag(51)
     case .setVaultPassphrase: writer.tag(52)
+    case .describeDialog(let token): writer.tag(53).put(token)
+    case .listHistory(let cursor): writer.tag(54).put(cursor)
+    case .listUses: writer.tag(55)
+    case .setUse(let use, let isOn): writer.tag(56).put(use).put(isOn)
     }
   }
 }

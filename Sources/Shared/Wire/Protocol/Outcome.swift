@@ -40,7 +40,7 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
   case noReader, readerError, readerProtocol, readerBusy, readerHot, readerSlow, displaced
   case lidShut, asleep, inactiveSession, screenLocked, remote, background, notAtSeat, presenceUnknown
   case otherInvoker, passwordRequired, storageFailure, passwordCheckBroken, accountChanged, accountLookupSlow
-  case notShown, testScript
+  case notShown, testScript, dialogCovered
 
   case passcodeNotSet = 100
   case userCancel, userFallback, appCancel, timedOut, readerGivenUp, shutdown, superseded, screenOpened
@@ -67,7 +67,8 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
     case .noDaemon, .daemonNotAnswering, .untrustedDaemon, .badMessage, .tooManyConnections, .noReader, .readerError,
       .readerProtocol, .readerBusy, .readerHot, .readerSlow, .displaced, .lidShut, .asleep, .inactiveSession,
       .screenLocked, .remote, .background, .notAtSeat, .presenceUnknown, .otherInvoker, .passwordRequired,
-      .storageFailure, .passwordCheckBroken, .accountChanged, .accountLookupSlow, .notShown, .testScript:
+      .storageFailure, .passwordCheckBroken, .accountChanged, .accountLookupSlow, .notShown, .testScript,
+      .dialogCovered:
       .notAvailable
     case .passcodeNotSet: .passcodeNotSet
     case .userCancel: .userCancel

@@ -8,11 +8,10 @@ package struct Purpose: Sendable, WireRecord {
     case other = 255
   }
 
-  /// The executable of the program that asks. If that is `whorl`, this is the executable of the program that ran
-  /// `whorl`.
+  /// The executable of the program that asks. For `whorl` and for whorl-agent, it is that of the program behind them.
   package let program: String
   package let pid: Int32
-  package let action: Action
+  package var action: Action
   /// What the action applies to, such as the name of a secret or a key.
   package let object: String
   /// What the program says that the touch is for, which the daemon cannot check. It may be empty.
@@ -21,6 +20,13 @@ package struct Purpose: Sendable, WireRecord {
   package var reuseSeconds = 0
   /// For a passkey, the account at the site that `object` names. Nil if the user has no passkey that the site asks for.
   package var account: String?
+  /// True if root has installed `program`, and that program is known to be the one that asks. Only then may a prompt
+  /// show it by an app's name.
+  package var isInstalled = false
+  /// The id of the Flatpak that the request comes from.
+  package var flatpakID: String?
+  /// True if the request comes through whorl-agent, which has made `claim` from the data that is to be signed.
+  package var isThroughAgent = false
 
   package init(program: String, pid: Int32, action: Action, object: String = "") {
     self.program = program
@@ -36,10 +42,15 @@ package struct Purpose: Sendable, WireRecord {
     claim = try fields.next()
     reuseSeconds = try fields.next()
     account = try fields.next()
+    guard !fields.isAtEnd else { return }
+    isInstalled = try fields.next()
+    flatpakID = try fields.next()
+    isThroughAgent = try fields.next()
   }
 
   package func writeFields(to writer: WireWriter) {
     writer.put(program).put(pid).put(action.rawValue).put(object).put(claim).put(reuseSeconds).put(account)
+    writer.put(isInstalled).put(flatpakID).put(isThroughAgent)
   }
 
   /// The action in words, to complete the sentence "… asks you to".
@@ -68,6 +79,8 @@ package struct Purpose: Sendable, WireRecord {
     }
   }
 
-  /// The claim, in a sentence that shows it to come from the program and not from the daemon. Nil if there is none.
-  package var claimText: String? { claim.isEmpty ? nil : tr("It says: “%1”", claim) }
+  /// The claim, marked as the program's own word unless whorl-agent has made it. Nil if there is none.
+  package var claimText: String? {
+    claim.isEmpty ? nil : isThroughAgent ? claim.printable() : tr("It says: “%1”", claim)
+  }
 }

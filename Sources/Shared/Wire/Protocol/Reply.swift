@@ -27,6 +27,9 @@ package enum Reply: Sendable, WireRecord {
   case imported(passedOver: [Int])
   /// How many things were recovered or erased.
   case count(Int)
+  case purpose(Purpose)
+  case history([HistoryEntry], next: String?)
+  case uses([UseReport])
 
   package init(fields: inout WireReader) throws(WireError) {
     switch try fields.tag() {
@@ -50,6 +53,9 @@ package enum Reply: Sendable, WireRecord {
     case 18: self = .deletedItems(try fields.next(), next: try fields.next())
     case 19: self = .imported(passedOver: try fields.next())
     case 20: self = .count(try fields.next())
+    case 21: self = .purpose(try fields.next())
+    case 22: self = .history(try fields.next(), next: try fields.next())
+    case 23: self = .uses(try fields.next())
     default: throw .unknownValue
     }
   }
@@ -76,6 +82,9 @@ package enum Reply: Sendable, WireRecord {
     case .deletedItems(let items, let next): writer.tag(18).put(items).put(next)
     case .imported(let passedOver): writer.tag(19).put(passedOver)
     case .count(let count): writer.tag(20).put(count)
+    case .purpose(let purpose): writer.tag(21).put(purpose)
+    case .history(let entries, let next): writer.tag(22).put(entries).put(next)
+    case .uses(let reports): writer.tag(23).put(reports)
     }
   }
 }

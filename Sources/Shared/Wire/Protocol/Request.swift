@@ -7,8 +7,11 @@ package enum ClientMessage: Sendable, Message {
   case request(Request)
   /// The PAM module's answer to `Event.plan`.
   case startScan(ScanOptions)
-  /// The answer to `Event.openDialog`. No reader starts before it.
+  /// The answer to `Event.openDialog`, once the dialog is in front of the user. No reader starts before it. It also
+  /// takes back `dialogCovered`.
   case dialogShown
+  /// The dialog is no longer in front of the user, so the scan pauses.
+  case dialogCovered
   /// Answers the latest question.
   case answer(SecretBytes)
   case cancel
@@ -24,6 +27,7 @@ package enum ClientMessage: Sendable, Message {
     case 5: self = .cancel
     case 6: self = .ping
     case 7: self = .dialogShown
+    case 8: self = .dialogCovered
     default: throw .unknownValue
     }
   }
@@ -37,6 +41,7 @@ package enum ClientMessage: Sendable, Message {
     case .cancel: writer.tag(5)
     case .ping: writer.tag(6)
     case .dialogShown: writer.tag(7)
+    case .dialogCovered: writer.tag(8)
     }
   }
 }

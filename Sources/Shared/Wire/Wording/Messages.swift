@@ -54,6 +54,8 @@ extension Refusal {
     case .notAtSeat: tr("Only someone logged in at this computer's own screen can use the fingerprint reader.")
     case .presenceUnknown: tr("logind did not say who is at the computer (%1). Use your password.", detail)
     case .otherInvoker: tr("A finger cannot be used for another user's account. Use its password.")
+    case .passwordRequired where isSwitchedOff:
+      tr("You have switched the finger off for this. To switch it on, run: whorl use %1 on", detail)
     case .passwordRequired: tr("This takes your password, not a finger.")
     case .storageFailure: tr("whorld cannot use its files (%1). Check the disk.", detail)
     case .passwordCheckBroken: tr("The password could not be checked (%1). Run: whorl doctor", detail)
@@ -61,6 +63,7 @@ extension Refusal {
     case .accountLookupSlow: tr("The system's list of accounts is not answering. Use your password.")
     case .notShown: tr("A finger serves a secret or a key only at a prompt on a terminal or in a window.")
     case .testScript: detail
+    case .dialogCovered: tr("The reader is off until the prompt is in front.")
     case .passcodeNotSet:
       tr("This account has no password, or a locked one. Set one with passwd, or ask an administrator.")
     case .userCancel: tr("Cancelled.")
@@ -84,6 +87,7 @@ extension Refusal {
     case .nothingWaiting: tr("Nothing is waiting for a finger.")
     case .notInteractive where isAboutVault:
       tr("Your vault is closed. It needs its passphrase or your password once after a restart. Run: whorl vault open")
+    case .notInteractive where !detail.isEmpty: tr("The prompt's window failed, or was closed by force (%1).", detail)
     case .notInteractive: tr("There is no way to ask: no terminal and no desktop dialog, or prompts are not allowed.")
     case .emptyReason: tr("The reason for authenticating must not be empty.")
     case .invalidContext: tr("This authentication context has been invalidated.")

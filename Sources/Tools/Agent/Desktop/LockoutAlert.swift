@@ -1,4 +1,5 @@
 import WhorlClient
+import WhorlNotifications
 import WhorlSystem
 import WhorlWire
 
@@ -42,12 +43,14 @@ import WhorlWire
   }
 
   private func show(_ lockout: Refusal) async {
-    let notification = Notification(on: desktop) { [self] button in
-      if button == .password { askForPassword() } else { Loop.spawn { await end() } }
+    let notification = Notification(on: desktop) { [self] response in
+      if response == .open { askForPassword() } else { Loop.spawn { await end() } }
     }
     state = .showing(notification)
     let body = lockout.message + " " + tr("To lift the lock, run: whorl unlock")
-    var content = Notification.Content(title: tr("Your fingerprint is off"), body: body, buttons: [.password, .cancel])
+    var content = Notification.Content(title: tr("Your fingerprint is off"), body: body)
+    content.openTitle = tr("Use Password…")
+    content.canCancel = true
     // Keep the notification in the desktop's list, so that it is still there after a locker that hides notifications.
     content.isTransient = false
     if await !notification.show(content) { await end() }

@@ -1,5 +1,6 @@
 import WhorlCSystem
 import WhorlClient
+import WhorlNotifications
 import WhorlSystem
 import WhorlWire
 
@@ -27,11 +28,11 @@ import WhorlWire
       guard let notification = showing.removeValue(forKey: scan.id) else { return }
       Loop.spawn { await notification.close() }
     } else if scan.isUnprompted, scan.purpose.pid != getpid() {
-      let notification = Notification(on: desktop) { _ in Self.cancel(scan) }
+      let notification = Notification(on: desktop) { if $0 == .cancel { Self.cancel(scan) } }
       showing[scan.id] = notification
-      let content = Notification.Content(
-        title: tr("A program is waiting for your fingerprint"), body: scan.text, buttons: [.cancel])
-      Loop.spawn { await notification.show(content) }
+      var content = Notification.Content(title: tr("A program is waiting for your fingerprint"), body: scan.text)
+      content.canCancel = true
+      Loop.spawn { [content] in await notification.show(content) }
     }
   }
 

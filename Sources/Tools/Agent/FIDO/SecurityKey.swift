@@ -1,4 +1,5 @@
 import WhorlCSystem
+import WhorlNotifications
 import WhorlSystem
 import WhorlWire
 

@@ -30,9 +30,7 @@ final class OutputPrompt: AuthenticationPrompt {
     return true
   }
 
-  func show(_ event: ScanEvent) {
-    if case .ready = event { write(tr("Touch the fingerprint reader.")) } else { write(event.message) }
-  }
+  func show(_ event: ScanEvent) { write(event.withoutOfferOfPassword.message) }
 
   func ask(_ question: PromptQuestion) {
     if !question.fingerWillDo { responder.withLock { $0 }?.fail(with: Refusal(.notInteractive)) }

@@ -1,4 +1,5 @@
 import Whorl
+import WhorlNotifications
 import WhorlSystem
 import WhorlWire
 
@@ -12,9 +13,7 @@ struct PromptPlaces: Sendable {
 
   var prompt: any AuthenticationPrompt {
     FirstAvailablePrompt { request in
-      guard userIsAtDesktop else { return [terminal] + (request.startsWithFinger ? [output] : []) }
-      guard request.startsWithFinger else { return [terminal, dialog] }
-      return [notification, dialog, terminal, output]
+      (userIsAtDesktop ? [window] : []) + [terminal] + (request.startsWithFinger ? [output] : [])
     }
   }
 
@@ -35,13 +34,16 @@ struct PromptPlaces: Sendable {
   }
 
   private func terminal() -> (any AuthenticationPrompt)? { terminalPath.flatMap { TerminalPrompt(path: $0) } }
-  private func dialog() -> (any AuthenticationPrompt)? { PinentryPrompt(environment: desktop.environment()) }
+
+  private func window() -> (any AuthenticationPrompt)? {
+    let environment = desktop.environment()
+    let window = FirstAvailablePrompt { _ in
+      [{ SheetPrompt(environment: environment) }, { PinentryPrompt(environment: environment) }]
+    }
+    return terminalPath.map { WindowPrompt(window, terminalPath: $0) } ?? window
+  }
 
   private func output() -> (any AuthenticationPrompt)? {
     OutputPrompt(mayUseConsole: !userIsAtDesktop || !desktop.environment().namesDisplay)
-  }
-
-  private func notification() -> (any AuthenticationPrompt)? {
-    NotificationPrompt(on: desktop, takingTextFrom: FirstAvailablePrompt { _ in [dialog, terminal] })
   }
 }

@@ -16,7 +16,9 @@ struct PreviousAgent {
 
   init(for client: Descriptor, environment: [String]) {
     self.client = client
-    let named = environment.compactMap { [$0].value(of: "SSH_AUTH_SOCK") }
+    let named = ["SSH_AUTH_SOCK", "WHORL_PREVIOUS_AGENT"].flatMap { name in
+      environment.compactMap { [$0].value(of: name) }
+    }
     let usual = runtimeFolder.map { folder in Self.usualSockets.map { folder + "/" + $0 } } ?? []
     stream = (named + usual).lazy.compactMap(Self.connect).first
   }

@@ -16,25 +16,24 @@ package struct Route {
   }
 
   /// Describes a signing request in a sentence for the user. Any forwarding is mentioned first, so that a long name
-  /// later in the sentence cannot push it out of sight.
-  package func describe(_ data: SignedData, askedBy client: String) -> String {
-    guard let forwardedTo else { return tr("%1 wants to %2.", client, purpose(of: data)) }
-    return tr(
-      "A forwarded request from %1, through %2, wants to %3.", KnownHosts.describe(forwardedTo), client,
-      purpose(of: data)
-    )
+  /// later in the sentence cannot push it out of sight. `folder` is the name of the client's working folder.
+  package func describe(_ data: SignedData, inFolder folder: String?) -> String {
+    guard let forwardedTo else { return purpose(of: data, inFolder: folder) }
+    return tr("Forwarded from %1: %2", KnownHosts.describe(forwardedTo), purpose(of: data, inFolder: nil))
   }
 
-  private func purpose(of data: SignedData) -> String {
+  private func purpose(of data: SignedData, inFolder folder: String?) -> String {
     switch data {
     case .login(let user, let sessionID, let signedHostKey):
       let boundHostKey = !isForwarded && latest?.sessionID == sessionID ? latest?.hostKey : nil
       let host = (signedHostKey ?? boundHostKey).map(KnownHosts.describe) ?? tr("an unknown host")
-      return tr("log in as %1 on %2", user.printable(limit: 64).shellWord, host)
-    case .document("git"): return tr("sign a git commit or tag")
-    case .document("file"): return tr("sign a file")
-    case .document(let namespace): return tr("sign something for %1", namespace.printable(limit: 64).shellWord)
-    case .unknown: return tr("sign data of an unknown kind")
+      return tr("Log in to %1 as %2", host, user.printable(limit: 64).shellWord)
+    // git signs at the top of its working tree. A tag's signature looks just like a commit's.
+    case .document("git"):
+      return folder.map { tr("Sign a commit in %1", $0.printable(limit: 64).shellWord) } ?? tr("Sign a commit")
+    case .document("file"): return tr("Sign a file")
+    case .document(let namespace): return tr("Sign something for %1", namespace.printable(limit: 64).shellWord)
+    case .unknown: return tr("Sign data of an unknown kind")
     }
   }
 }

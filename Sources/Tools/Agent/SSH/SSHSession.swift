@@ -3,6 +3,7 @@ import WhorlCSystem
 import WhorlClient
 import WhorlCrypto
 import WhorlGLib
+import WhorlNotifications
 import WhorlSystem
 import WhorlWire
 
@@ -68,7 +69,7 @@ struct SSHSession {
 
   private func sign(_ data: [UInt8], with key: KeyInfo) -> Signature? {
     var keyRequest = KeyRequest(name: key.name, publicKey: key.publicKey, use: .sign(digest: sha256(data)))
-    keyRequest.claim = route.describe(SignedData(data), askedBy: client.description)
+    keyRequest.claim = route.describe(SignedData(data), inFolder: client.folderName)
     keyRequest.allowsReuse = !route.isForwarded
 
     let request = PromptedRequest(

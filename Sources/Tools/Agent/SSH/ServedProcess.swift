@@ -1,20 +1,20 @@
 import WhorlCSystem
+import WhorlNotifications
 import WhorlSystem
 import WhorlWire
 
 /// The process that has connected to the agent, as /proc shows it.
 struct ServedProcess: Sendable {
   let pid: Int32
-  /// How prompts name the process, such as "ssh (process 12)".
-  let description: String
+  /// The last part of the path of the process's working folder.
+  let folderName: String?
   /// True if the process has SSH_CONNECTION in its environment. The daemon checks the other signs of a remote login.
   let looksRemote: Bool
   private let hasDisplay: Bool
 
   init(_ pid: Int32) {
     self.pid = pid
-    let name = linkTarget("/proc/\(pid)/exe").map { withoutDeletedMark($0).lastPathComponent.printable(limit: 40) }
-    description = tr("%1 (process %2)", name ?? tr("an unknown program"), String(pid))
+    folderName = linkTarget("/proc/\(pid)/cwd")?.lastPathComponent
     let environment = Files.text("/proc/\(pid)/environ")?.split(separator: "\0").map { String($0) }
     looksRemote = environment?.value(of: "SSH_CONNECTION") != nil
     hasDisplay = environment?.namesDisplay == true

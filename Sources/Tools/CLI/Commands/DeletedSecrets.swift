@@ -57,23 +57,3 @@ extension Command {
       .object(["outcome": .string("success"), "erased": .number(count)]), tr("Versions erased: %1.", String(count)))
   }
 }
-
-extension PendingRequest {
-  /// Returns all deleted versions, sorted by name and then from the oldest version to the newest.
-  fileprivate func deletedItems() throws(Refusal) -> [DeletedItem] {
-    var all: [DeletedItem] = []
-    try DaemonClient.forEachPage { cursor throws(Refusal) -> ([DeletedItem], String?)? in
-      guard case .deletedItems(let page, let next) = try send(.listDeletedSecrets(after: cursor), reason: nil) else {
-        return nil
-      }
-      return (page, next)
-    } _: {
-      all += $0
-    }
-    return all.sorted {
-      ($0.info.name.service, $0.info.name.account, $0.version) < (
-        $1.info.name.service, $1.info.name.account, $1.version
-      )
-    }
-  }
-}

@@ -44,11 +44,7 @@ extension Command {
   private static func nextFreeFinger(on reader: ReaderReport?, daemon: DaemonClient) throws -> Finger {
     let status = try daemon.status()
     let taken = status.fingers.filter { reader?.prints.contains(status.user + "/" + $0.name) ?? true }
-    let order: [Finger] = [
-      .rightIndex, .leftIndex, .rightThumb, .leftThumb, .rightMiddle, .leftMiddle, .rightRing, .leftRing, .rightLittle,
-      .leftLittle,
-    ]
-    guard let free = order.first(where: { !taken.contains($0) }) else {
+    guard let free = Finger.inOrderOfOffer.first(where: { !taken.contains($0) }) else {
       throw UsageError(tr("Every finger is enrolled. To scan one anew, name it."))
     }
     if free != .rightIndex {
@@ -69,21 +65,12 @@ extension Command {
     let askPassword = call.askingPassword(to: purpose)
     return try daemon.run(Request(operation, scan: options)) { event in
       if case .progress(let step) = event { progress(step) }
-      if case .losses(let losses) = event { show(losses) }
+      if case .losses(let losses) = event { printError(losses.warning.joined(separator: "\n  ")) }
     } ask: { question throws(Refusal) in
       guard question.topic == .acceptLosses else { return try askPassword(question) }
       do { try call.confirm(question.label) } catch { throw Refusal(.userCancel) }
       return SecretBytes()
     }
-  }
-
-  private static func show(_ losses: Losses) {
-    var lines = enumeration(of: losses.named, among: losses.count)
-    if losses.mayIncludeSecrets {
-      lines.append(tr("any secret with the rule biometry-current-set in the closed vault"))
-    }
-    printError(tr("A change of fingers makes these void for good:"))
-    for line in lines { printError("  " + line) }
   }
 
   static var list: Command {
@@ -168,5 +155,13 @@ private struct EnrolmentDisplay {
   mutating func finish() {
     if isLineOpen { printError("") }
     isLineOpen = false
+  }
+}
+
+extension Losses {
+  /// A heading, and then a line for each thing that would be lost.
+  package var warning: [String] {
+    let unseen = mayIncludeSecrets ? [tr("any secret with the rule biometry-current-set in the closed vault")] : []
+    return [tr("A change of fingers makes these void for good:")] + enumeration(of: named, among: count) + unseen
   }
 }

@@ -24,14 +24,9 @@ extension Command {
   }
 
   private static func enableKeyring(_ call: Invocation, _ daemon: DaemonClient) throws {
-    let risk = [
-      tr("Whorl will keep your login password, and hand it to your keyring when you log in by finger."),
-      tr("Root can then get it, and so can a thief who can read this disk or boot this computer into another system."),
-      tr("Whoever fools the reader gets your keyring too. To erase the password, run: whorl keyring disable"),
-    ]
     try daemon.run(
       Request(.enableKeyring(allowingUnencryptedDisk: call.arguments.has("unencrypted-disk"))),
-      ask: call.askingPassword(to: tr("go ahead"), warning: risk))
+      ask: call.askingPassword(to: tr("go ahead"), warning: KeyringState.risks))
     try reportKeyring(call, daemon)
   }
 
@@ -55,7 +50,16 @@ extension Command {
 }
 
 extension KeyringState {
-  var summary: String {
+  /// What a user has to know before Whorl keeps their password.
+  package static var risks: [String] {
+    [
+      tr("Whorl will keep your login password, and hand it to your keyring when you log in by finger."),
+      tr("Root can then get it, and so can a thief who can read this disk or boot this computer into another system."),
+      tr("Whoever fools the reader gets your keyring too. To erase the password, run: whorl keyring disable"),
+    ]
+  }
+
+  package var summary: String {
     switch self {
     case .off: tr("off; a login by finger leaves it locked")
     case .ready: tr("on; a login by finger opens it")

@@ -3,8 +3,25 @@ import WhorlSystem
 import WhorlWire
 
 extension Command {
+  static var setup: Command {
+    Command(
+      name: "setup", summary: tr("Get from the installed package to a working finger, and pick what it is for."),
+      details: tr("It shows each change first, and is safe to run again. Run it as yourself, without sudo."),
+      options: [
+        Option("undo", tr("take your own changes back, and delete no finger, key, passkey or secret")),
+        Option("yes", tr("ask nothing, and take each offer's default")), .json,
+      ]
+    ) { call in
+      let firstRun = try FirstRun(call)
+      if call.arguments.has("undo") { try firstRun.undo() } else { try firstRun.run() }
+    }
+  }
+
   static var enable: Command {
-    Command(name: "enable", summary: tr("Switch Whorl on, in place of fprintd (root only)."), options: [.yes, .json]) {
+    Command(
+      name: "enable", summary: tr("Switch Whorl on, in place of fprintd (root only)."),
+      options: [Option("brief", tr("do not say what to do next")), .yes, .json]
+    ) {
       try Switch(call: $0).enable()
     }
   }

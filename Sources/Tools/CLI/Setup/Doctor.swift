@@ -6,20 +6,20 @@ import WhorlSystem
 import WhorlWire
 
 /// Answers "why doesn't my reader work?". Its findings name no user, host or serial number.
-struct Doctor {
-  struct Finding {
+package struct Doctor {
+  package struct Finding: Sendable {
     let id: String
-    let problem: String
+    package let problem: String
     /// The command or advice that fixes the problem. It must be safe to paste into a shell.
-    let fix: String
+    package let fix: String
     /// The names of the user's secrets and keys that the finding is about. A bug report leaves them out.
-    var names: [String] = []
+    package var names: [String] = []
   }
 
   private(set) var facts = [("whorl", version)]
-  private(set) var findings: [Finding] = []
+  package private(set) var findings: [Finding] = []
 
-  init(asking daemon: Result<DaemonClient, Refusal>) {
+  package init(asking daemon: Result<DaemonClient, Refusal>) {
     let status = Result { () throws(Refusal) in try daemon.get().status() }
     facts.append((tr("System"), Self.systemName))
     let known = try? status.get()
@@ -226,7 +226,7 @@ struct Doctor {
     if status.fingers.isEmpty, status.reader != nil { add("no-prints", tr("No finger is enrolled."), "whorl enroll") }
     for warning in status.warnings { add("warning", anonymous(warning), "whorl status") }
     let explained: [Cause] = [.noPrints, .damagedPrints, .noReader, .accountLocked]
-    guard let obstacle = status.biometrics, !explained.contains(obstacle.cause) else { return }
+    guard let obstacle = status.biometrics, !explained.contains(obstacle.cause), !obstacle.isSwitchedOff else { return }
     let (id, fix) =
       switch obstacle.cause {
       case .settingsNotUTF8: ("settings-encoding", "whorl status")

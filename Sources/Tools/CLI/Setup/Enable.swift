@@ -47,7 +47,7 @@ extension Switch {
     let manual = setup.manualSteps
     call.report(
       .object(["enabled": .bool(true), "changes": .strings(plan), "manualSteps": .strings(manual)]),
-      (manual + [tr("Whorl is on.") + " " + nextStep]).joined(separator: "\n"))
+      (manual + [tr("Whorl is on.") + (call.arguments.has("brief") ? "" : " " + nextStep)]).joined(separator: "\n"))
   }
 
   private var nextStep: String {
@@ -57,7 +57,7 @@ extension Switch {
     if status.reader == nil {
       return tr("No fingerprint reader was found, so only passwords work. To learn why, run: whorl doctor")
     }
-    if status.fingers.isEmpty { return tr("Add a finger with: whorl enroll") }
+    if status.fingers.isEmpty { return tr("To add a finger, run: whorl setup") }
     return tr("The fingers of %1 are enrolled already. To try one, run: whorl verify", status.user)
   }
 

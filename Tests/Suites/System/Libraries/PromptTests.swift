@@ -109,4 +109,31 @@ import WhorlWire
       try laptop.sandbox.run("DISPLAY=:8 WHORL_PINENTRY=pinentry-gtk-2 whorl auth --reason x", as: "alice").status == 12
     )
   }
+
+  @Test func `two requests take turns, on one terminal and in pinentry, which offers nothing that it lacks`() throws {
+    let laptop = try Laptop(nil)
+    let sandbox = laptop.sandbox
+    let two = "whorl auth --reason a & whorl auth --reason b && wait $! && echo both"
+    let terminal = try laptop.terminal(two)
+    for _ in 0..<2 { try terminal.expect(invitation).type("alice-secret\n") }
+    #expect(try terminal.expect("both").finish().status == 0 && terminal.terminalEchoes)
+
+    try sandbox.startDisplay()
+    try sandbox.must("install -d -m 700 -o alice /run/user/4001")
+    try sandbox.write("#!/bin/bash\nexec pinentry-gtk-2 < <(tee -a ~/told)", to: "/run/pinentry", mode: 0o755)
+    let dialogs = try sandbox.start(
+      "export DISPLAY=:7 XDG_RUNTIME_DIR=/run/user/4001 WHORL_PINENTRY=/run/pinentry; " + two, as: "alice")
+    try sandbox.focusDialog()
+    sleep(1)
+    #expect(try sandbox.processes().count { $0.hasPrefix("pinentry") } == 1)
+    for _ in 0..<3 { try sandbox.must("whorl sim miss") }
+    try eventually("the password's dialog") { sandbox.text("/home/alice/told").contains("GETPIN") }
+    try sandbox.typeIntoDialog("alice-secret")
+    try sandbox.must("whorl sim match")
+    try dialogs.expect("both")
+    let told = sandbox.text("/home/alice/told")
+    #expect(
+      told.contains("Touch the reader with your right index finger.") || told.contains("Touch the fingerprint reader."))
+    #expect(!told.contains("type your password") && !told.contains("Try again"))
+  }
 }

@@ -25,12 +25,12 @@ import WhorlWire
     let fingerprint = try sandbox.must("ssh-keygen -l -f /run/host-key.pub").words[1]
     for (preparation, host) in [("", "server"), ("ssh-keygen -H;", "the host with the key " + fingerprint)] {
       let ssh = try start(preparation + "ssh server id", onTerminal: true)
-      try ssh.expect("whorl-agent (process").expect("sign with the key “laptop”").expect("It says: “ssh (process")
-      try ssh.expect("wants to log in as alice on \(host).”").expect(invitation)
+      try ssh.expect("ssh (process").expect("sign with the key “laptop”")
+      try ssh.expect("Log in to \(host) as alice").expect(invitation)
       try touch()
       #expect(try ssh.expect("uid=4001").finish().status == 0 && ssh.terminalEchoes)
     }
-    try laptop.daemon.expect("program=/usr/libexec/whorl-agent").expect("says='ssh (process")
+    try laptop.daemon.expect("program=/usr/libexec/whorl-agent").expect("for=/usr/bin/ssh says='Log in to")
 
     let typed = try start("ssh server id", onTerminal: true).expect("Password:")
     typed.type("alice-secret\n")
@@ -52,7 +52,7 @@ import WhorlWire
         + setUp[0], as: "alice")
     let commits = try sandbox.start(
       ". /run/set-up; for n in 1 2 3; do git commit --allow-empty -qm $n || exit; done", as: "alice")
-    try agent.expect("now and for the next 30 s").expect("ssh-keygen (process").expect("sign a git commit")
+    try agent.expect("git (process").expect("now and for the next 30 s").expect("Sign a commit in work")
     try touch()
     #expect(try commits.finish().status == 0)
     let verify =
@@ -73,10 +73,10 @@ import WhorlWire
     try sandbox.startSSHServer()
     let agent = try sandbox.startAgent()
     let ssh = try start("ssh -A server 'ssh server true; ssh server id; \(signingCommand("laptop"))'")
-    try agent.expect("It says: “ssh (process")
+    try agent.expect("Log in to server as alice")
     try touch()
-    for deed in ["log in as alice on server", "log in as alice on server", "sign a file"] {
-      try agent.expect("A forwarded request from server, through ssh (process").expect(deed)
+    for deed in ["Log in to server as alice", "Log in to server as alice", "Sign a file"] {
+      try agent.expect("Forwarded from server: " + deed)
       try touch()
     }
     try ssh.expect("uid=4001").expect("Good")

@@ -56,38 +56,17 @@ import WhorlSystem
     #expect(try again.finish().status == 0)
     try waitUntilShowing(0)
 
+    // A click only closes a notification in dunst, and must not cancel.
+    let clicked = try laptop.startVerify()
+    try waitUntilShowing(1)
+    try sandbox.must(Self.session + "dunstctl close", as: "alice")
+    try sandbox.must("sleep 0.5; whorl sim match")
+    #expect(try clicked.finish().status == 0)
+
     let before = dunst.output
     let sudo = try laptop.sudo().expect(invitation)
     try sandbox.must("whorl sim match")
     #expect(try sudo.becameRoot() && dunst.output == before)
-  }
-
-  @Test func `a signature's notification takes a touch, a dismissal, or the password in a dialog`() throws {
-    let dunst = try startDesktop()
-    try sandbox.createKey("laptop")
-    var signing = try laptop.startSigning(with: "laptop")
-    try dunst.expect("sign with the key “laptop”").expect("wants to sign a file")
-    try sandbox.must("whorl sim miss")
-    try dunst.expect("No match")
-    try sandbox.must("whorl sim match")
-    try signing.expect("Good")
-    try waitUntilShowing(0)
-
-    signing = try laptop.startSigning(with: "laptop")
-    try waitUntilShowing(1)
-    try sandbox.must(Self.session + "dunstctl close", as: "alice")
-    #expect(try signing.finish().status != 0)
-    try laptop.daemon.expect("sign with key: appCancel")
-    try sandbox.must(Self.session + "dunstctl close-all", as: "alice")
-
-    signing = try laptop.startSigning(with: "laptop")
-    try eventually("the dialog") {
-      try press("Password")
-      return try sandbox.processes().contains { $0.hasPrefix("pinentry") }
-    }
-    try sandbox.typeIntoDialog("alice-secret")
-    try signing.expect("Good")
-    try waitUntilShowing(0)
   }
 
   @Test func `after misses at a locker whose password Whorl never sees, the open screen offers to take it`() throws {

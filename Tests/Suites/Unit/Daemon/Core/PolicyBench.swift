@@ -1,5 +1,6 @@
 import WhorlCore
 import WhorlFeatures
+import WhorlRecords
 import WhorlSettings
 import WhorlSystem
 import WhorlTesting
@@ -7,6 +8,7 @@ import WhorlWire
 
 /// Asks `Policy` about the daemon's real jobs, with facts that a test sets. They begin as alice's: she has a password and a
 /// finger, sits at the reader, and has stored one secret and one key, each of which takes a finger or the password.
+/// She has switched the finger off for keys, which `FactFinder` would put among the facts.
 @Daemon struct PolicyBench {
   nonisolated static let secret = ItemInfo(
     name: ItemName(service: "whorl", account: "token", variant: ""), rule: .userPresence)
@@ -29,6 +31,7 @@ import WhorlWire
     facts.location = CallerLocation()
     facts.readerObstacle = nil
 
+    daemon.uses.files["alice"] = StateRecord(kind: "uses", ["off": "keys"]).bytes
     var item = StoredItem(info: Self.secret, value: SecretBytes("value".utf8))
     try await daemon.vault.secrets.save([item], of: "alice")
     item.deleted = daemon.machine.now.wall

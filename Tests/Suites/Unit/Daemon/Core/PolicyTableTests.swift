@@ -45,6 +45,11 @@ import WhorlWire
     await screen lock    yes    -    yes   yes   yes   yes  yes    yes   yes   yes    -        -
     watch scans          yes    -    yes   -     -     -    -      -     -     -      -        -
     cancel a scan        yes    -    yes   -     -     -    -      -     -     -      -        -
+    describe a dialog    yes    -    yes   -     -     -    -      -     -     -      -        -
+    list the history     yes    -    yes   -     -     -    -      -     -     -      -        -
+    list uses            yes    -    yes   -     -     -    -      -     -     -      -        -
+    switch a use off     yes    -    yes   -     -     -    -      -     -     -      -        -
+    switch a use on      P      -    yes   -     -     -    -      -     -     -      -        -
     list fingers         yes    -    yes   yes   yes   yes  yes    yes   yes   yes    v:yes    vs:yes
     enroll               P      -    yes   P     P     P    yes    P     P     yes    e:yes    es:yes
     delete fingers       P      -    yes   P     P     P    yes    P     P     yes    e:yes    es:yes
@@ -161,6 +166,9 @@ import WhorlWire
       ("lock", .lock), ("unlock", .unlock),
       ("status", .status), ("list problems", .listProblems), ("await screen lock", .awaitScreenLock),
       ("watch scans", .watchScans), ("cancel a scan", .cancelScan(id: 1)),
+      ("describe a dialog", .describeDialog(token: 1)), ("list the history", .listHistory(after: "")),
+      ("list uses", .listUses), ("switch a use off", .setUse(.admin, isOn: false)),
+      ("switch a use on", .setUse(.keys, isOn: true)),
       ("list fingers", .listFingers), ("enroll", .enroll(.leftThumb)), ("delete fingers", .deleteFingers(nil)),
       ("list readers", .listReaders(lookingInside: true)), ("claim a reader", .claimReader),
       ("tidy a sensor", .tidySensor(reader: "a/0", .clear)), ("simulate", .simulate(.match, nil)),

@@ -3,14 +3,15 @@ import WhorlSystem
 import WhorlWire
 
 /// The user's session bus, if there is one, and the session's environment.
-@Daemon final class Desktop {
+@Daemon package final class Desktop {
   private static let manager = BusObject(
     "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager")
 
   private let link: ReconnectingBus?
 
-  init() {
-    let address = environmentValue("DBUS_SESSION_BUS_ADDRESS") ?? runtimeFolder.map { "unix:path=\($0)/bus" }
+  package init() {
+    let address =
+      environmentValue("DBUS_SESSION_BUS_ADDRESS") ?? environmentValue("XDG_RUNTIME_DIR").map { "unix:path=\($0)/bus" }
     link = address.map(ReconnectingBus.init)
   }
 
@@ -19,7 +20,7 @@ import WhorlWire
   /// Returns the session's environment variables, as `NAME=value`, followed by this process's own. The session's are
   /// fetched from systemd each time, because a user service starts before the desktop has told the service manager of
   /// its display and its SSH agent.
-  nonisolated func environment() -> [String] {
+  package nonisolated func environment() -> [String] {
     guard environmentValue("INVOCATION_ID") != nil else { return Subprocess.environment }
     let session = Loop.wait { [self] in
       let name: [BusValue] = [.string(Self.manager.interface), .string("Environment")]

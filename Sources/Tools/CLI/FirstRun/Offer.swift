@@ -1,0 +1,62 @@
+import WhorlSystem
+import WhorlWire
+
+/// One thing that `whorl setup` offers.
+protocol Offer {
+  var title: String { get }
+  /// Yes only where nothing that the user has set up would change, and nothing becomes less safe.
+  var isDefault: Bool { get }
+  /// What is left to do. Empty if it has been done, or does not apply here.
+  var changes: [Change] { get }
+  /// What to tell the user once it has been done.
+  var afterwards: String { get }
+  /// What would take it back. Empty if there is nothing of it.
+  var undoing: [Change] { get }
+}
+
+struct Change {
+  let text: String
+  let make: () throws -> Void
+
+  init(_ text: String, make: @escaping () throws -> Void) {
+    self.text = text
+    self.make = make
+  }
+}
+
+/// Where the package keeps the files that a user's own configuration refers to. Each reference is made so that nothing
+/// breaks when the package has been removed.
+let sharedFolder = executablePath.parentFolder.parentFolder + "/share/whorl"
+
+/// The user's own files.
+struct Home {
+  let path: String
+  let configFolder: String
+
+  init() throws {
+    guard let path = environmentValue("HOME"), Files.isFolder(Files.realPath(path)) else {
+      throw Failure(tr("HOME does not name a folder."))
+    }
+    self.path = path
+    configFolder = environmentValue("XDG_CONFIG_HOME") ?? path + "/.config"
+  }
+
+  /// The path with `~` for the home folder.
+  func short(_ file: String) -> String { file.hasPrefix(path + "/") ? "~" + file.dropFirst(path.count) : file }
+}
+
+/// A text file of the user's. An edit keeps every other byte, the file's mode, and a link that leads to it.
+struct EditedFile {
+  let path: String
+
+  /// The lines, without their line feeds. Nil if the file is absent or cannot be read.
+  var lines: [[UInt8]]? {
+    (try? Files.read(path))?.split(separator: 0x0A, omittingEmptySubsequences: false).map(Array.init)
+  }
+
+  func edit(_ change: ([[UInt8]]) -> [[UInt8]]) throws {
+    let old = (try Files.read(path) ?? []).split(separator: 0x0A, omittingEmptySubsequences: false).map(Array.init)
+    let target = Files.realPath(path)
+    try Files.write(Array(change(old).joined(separator: [0x0A])), to: target, mode: Files.mode(target) ?? 0o644)
+  }
+}
