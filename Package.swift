@@ -172,6 +172,7 @@ let testing: [Target] = [
   .executableTarget(
     name: "whorl-audit-surface", dependencies: ["WhorlSystem"], path: "Tests/Tools/AuditSurface",
     swiftSettings: settings),
+  program("whorl-test-window", at: "Tests/Tools/Window", ["WhorlSystem", "WhorlCAdwaita"]),
   program("whorl-test-host", at: "Tests/Tools/Host", ["WhorlClient", "PAMApplication"]),
   .executableTarget(
     name: "whorl-test-reader", dependencies: ["WhorlReaders", "WhorlPresence"], path: "Tests/Tools/Reader",

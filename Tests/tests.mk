@@ -56,7 +56,7 @@ test-tools:
 stage:
 	rm -rf $(STAGE)
 	$(MAKE) --no-print-directory install PREFIX=/usr PASSCODE_STACK=common-auth ZSH_DIR=vendor-completions DESTDIR=$(STAGE) >/dev/null
-	install -D -t $(STAGE)/usr/local/bin $(wildcard $(TOOLS)/whorl-test-host $(TOOLS)/vault-example)
+	install -D -t $(STAGE)/usr/local/bin $(wildcard $(TOOLS)/whorl-test-host $(TOOLS)/whorl-test-window $(TOOLS)/vault-example)
 
 # The parsers block their threads for minutes, in which the other tests' proofs would expire.
 stress: export WHORL_TEST_LONG = 1
@@ -131,7 +131,7 @@ fuzz: ## Fuzz each parser for FUZZ_SECONDS
 	Tests/Tools/Fuzz/run $(FUZZ_SECONDS)
 
 bench: all test-tools latest-release ## Compare speed and memory with fprintd and the latest release
-	for product in whorl-test-host whorl-bench; do $(BUILD_RELEASE) --product $$product || exit; done
+	for product in whorl-test-host whorl-test-window whorl-bench; do $(BUILD_RELEASE) --product $$product || exit; done
 	@$(MAKE) --no-print-directory stage TOOLS=$(BUILD)
 	$(AS_ROOT) env $(TEST_VARIABLES) $(BUILD)/whorl-bench $(ONLY)
 
@@ -146,9 +146,9 @@ audit-surface: all ## Print the lines, libraries and privileges of each process
 	@$(BUILD_DEBUG) --product whorl-audit-surface >&2
 	@$(DEBUG)/whorl-audit-surface $(BUILD)
 
-picture: test-build ## Record the README's animation from a real run of sudo
-	$(AS_ROOT) env $(TEST_VARIABLES) $(DEBUG)/whorl-picture >.build/sudo.svg
-	cp .build/sudo.svg docs/sudo.svg
+picture: test-build ## Take the README's pictures from real runs of sudo and the sheet
+	$(AS_ROOT) env $(TEST_VARIABLES) $(DEBUG)/whorl-picture $(CURDIR)/.build/sheet.png >.build/sudo.svg
+	cp .build/sudo.svg .build/sheet.png docs
 
 lint: ## Check the Swift, the scripts and the man pages
 	@packaging/need-swift

@@ -13,7 +13,7 @@ import WhorlWire
   }
 
   private static let style = """
-    .sheet { padding: 24px 24px 16px; min-width: 20em; }
+    .sheet { padding: 24px 24px 16px; min-width: 23em; }
     .overlay { border-radius: 14px; border: 1px solid alpha(currentColor, 0.25); }
     .status { min-height: 2.8em; }
     """

@@ -43,8 +43,7 @@ extension Purpose {
   /// A secret of `whorl secret` goes by the name that the user has given it, without the service.
   private var shownObject: String {
     let isSecret = [.readSecret, .changeSecret, .restoreSecret].contains(action)
-    let name = object.dropFirst("whorl/".count)
-    return isSecret && object.hasPrefix("whorl/") && !name.contains("/") ? String(name) : object
+    return isSecret && object.hasPrefix("whorl/") ? String(object.dropFirst("whorl/".count)) : object
   }
 
   private var hasAgentsClaim: Bool { action == .sign && isThroughAgent && !claim.isEmpty }

@@ -53,9 +53,11 @@ package struct AccessibleProgram {
 
   /// Presses the last button of that name, or flips the switch. With `describedAs`, it is the button of that row.
   package func press(_ name: String, describedAs description: String? = nil) throws {
-    let roles = ["push button", "button", "check box", "toggle button", "page tab", "switch"]
+    let roles = ["push button", "button", "check box", "toggle button", "page tab", "tab", "switch"]
     let target = try find("the button \(name)") {
-      $0.name == name && roles.contains($0.role) && (description ?? $0.description) == $0.description
+      // GTK 4.8 gives a button that has a mnemonic its name twice.
+      [name, name + " " + name].contains($0.name) && roles.contains($0.role)
+        && (description ?? $0.description) == $0.description
     }
     try call("Action", "DoAction", [.int32(0)], on: target)
   }
@@ -67,13 +69,22 @@ package struct AccessibleProgram {
 
   private func find(_ what: String, _ isWanted: (Element) -> Bool) throws -> Element {
     var seen: [Element] = []
-    try eventually("\(what) among \(seen.map { $0.role + ": " + $0.name })") {
+    try eventually("\(what) among \(seen.filter { !$0.name.isEmpty }.map { $0.role + ": " + $0.name })") {
       usleep(50_000)
-      seen = elements
+      seen = elements.filter { !isWanted($0) || hasRoom($0) }
       return seen.contains(where: isWanted)
     }
     guard let found = seen.last(where: isWanted) else { throw RigError("no " + what) }
     return found
+  }
+
+  /// libadwaita keeps a wide and a narrow copy of some buttons, and gives room to only one.
+  private func hasRoom(_ element: Element) -> Bool {
+    let object = BusObject(element.object.service, element.object.path, "org.a11y.atspi.Component")
+    guard case .int32(let width)? = try? blocking({ [bus] in try await bus.call(object, "GetSize")[0] }) else {
+      return false
+    }
+    return width > 0
   }
 
   private func call(_ interface: String, _ method: String, _ arguments: [BusValue], on element: Element) throws {

@@ -49,12 +49,12 @@ extension Sandbox {
     return VirtualReader(.verifying, at: outside(socket))
   }
 
-  /// Puts the package under test at /root/whorl.deb.
-  package func copyPackage() throws {
-    guard let package = try Files.read(environmentValue("WHORL_TEST_PACKAGE") ?? "", limit: 1 << 27) else {
-      throw RigError("WHORL_TEST_PACKAGE does not name a package")
+  /// Puts a package under test into the sandbox. `variable` is the one that names it.
+  package func copyPackage(from variable: String = "WHORL_TEST_PACKAGE", to path: String = "/root/whorl.deb") throws {
+    guard let package = try Files.read(environmentValue(variable) ?? "", limit: 1 << 27) else {
+      throw RigError(variable + " does not name a package")
     }
-    try write(package, to: "/root/whorl.deb")
+    try write(package, to: path)
   }
 
   package func startDisplay() throws {

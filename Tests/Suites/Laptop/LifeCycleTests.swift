@@ -69,6 +69,44 @@ import WhorlWire
     try laptop.sudoWithFinger()
   }
 
+  @Test func `whorl setup alone leads from the package to sudo, a signed commit and a passkey`() throws {
+    let laptop = try EmulatedLaptop()
+    let console = laptop.console
+    try laptop.install()
+    try laptop.must("git config --system user.name Alice; git config --system user.email alice@localhost")
+    try console.logInWithPassword()
+    try console.start("whorl setup").expect("Found a fingerprint reader").expect("password for alice").type(
+      "alice-secret\n")
+    try console.expect("Go ahead? [y/N]").type("y\n")
+    try console.expect("To add a finger", within: 180).expect("Password:").type("alice-secret\n")
+    try laptop.giveEnrolmentTouches()
+    try console.expect("Now try it. Touch")
+    try laptop.touch("alice")
+    for offer in ["git-signing.conf", "git-passwords.conf"] { try console.expect(offer + " Do that? [Y/n]").type("\n") }
+    try console.expect("security key Do that? [y/N]").type("y\n")
+    try console.expect(invitation)
+    try laptop.touch("alice")
+    try console.expect("All set", within: 120)
+
+    try laptop.sudoWithFinger()
+    try console.start("git init -q notes; cd notes; git commit --allow-empty -m first").expect("Sign a commit in notes")
+    try laptop.touch("alice")
+    try console.expect("root-commit")
+    let verify =
+      "echo alice@localhost $(whorl key public ssh) >signers; git -C notes -c gpg.ssh.allowedSignersFile=../signers verify-commit HEAD"
+    #expect(try laptop.runWithTouches(verify).output.contains("Good"))
+
+    try laptop.waitForSecurityKey()
+    let passkey =
+      "(head -c 32 /dev/zero | base64; echo example.org; echo ann; echo AQ==) | fido2-cred -M -v /dev/hidraw* | fido2-cred -V -v"
+    #expect(try laptop.runWithTouches(passkey).touches == 1)
+
+    try console.logOut()
+    try console.logInWithPassword()
+    try console.start("ssh-add -l").expect("ssh (ECDSA)").start("whorl history").expect("Sign a commit in notes")
+    #expect(try laptop.crashes == 0)
+  }
+
   @Test func `the reader works with stock fprintd, whose prints and PAM module then work with Whorl`() throws {
     let laptop = try EmulatedLaptop()
     let console = laptop.console

@@ -42,7 +42,9 @@ func measureSigning() throws {
     let before = try sandbox.usage(of: "whorl-agent")
     sleep(30)
     let after = try sandbox.usage(of: "whorl-agent")
+    let hasGTK = try sandbox.run("grep -q libgtk /proc/$(pidof whorl-agent)/maps").status == 0
     printOutput(
-      "\nThe agent after that, idle for 30 s: \(after.memory) KB and \(after.wakeUps - before.wakeUps) wake-ups.")
+      "\nThe agent after that, idle for 30 s: \(after.memory) KB and \(after.wakeUps - before.wakeUps) wake-ups. GTK is \(hasGTK ? "" : "not ")loaded."
+    )
   }
 }

@@ -4,6 +4,9 @@ import WhorlGLib
 import WhorlSystem
 
 // `make picture`: runs real sudo in tmux, on the simulated reader, and writes what the screen showed as an animated SVG.
+// It also saves a picture of the sheet in the file that its argument names.
+
+try takeSheetPicture(to: CommandLine.arguments.last ?? "")
 
 let laptop = try Laptop(nil)
 let sandbox = laptop.sandbox

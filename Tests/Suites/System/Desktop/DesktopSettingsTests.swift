@@ -18,7 +18,7 @@ import WhorlSystem
     try session.start("exec whorl-settings")
     try settings.press("Add")
     try givePassword(in: settings)
-    try settings.expect("Touch")
+    try settings.expect("Swipe")
     for stage in 1...4 {
       try laptop.reader.touch("alice")
       try settings.expect("Scan \(stage) of 5")
@@ -27,7 +27,7 @@ import WhorlSystem
     try laptop.reader.touch("alice")
     try settings.press("Done")
     try settings.press("Test", describedAs: "Right index finger")
-    try settings.expect("Touch")
+    try settings.expect("Swipe")
     try laptop.reader.touch("alice")
     try settings.expect("That is your right index finger.")
     try settings.press("Done")

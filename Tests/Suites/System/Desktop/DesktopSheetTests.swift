@@ -74,7 +74,7 @@ import WhorlSystem
     let dunst = try session.start("exec dunst -print")
     let auth = try session.start("whorl auth --reason Test")
     try sheet.expect("is waiting")
-    try session.start("exec xclock -geometry 800x600")
+    try session.start("exec xcalc -geometry 800x600")
     try dunst.expect("A request is waiting for you").expect("Confirm that it is you")
     #expect(try isNothingScanned && auth.status == nil)
     try session.start("dunstctl close").finish()

@@ -85,9 +85,7 @@ import WhorlWire
     func inDialog(_ actions: String, shot: String? = nil) throws {
       sleep(1)
       try laptop.sandbox.focusDialog()
-      if let shot, let folder = environmentValue("WHORL_TEST_SCREENSHOTS") {
-        try laptop.sandbox.must("DISPLAY=:7 import -window root \(folder)/\(shot).png")
-      }
+      if let shot { try laptop.sandbox.saveScreenshot("pinentry-" + shot, of: ":7") }
       try laptop.sandbox.must("DISPLAY=:7 xdotool \(actions)")
     }
     var auth = try start()

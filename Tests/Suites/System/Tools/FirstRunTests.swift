@@ -27,12 +27,12 @@ import WhorlSystem
 
     let setup = try laptop.terminal(Self.session + "whorl setup").expect("Password:")
     setup.type("alice-secret\n")
-    try setup.expect("Touch")
+    try setup.expect("Swipe")
     for stage in 1...5 {
       try laptop.reader.touch("alice")
       try setup.expect("\(stage)/5")
     }
-    try setup.expect("Now try it.").expect("Touch")
+    try setup.expect("Now try it.").expect("Swipe")
     try laptop.reader.touch("alice")
     for change in ["in ~/.config/sway/config, run that script", "make the key “ssh”", "git-passwords.conf"] {
       try setup.expect(change).expect("[Y/n]").type("\n")
@@ -50,7 +50,7 @@ import WhorlSystem
     try laptop.reader.touch("alice")
     try commit.expect("BEGIN SSH SIGNATURE").finish()
 
-    let again = try laptop.terminal(Self.session + "whorl setup --yes --json 2>&1").expect("Touch")
+    let again = try laptop.terminal(Self.session + "whorl setup --yes --json 2>&1").expect("Swipe")
     try laptop.reader.touch("alice")
     try again.expect(#"{"changes": []}"#)
 

@@ -48,7 +48,7 @@ import WhorlSystem
 
     #expect(try history(of: "bob").isEmpty && sandbox.run("whorl history --user alice", as: "bob").status == 1)
     #expect(try sandbox.run("cat /var/lib/whorl/history/alice", as: "alice").status != 0)
-    try sandbox.must("whorl account set-aside alice")
+    try sandbox.must("sed -i '/^alice:/s/:4001:/:4009:/' /etc/passwd")
     #expect(try history().isEmpty)
   }
 
