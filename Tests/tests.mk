@@ -99,10 +99,10 @@ test-laptop: deb test-build $(if $(filter-out upgrade VendorDriverTests,$(ONLY))
 	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/laptop
 	WHORL_TEST_LAPTOP=$(SYSTEMS)/laptop $(PACKAGE) $(call run-tests,$(DEBUG),'LaptopTests.*$(ONLY)' --skip 'BrowserTests|SELinuxTests' --experimental-maximum-parallelization-width 2)
 
-test-browser: deb test-build ## Try passkeys in Chromium, on an emulated laptop
+test-browser: deb test-build ## Try passkeys in Chromium and Firefox, on an emulated laptop
 	@packaging/need-packages $(LAPTOP_PACKAGES)
 	$(AS_ROOT) install -d -m 700 $(SYSTEMS)
-	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/browser chromium
+	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/browser chromium,firefox-esr
 	WHORL_TEST_BROWSER=1 WHORL_TEST_LAPTOP=$(SYSTEMS)/browser $(PACKAGE) $(call run-tests,$(DEBUG),BrowserTests)
 
 distribution-packages:

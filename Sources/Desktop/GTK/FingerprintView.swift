@@ -6,8 +6,7 @@ import WhorlSheetModel
 /// A drawn fingerprint. Each state has a badge as well as a colour, so that it can be told without the colour.
 @MainActor package final class FingerprintView {
   package let widget: Object
-  private var mark = Mark.off
-  private var share = 1.0
+  private let drawing = Drawing()
 
   package init(size: Int) {
     widget = Object(
@@ -16,31 +15,35 @@ import WhorlSheetModel
         "content-width": size, "content-height": size, "halign": GTK_ALIGN_CENTER.rawValue,
         "accessible-role": GTK_ACCESSIBLE_ROLE_IMG.rawValue,
       ])
-    typealias Draw = @MainActor (OpaquePointer?, Double) -> Void
-    let draw: Draw = { [weak self] in self?.draw(on: $0, size: $1) }
+    // The widget keeps the drawing, since it may stay on the screen for longer than this object lasts.
     gtk_drawing_area_set_draw_func(
       widget.pointer(),
-      { _, canvas, width, _, data in
-        nonisolated(unsafe) let canvas = canvas
-        guard let draw = Box<Draw>.borrow(data) else { return }
-        MainActor.assumeIsolated { draw(canvas, Double(width)) }
-      }, Box.retain(draw), releaseBox)
+      { area, canvas, width, _, data in
+        var colour = GdkRGBA()
+        let widget = UnsafeMutableRawPointer(area)?.assumingMemoryBound(to: GtkWidget.self)
+        gtk_style_context_get_color(gtk_widget_get_style_context(widget), &colour)
+        Box<Drawing>.borrow(data)?.draw(on: canvas, size: Double(width), colour: colour)
+      }, Box.retain(drawing), releaseBox)
   }
 
   /// `share` is how much of the print to colour, from 0 to 1, as an enrolment goes on.
   package func show(_ mark: Mark, share: Double = 1) {
-    widget.setClass(self.mark.styleClass, false)
+    widget.setClass(drawing.mark.styleClass, false)
     widget.setClass(mark.styleClass, true)
     widget.setAccessibleName(mark.spokenName)
-    self.mark = mark
-    self.share = share
+    drawing.mark = mark
+    drawing.share = share
     gtk_widget_queue_draw(widget.pointer())
   }
 
+}
+
+private final class Drawing {
+  var mark = Mark.off
+  var share = 1.0
+
   /// Draws in a square that reaches from -1 to 1.
-  private func draw(on canvas: OpaquePointer?, size: Double) {
-    var colour = GdkRGBA()
-    gtk_style_context_get_color(gtk_widget_get_style_context(widget.pointer()), &colour)
+  func draw(on canvas: OpaquePointer?, size: Double, colour: GdkRGBA) {
     func stroke(_ lines: [[Point]], opacity: Double) {
       for line in lines {
         cairo_new_sub_path(canvas)

@@ -35,13 +35,17 @@ package struct QueuedRequest {
     if new.kind != .notice { usesReader = true }
     if new.kind != .ready { setback = [.hint, .miss].contains(new.kind) ? (new, now + Self.timeToReadSetback) : nil }
     // The answer was accepted, and the next step takes a finger. If it takes text too, the daemon asks anew.
-    if new.kind == .ready, isChecking {
+    if new.kind == .ready, isChecking, question?.fingerWillDo == false {
       question = nil
       isChecking = false
     }
   }
 
   mutating func ask(_ new: SheetQuestion) {
+    // The finger's step is over, and the reader with it.
+    if !new.fingerWillDo, let kind = status?.kind, [.ready, .hint, .miss].contains(kind) {
+      (status, setback, usesReader) = (nil, nil, false)
+    }
     question = new
     takesAnswer = true
     isChecking = false

@@ -119,7 +119,7 @@ open class LAContext: NSObject {
 
   private func status() throws(Refusal) -> Status {
     guard base.context?.isValid == true else { throw Refusal(.invalidContext) }
-    return try base.backend.connect(authenticator.origin).status()
+    return try base.backend.connect(authenticator.origin).status(forApp: true)
   }
 
   private func evaluate(
@@ -134,7 +134,7 @@ open class LAContext: NSObject {
       let result = Result { () throws(Refusal) in
         try request.run { () throws(Refusal) in
           try request.prove(alternatives, reason: reason, reusing: reuse)
-          if let status = try? request.daemon().status() { findings.noteDomainState(of: status) }
+          if let status = try? request.daemon().status(forApp: true) { findings.noteDomainState(of: status) }
         }
       }
       findings.state.withLock { if $0.request === request { $0.request = nil } }

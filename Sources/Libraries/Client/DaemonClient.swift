@@ -89,8 +89,11 @@ package final class DaemonClient: @unchecked Sendable {
     return nil
   }
 
-  package func status() throws(Refusal) -> Status {
-    guard case .status(let status) = try run(Request(.status)) else { throw Self.unexpected }
+  /// With `forApp`, the finger also counts as unavailable if the user has switched it off for apps.
+  package func status(forApp: Bool = false) throws(Refusal) -> Status {
+    guard case .status(let status) = try run(Request(.status, prompt: forApp ? .none : .plain)) else {
+      throw Self.unexpected
+    }
     return status
   }
 

@@ -110,18 +110,22 @@ package struct SheetStatus: Sendable, WireRecord {
 package struct SheetQuestion: Sendable, WireRecord {
   package let label: String
   package let isSecret: Bool
+  /// True if the user may touch the reader instead of answering.
+  package let fingerWillDo: Bool
   /// What was wrong with the previous answer.
   package let problem: String?
 
-  package init(_ label: String, isSecret: Bool, problem: String? = nil) {
+  package init(_ label: String, isSecret: Bool, fingerWillDo: Bool = true, problem: String? = nil) {
     self.label = label
     self.isSecret = isSecret
+    self.fingerWillDo = fingerWillDo
     self.problem = problem
   }
 
   package init(fields: inout WireReader) throws(WireError) {
-    self.init(try fields.next(), isSecret: try fields.next(), problem: try fields.next())
+    self.init(
+      try fields.next(), isSecret: try fields.next(), fingerWillDo: try fields.next(), problem: try fields.next())
   }
 
-  package func writeFields(to writer: WireWriter) { writer.put(label).put(isSecret).put(problem) }
+  package func writeFields(to writer: WireWriter) { writer.put(label).put(isSecret).put(fingerWillDo).put(problem) }
 }

@@ -108,7 +108,7 @@ public struct Authenticator: Sendable {
   /// Whether a request could succeed now, and how to label a button for it. It shows no prompt.
   public func availability() async -> Availability {
     await onOwnThread { [backend, origin] in
-      Availability(Result { () throws(Refusal) in try backend.connect(origin).status() })
+      Availability(Result { () throws(Refusal) in try backend.connect(origin).status(forApp: true) })
     }
   }
 

@@ -102,7 +102,11 @@ struct WaylandSession {
     sleep(3)
     try session.saveScreenshot("covered")
     #expect(!desktop.reader.isOpen)
-    try desktop.input("mousemove 510 70 sleep 0.5 click 1")
+    // The first click is for GNOME's own banner about the missing display manager, behind which Whorl's is queued.
+    try desktop.input("mousemove 510 70 sleep 0.5 click 1 sleep 2")
+    try session.saveScreenshot("banner")
+    #expect(!desktop.reader.isOpen)
+    try desktop.input("mousemove 512 72 sleep 0.5 click 1")
     try sheet.expect("The reader is waiting")
     try desktop.reader.touch("alice")
     #expect(try auth.finish().status == 0)
@@ -135,6 +139,8 @@ struct WaylandSession {
     #expect(variable == "SSH_AUTH_SOCK=" + Sandbox.agentSocket)
     let keys = try desktop.system.must(
       "export \(variable); ssh-add -q ~/older; ssh-add -L | cut -d ' ' -f 3", as: "alice")
-    #expect(keys.words.sorted() == ["older", "ssh"])
+    let manager = try desktop.system.must(
+      "XDG_RUNTIME_DIR=/run/user/4001 systemctl --user show-environment | grep AGENT", as: "alice")
+    #expect(keys.words.sorted() == ["older", "ssh"], "\(manager) \(try desktop.logLines("agent").suffix(20))")
   }
 }

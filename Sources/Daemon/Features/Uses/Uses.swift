@@ -48,7 +48,8 @@ import WhorlWire
     case .readSecret, .storeSecret, .updateSecret, .restoreSecret, .exportSecrets: .secrets
     case .useKey: .keys
     case .registerPasskey, .signInWithPasskey: .passkeys
-    // This is `whorl verify` or the settings, which only try a finger.
+    // Whorl's own tools have a plain prompt. They only try a finger, or report on it.
+    case .status where request.prompt == .plain: nil
     case .authenticate where caller.kind == .program && request.prompt == .plain: nil
     // A setuid host that Whorl does not know, such as chsh, acts as root for its user.
     case .authenticate where caller.kind == .other && caller.peer.uid != caller.invoker: .admin

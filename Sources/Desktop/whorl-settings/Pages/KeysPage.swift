@@ -29,7 +29,7 @@ import WhorlWire
     ]
     let deletion = Row.Control.button(tr("Delete")) { [dialogs] in
       dialogs.run(
-        .deleteKey(key.name), heading: tr("Delete the key %1", key.name), warning: tr("A key cannot be made again."))
+        .deleteKey(key.name), heading: tr("Delete the key %1", key.name), warning: warning(beforeDeletingKey: key.name))
     }
     return Row(key.name, details, controls: [deletion])
   }

@@ -19,10 +19,11 @@ struct SheetProgram: Sendable {
 
   /// Fails where there is no sheet or no display of this user's own, and where the user has chosen a pinentry.
   init?(environment: [String]) {
-    let prefixes = [executablePath.parentFolder.parentFolder, "/usr/local", "/usr"]
+    let ownFolder = executablePath.parentFolder.parentFolder + "/libexec"
+    let folders = (Self.isRoots(ownFolder) ? [ownFolder] : []) + ["/usr/local/libexec", "/usr/libexec"]
     guard getuid() == geteuid(), environmentValue("WHORL_PINENTRY") == nil, !startedOverSSH(),
       let display = environment.value(of: "WAYLAND_DISPLAY") ?? environment.value(of: "DISPLAY"),
-      let path = prefixes.map({ $0 + "/libexec/whorl-sheet" }).first(where: { access($0, X_OK) == 0 }),
+      let path = folders.map({ $0 + "/whorl-sheet" }).first(where: { access($0, X_OK) == 0 }),
       let folder = ownRuntimeFolder(in: environment)
     else { return nil }
     self.path = path
@@ -31,6 +32,12 @@ struct SheetProgram: Sendable {
     let preload = environment.value(of: "WAYLAND_DISPLAY").map { _ in "LD_PRELOAD=libgtk4-layer-shell.so.0" }
     self.environment = (Self.variables.map { name in environment.value(of: name).map { name + "=" + $0 } } + [preload])
       .compactMap { $0 }
+  }
+
+  /// The sheet is given the password. For a program in /tmp/build, any user could have made /tmp/libexec.
+  private static func isRoots(_ folder: String) -> Bool {
+    var status = stat()
+    return lstat(folder, &status) == 0 && status.st_uid == 0 && status.st_mode & 0o022 == 0
   }
 
   func connect() throws(Errno) -> Descriptor {

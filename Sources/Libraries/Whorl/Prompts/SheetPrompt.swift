@@ -67,7 +67,8 @@ private struct SheetLink {
         latestStatus = status
         send(.show(status))
       case .ask(let asked):
-        let question = SheetQuestion(asked.text, isSecret: asked.isSecret, problem: asked.problem)
+        let question = SheetQuestion(
+          asked.text, isSecret: asked.isSecret, fingerWillDo: asked.fingerWillDo, problem: asked.problem)
         latestQuestion = question
         send(.ask(question))
       case .end(let succeeded): return send(.end(succeeded: succeeded, failure: failureToShow))
@@ -88,6 +89,12 @@ private struct SheetLink {
 
   private func send(_ command: SheetCommand) { channel?.send(command, until: Deadline(in: 1500)) }
 
+  /// Hangs up, because the sheet may now exit, which must not be taken for a crash.
+  private mutating func end(with cause: Cause) {
+    channel = nil
+    responder.fail(with: Refusal(cause))
+  }
+
   private mutating func takeReplies() {
     while let channel {
       do throws(Refusal) {
@@ -96,8 +103,8 @@ private struct SheetLink {
         case .queued: break
         case .inFront(let isInFront): responder.setInFront(isInFront)
         case .answer(let text): responder.inbox.post(.answer(text))
-        case .cancel: responder.cancel()
-        case .fallBack: responder.fallBack()
+        case .cancel: end(with: .userCancel)
+        case .fallBack: end(with: .userFallback)
         }
       } catch {
         responder.setInFront(false)

@@ -25,14 +25,14 @@ final class Turn: Sendable {
   }
 
   deinit {
-    // Unlock by name, since a child that the program has forked may hold a copy of the descriptor.
+    // Unlock explicitly, since a child that the program has forked may hold a copy of the descriptor.
     if let file { flock(file.number, LOCK_UN) }
   }
 
   /// Waits for the turn. Returns false, without it, as soon as the descriptor `other` has input or the deadline passes.
   func take(orInputOn other: Int32 = -1, until deadline: Deadline? = nil) -> Bool {
     while let file, flock(file.number, LOCK_EX | LOCK_NB) != 0, Errno.last.code == EWOULDBLOCK {
-      guard waitForInput(on: [other], until: Deadline(in: 50)).isEmpty, deadline?.hasPassed != true else {
+      guard deadline?.hasPassed != true, waitForInput(on: [other], until: Deadline(in: 50)).isEmpty else {
         return false
       }
     }

@@ -18,12 +18,14 @@ package final class WindowPrompt: SystemPrompt {
   }
 
   package func begin(_ request: PromptRequest, responder: PromptResponder) -> Bool {
-    guard window.begin(request, responder: responder) else { return false }
+    let wasShown = Mailbox<Bool>()
     thread.start { [window, terminalPath] commands in
       var notice = TerminalNotice(prompt: window, terminalPath: terminalPath, request: request, responder: responder)
-      notice.run(commands)
+      let isShown = notice.begin()
+      wasShown.post(isShown)
+      if isShown { notice.run(commands) }
     }
-    return true
+    return wasShown.wait()
   }
 }
 
@@ -52,6 +54,17 @@ private struct TerminalNotice {
     state = .waiting(Turn(atTerminal: terminalPath))
   }
 
+  /// Shows the window, and returns false if it cannot be. The echo goes off first, since a window takes a moment to start.
+  mutating func begin() -> Bool {
+    if case .waiting(let turn) = state, turn.take(until: Deadline(in: 0)) { hideInput(in: turn) }
+    guard prompt.begin(request, responder: responder) else {
+      leaveTerminal()
+      return false
+    }
+    writeNotice()
+    return true
+  }
+
   mutating func run(_ commands: Mailbox<PromptCommand>) {
     while true {
       switch commands.take() {
@@ -71,7 +84,10 @@ private struct TerminalNotice {
 
   private mutating func attendToTerminal(untilInputOn other: Int32) {
     switch state {
-    case .waiting(let turn): if turn.take(orInputOn: other) { showNotice(in: turn) }
+    case .waiting(let turn):
+      guard turn.take(orInputOn: other) else { return }
+      hideInput(in: turn)
+      writeNotice()
     case .showing(let terminal, _):
       let keys = terminal.descriptor.number
       if waitForInput(on: [other, keys], until: nil) == [keys] { take(terminal.readKey()) }
@@ -79,13 +95,17 @@ private struct TerminalNotice {
     }
   }
 
-  private mutating func showNotice(in turn: Turn) {
+  private mutating func hideInput(in turn: Turn) {
     // Leave a terminal alone that does not echo. A program such as an editor is drawing on it, and reading its keys.
     guard let terminal = Terminal(otherOrOwn: terminalPath), terminal.echoes else { return state = .over }
     terminal.hideInput(keepingSignals: false)
+    state = .showing(terminal, turn)
+  }
+
+  private func writeNotice() {
+    guard case .showing(let terminal, _) = state else { return }
     let ways = [tr("Answer in the window."), tr("Enter: ask here"), tr("Ctrl-C: %1", request.cancelTitle)]
     terminal.write((request.lines + [ways.joined(separator: "   ")]).joined(separator: "\n  ") + "\n")
-    state = .showing(terminal, turn)
   }
 
   private mutating func take(_ key: UInt8?) {

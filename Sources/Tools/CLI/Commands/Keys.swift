@@ -98,7 +98,7 @@ extension Command {
 
   private static func deleteKey(_ call: Invocation) throws {
     let name = try keyName(in: call)
-    let warning = tr("A key cannot be made again.")
+    let warning = warning(beforeDeletingKey: name)
     try call.connect().run(
       Request(.deleteKey(name)), ask: call.askingPassword(to: tr("delete “%1” for good", name), warning: [warning]))
     call.report(.object(["outcome": .string("success")]), tr("Deleted the key “%1”.", name))
@@ -112,4 +112,11 @@ extension Command {
       "publicKey": .optional(key.state == .damaged ? nil : try key.authorizedKeysLine()),
     ])
   }
+}
+
+package func warning(beforeDeletingKey name: String) -> String {
+  let isForGit = name == SSHKeyOffer.keyName && (try? GitInclude("git-signing.conf", in: Home()))?.isIncluded == true
+  return tr("A key cannot be made again.")
+    + (isForGit
+      ? " " + tr("git signs with this one. To commit again afterwards, run whorl setup, or whorl setup --undo.") : "")
 }

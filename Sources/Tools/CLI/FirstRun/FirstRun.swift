@@ -21,7 +21,8 @@ struct FirstRun {
 
   private var offers: [any Offer] {
     [
-      LockScreenOffer(home: home), KeyringOffer(call: call), SSHKeyOffer(home: home, call: call), GitPasswordsOffer(),
+      LockScreenOffer(home: home), KeyringOffer(call: call), SSHKeyOffer(home: home, call: call),
+      GitPasswordsOffer(home: home),
       PasskeysOffer(),
     ]
   }

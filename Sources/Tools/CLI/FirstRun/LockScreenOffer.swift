@@ -52,9 +52,11 @@ private struct LockerConfig {
   private var scriptInConfig: String { home.short(script) }
 
   var changes: [Change] {
-    // Leave a linked file alone. It is likely to be shared with other computers, which would lack the script.
+    // Leave a file alone that is reached through a link. It is likely to be shared with other computers, which would lack
+    // the script.
+    let isLinked = Files.realPath(file.path) != Files.realPath(home.path) + file.path.dropFirst(home.path.count)
     let needsNoQuotes = scriptInConfig.dropFirst().allSatisfy { String($0).shellWord == String($0) }
-    guard Files.isRegularFile(file.path), needsNoQuotes else { return [] }
+    guard !isLinked, needsNoQuotes else { return [] }
     let count = file.lines?.count { wrapped($0) != $0 } ?? 0
     guard count > 0 else { return [] }
     let text = """
@@ -122,11 +124,12 @@ package enum LockerCommands {
     let text = String(decoding: start, as: UTF8.self)
     let words = text.words
     guard let last = words.last else { return false }
-    // A quote also begins an argument, as in `pgrep -x "swaylock"`, and a value, as in `[app_id="swaylock"]`.
     if text.last == "'" || text.last == "\"" {
-      let commandsOnNames = ["pidof", "pgrep", "pkill", "killall"]
+      // swayidle hands these arguments to a shell. Anywhere else, a quoted word is a name or a value, or is run with no shell
+      // to expand the script's `~`.
+      let before = words.dropLast()
       return last.count == 1
-        && !words.dropLast().suffix(2).contains { word in commandsOnNames.contains(where: word.hasSuffix) }
+        && (["before-sleep", "lock", "exec"].contains(before.last) || before.dropLast().last == "timeout")
     }
     let namesVariable = words.count == 2 && (words[0] == "set" && last.hasPrefix("$"))
     return text.last?.isWhitespace == true && (namesVariable || openers.contains(last) || last.hasSuffix(";"))

@@ -47,16 +47,25 @@ struct Home {
 
 /// A text file of the user's. An edit keeps every other byte, the file's mode, and a link that leads to it.
 struct EditedFile {
+  private static let byteOrderMark = Array("\u{FEFF}".utf8)
+
   let path: String
 
   /// The lines, without their line feeds. Nil if the file is absent or cannot be read.
   var lines: [[UInt8]]? {
-    (try? Files.read(path))?.split(separator: 0x0A, omittingEmptySubsequences: false).map(Array.init)
+    (try? Files.read(path)).map(Self.lines)
+  }
+
+  private static func lines(in bytes: [UInt8]) -> [[UInt8]] {
+    bytes.dropFirst(bytes.starts(with: byteOrderMark) ? byteOrderMark.count : 0)
+      .split(separator: 0x0A, omittingEmptySubsequences: false).map(Array.init)
   }
 
   func edit(_ change: ([[UInt8]]) -> [[UInt8]]) throws {
-    let old = (try Files.read(path) ?? []).split(separator: 0x0A, omittingEmptySubsequences: false).map(Array.init)
+    let bytes = try Files.read(path) ?? []
+    let mark = bytes.starts(with: Self.byteOrderMark) ? Self.byteOrderMark : []
+    let old = Self.lines(in: bytes)
     let target = Files.realPath(path)
-    try Files.write(Array(change(old).joined(separator: [0x0A])), to: target, mode: Files.mode(target) ?? 0o644)
+    try Files.write(mark + Array(change(old).joined(separator: [0x0A])), to: target, mode: Files.mode(target) ?? 0o644)
   }
 }

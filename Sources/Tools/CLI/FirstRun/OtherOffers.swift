@@ -21,7 +21,9 @@ struct KeyringOffer: Offer {
   }
 
   var undoing: [Change] {
-    guard let state, state != .off else { return [] }
+    // If the daemon cannot be asked, try anyway, so that the user hears that the password may still be kept. `whorl disable`
+    // has erased it.
+    guard state != .off, state != nil || Files.exists(Switch.activationFile) else { return [] }
     return [
       Change(tr("erase the password that is kept for your keyring")) {
         try call.connect().run(Request(.disableKeyring))
@@ -33,10 +35,12 @@ struct KeyringOffer: Offer {
 }
 
 struct GitPasswordsOffer: Offer {
-  private let include = GitInclude("git-passwords.conf")
+  private let include: GitInclude
+
+  init(home: Home) { include = GitInclude("git-passwords.conf", in: home) }
 
   var title: String { tr("Keep git's passwords and tokens behind a touch:") }
-  var isDefault: Bool { !GitInclude.isSet("credential.helper") }
+  var isDefault: Bool { !GitInclude.isSet("^credential.*helper$") }
   var afterwards: String { tr("git keeps the next password that you type.") }
   var changes: [Change] {
     GitInclude.hasGit && !include.isIncluded ? [include.inclusion(tr("ask Whorl for them"))] : []

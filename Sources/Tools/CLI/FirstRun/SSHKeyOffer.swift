@@ -6,17 +6,18 @@ import WhorlWire
 /// Makes a key, has ssh find whorl-agent, and has git sign with the key.
 struct SSHKeyOffer: Offer {
   /// git-signing.conf names this key too.
-  private static let keyName = "ssh"
+  static let keyName = "ssh"
   private static let unit = "whorl-ssh-environment.service"
   private static let profiles = [".bash_profile", ".bash_login", ".profile", ".zprofile"]
 
   let home: Home
   let call: Invocation
-  private let signing = GitInclude("git-signing.conf")
+  private let signing: GitInclude
 
   init(home: Home, call: Invocation) {
     self.home = home
     self.call = call
+    signing = GitInclude("git-signing.conf", in: home)
   }
 
   var title: String { tr("Log in with SSH and sign git commits at a touch:") }
@@ -32,7 +33,7 @@ struct SSHKeyOffer: Offer {
     if key == nil {
       changes.append(Change(tr("make the key “%1”, which cannot leave this computer", Self.keyName), make: makeKey))
     }
-    if profilesWithLine.isEmpty {
+    if let profile, profilesWithLine.isEmpty {
       changes.append(
         Change(tr("add a line to %1 that sets SSH_AUTH_SOCK; your other keys keep working", home.short(profile.path))) {
           try profile.edit { [profileLine] + $0 }
@@ -51,9 +52,12 @@ struct SSHKeyOffer: Offer {
   }
 
   var afterwards: String {
-    let line = try? key?.authorizedKeysLine()
-    return [tr("ssh uses the key from your next login on. Add this line at your servers and your git host:"), line]
-      .compactMap { $0 }.joined(separator: "\n")
+    let when =
+      profile == nil
+      ? tr("For ssh to use the key, have your shell set SSH_AUTH_SOCK to %1.", "$XDG_RUNTIME_DIR/" + agentSocketName)
+      : tr("ssh uses the key from your next login on.")
+    let lines = [when, tr("Add this line at your servers and your git host:"), try? key?.authorizedKeysLine()]
+    return lines.compactMap { $0 }.joined(separator: "\n")
   }
 
   var undoing: [Change] {
@@ -75,8 +79,11 @@ struct SSHKeyOffer: Offer {
     try daemon.run(Request(.createKey(KeyInfo(name: Self.keyName, rule: .userPresence))))
   }
 
+  /// Also true for someone who may sign in some repositories only. Their GPG key would not work with Whorl's settings.
   private var signsAlready: Bool {
-    !signing.isIncluded && ["user.signingkey", "commit.gpgsign", "gpg.format"].contains(where: GitInclude.isSet)
+    let settings = "^(user.signingkey|commit.gpgsign|gpg.format|includeif.*)$"
+    let gpgKeys = (environmentValue("GNUPGHOME") ?? home.path + "/.gnupg") + "/private-keys-v1.d"
+    return !signing.isIncluded && (GitInclude.isSet(settings) || Files.hasEntries(gpgKeys))
   }
 
   private var isUnitEnabled: Bool {
@@ -90,11 +97,17 @@ struct SSHKeyOffer: Offer {
     return Array("[ ! -r \(script) ] || . \(script)  # added by whorl setup".utf8)
   }
 
-  /// The file that the user's login shell reads. The line goes at its top, since the file may end by starting a desktop.
-  private var profile: EditedFile {
-    let isZsh = environmentValue("SHELL")?.lastPathComponent == "zsh"
-    let name = isZsh ? ".zprofile" : Self.profiles.dropLast().first { Files.exists(home.path + "/" + $0) } ?? ".profile"
-    return EditedFile(path: home.path + "/" + name)
+  /// The file that the user's login shell reads; nil for a shell such as fish. The line goes at its top, since the file
+  /// may end by starting a desktop.
+  private var profile: EditedFile? {
+    switch environmentValue("SHELL")?.lastPathComponent ?? "sh" {
+    case "bash":
+      let paths = Self.profiles.dropLast().map { home.path + "/" + $0 }
+      return EditedFile(path: paths.first(where: Files.exists) ?? home.path + "/.profile")
+    case "sh", "dash", "ksh", "mksh": return EditedFile(path: home.path + "/.profile")
+    case "zsh" where environmentValue("ZDOTDIR") == nil: return EditedFile(path: home.path + "/.zprofile")
+    default: return nil
+    }
   }
 
   private var profilesWithLine: [EditedFile] {

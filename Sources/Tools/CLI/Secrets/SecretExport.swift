@@ -50,7 +50,10 @@ struct SecretExport {
   }
 
   private func canUseFinger() throws -> Bool {
-    guard let obstacle = try request.daemon().status().biometrics else { return true }
+    let isOff = try request.daemon().uses().contains { $0.use == .secrets && !$0.isOn }
+    guard let obstacle = try isOff ? Refusal(switchedOff: .secrets) : request.daemon().status().biometrics else {
+      return true
+    }
     printError(obstacle.message)
     try call.confirm(tr("Leave out the secrets that take a finger?"))
     return false

@@ -226,7 +226,7 @@ package struct Doctor {
     if status.fingers.isEmpty, status.reader != nil { add("no-prints", tr("No finger is enrolled."), "whorl enroll") }
     for warning in status.warnings { add("warning", anonymous(warning), "whorl status") }
     let explained: [Cause] = [.noPrints, .damagedPrints, .noReader, .accountLocked]
-    guard let obstacle = status.biometrics, !explained.contains(obstacle.cause), !obstacle.isSwitchedOff else { return }
+    guard let obstacle = status.biometrics, !explained.contains(obstacle.cause) else { return }
     let (id, fix) =
       switch obstacle.cause {
       case .settingsNotUTF8: ("settings-encoding", "whorl status")

@@ -63,4 +63,11 @@ struct SheetQueueTests {
       #expect(queue.requests.count == (now < .seconds(25.7) ? 2 : 1))
     }
   }
+
+  @Test mutating func `once the finger's step is over, nothing invites a touch`() {
+    queue.show(SheetStatus(.ready, "Touch"), for: 1, at: .seconds(20))
+    queue.ask(SheetQuestion("Code:", isSecret: false, fingerWillDo: false), for: 1)
+    let content = queue.content(at: .seconds(21))
+    #expect(content?.mark == .password && content?.status == "" && content?.question?.label == "Code:")
+  }
 }

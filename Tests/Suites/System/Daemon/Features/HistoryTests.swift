@@ -68,6 +68,10 @@ import WhorlSystem
     try sandbox.must("whorl sim match")
     #expect(try other.finish().status == 0)
 
+    try sandbox.must("whorl use apps off", as: "alice")
+    #expect(try laptop.terminal("whorl auth --reason x --policy biometrics").finish().status == 6)
+    #expect(try laptop.obstacle() == nil)
+
     #expect(try sandbox.run("whorl use admin on", as: "alice", input: "wrong\n").status == 3)
     try laptop.configure("mode.su = off")
     let listing = try sandbox.must("whorl use admin on", as: "alice", input: "alice-secret\n")
