@@ -15,7 +15,8 @@ package enum MainLoop {
     if !isPortalRunning {
       // Read the theme from GSettings instead. A portal that has yet to be started can take 25 s to fail.
       setenv("ADW_DISABLE_PORTAL", "1", 0)
-      setenv("GDK_DEBUG", "no-portals", 0)
+      // An older GTK uses no portal outside a sandbox, and complains of this flag.
+      if gtk_get_minor_version() >= 12 { setenv("GDK_DEBUG", "no-portals", 0) }
     }
     guard gtk_init_check() != 0 else { return false }
     adw_init()

@@ -29,7 +29,7 @@ extension Purpose {
   /// What `sentence` leaves out: the key, its reuse time, and what is only the program's word.
   package var details: [String] {
     var lines: [String] = []
-    if hasAgentsClaim { lines.append(tr("With the key %1", object)) }
+    if hasAgentsClaim { lines.append(tr("With the key “%1”", object)) }
     if reuseSeconds > 0 { lines.append(tr("The key then signs without asking for %1 s.", String(reuseSeconds))) }
     if !hasAgentsClaim, let claimText { lines.append(claimText) }
     return lines
@@ -52,6 +52,7 @@ extension Purpose {
 extension HistoryEntry {
   /// What was asked for.
   package var sentence: String {
+    if service == "whorl-lock-screen" { return tr("Unlock the screen") }
     if purpose.action == .authenticate, !service.isEmpty, service != "(bus)" {
       return tr("Authenticate for %1", service)
     }
@@ -61,6 +62,7 @@ extension HistoryEntry {
 
   /// How the request ended, and by which factor.
   package var verdict: String {
+    guard operation != Self.damageNotice else { return tr("earlier entries may be missing or wrong") }
     let words = [(Factors.finger, tr("finger")), (.passcode, tr("password")), (.code, tr("code"))]
     let given = words.filter { factors.contains($0.0) }.map(\.1).joined(separator: " + ")
     var parts: [String]

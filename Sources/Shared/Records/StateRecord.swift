@@ -17,12 +17,17 @@ package struct StateRecord {
 
   /// Parses a record. Returns nil unless the bytes are a whole record of this kind.
   package init?(kind: String, bytes: [UInt8]) {
-    self.init(kind: kind)
     let lastLine = bytes.dropLast().lastIndex(of: 0x0A).map { $0 + 1 } ?? 0
     let body = bytes[..<lastLine]
+    self.init(kind: kind, unchecked: body)
     guard body.starts(with: header.utf8), bytes[lastLine...].elementsEqual(Self.trailer(of: body).utf8) else {
       return nil
     }
+  }
+
+  /// Takes whatever lines there are, without a check. This is for a damaged file on which no decision rests.
+  package init(kind: String, unchecked body: ArraySlice<UInt8>) {
+    self.init(kind: kind)
     for line in body.split(separator: 0x0A).dropFirst() {
       let key = line.prefix { $0 != 0x20 }
       fields[String(decoding: key, as: UTF8.self)] = String(decoding: line.dropFirst(key.count + 1), as: UTF8.self)

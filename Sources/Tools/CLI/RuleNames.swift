@@ -12,6 +12,16 @@ extension AccessRule {
     Self.named.first { $0.1 == self }?.0
       ?? (needsBoth ? "biometry-current-set-and-passcode" : "biometry-current-set-or-passcode")
   }
+
+  /// The rule in plain words.
+  package var title: String {
+    switch self {
+    case .unrestricted: tr("no prompt")
+    case .passcode: tr("password")
+    case .biometryAny, .biometryCurrentSet: tr("finger only")
+    default: needsBoth ? tr("finger and password") : tr("finger or password")
+    }
+  }
 }
 
 /// Says if a secret or a key can still be used, and if not, why. The raw value is for JSON.

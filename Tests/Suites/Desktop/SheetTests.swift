@@ -141,6 +141,7 @@ struct WaylandSession {
       "export \(variable); ssh-add -q ~/older; ssh-add -L | cut -d ' ' -f 3", as: "alice")
     let manager = try desktop.system.must(
       "XDG_RUNTIME_DIR=/run/user/4001 systemctl --user show-environment | grep AGENT", as: "alice")
-    #expect(keys.words.sorted() == ["older", "ssh"], "\(manager) \(try desktop.logLines("agent").suffix(20))")
+    let log = try desktop.logLines("agent").suffix(20).joined(separator: "\n")
+    #expect(keys.words.sorted() == ["older", "ssh"], "\(manager)\(log)")
   }
 }

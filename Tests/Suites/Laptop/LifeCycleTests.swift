@@ -101,6 +101,8 @@ import WhorlWire
       "(head -c 32 /dev/zero | base64; echo example.org; echo ann; echo AQ==) | fido2-cred -M -v /dev/hidraw* | fido2-cred -V -v"
     #expect(try laptop.runWithTouches(passkey).touches == 1)
 
+    // The passkey's prompt has been written below the shell's.
+    try console.type("\n")
     try console.logOut()
     try console.logInWithPassword()
     try console.start("ssh-add -l").expect("ssh (ECDSA)").start("whorl history").expect("Sign a commit in notes")

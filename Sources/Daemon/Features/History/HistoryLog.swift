@@ -45,12 +45,14 @@ package struct HistoryLog: Sendable {
 
   // MARK: The file
 
-  /// Reads a file. One that is damaged, or that an earlier account of the same name has left, reads as empty.
+  /// Reads a file. One that an earlier account of the same name has left reads as empty. Of a damaged one, the
+  /// entries that can still be read are kept, and one more says that it was damaged.
   package init(uid: UInt32, file: [UInt8]?) {
     self.uid = uid
-    guard let record = file.flatMap({ StateRecord(kind: "history", bytes: $0) }), record["uid"] == String(uid) else {
-      return
-    }
+    guard let file else { return }
+    let whole = StateRecord(kind: "history", bytes: file)
+    let record = whole ?? StateRecord(kind: "history", unchecked: file[...])
+    guard whole == nil || record["uid"] == String(uid) else { return }
     for (key, line) in record.fields {
       guard let number = Int64(key), (1..<1 << 62).contains(number), let entry = HistoryEntry(line: line) else {
         continue
@@ -58,6 +60,7 @@ package struct HistoryLog: Sendable {
       entries.append((number, entry))
     }
     entries.sort { $0.number < $1.number }
+    if whole == nil { add(.damage(after: entries.last?.entry)) }
   }
 
   package var file: [UInt8] {
@@ -69,6 +72,13 @@ package struct HistoryLog: Sendable {
 
 extension HistoryEntry {
   private static let separator = UInt8(ascii: "\t")
+
+  fileprivate static func damage(after last: HistoryEntry?) -> HistoryEntry {
+    var entry = HistoryEntry(Purpose(program: "whorld", pid: 0, action: .other, object: ""))
+    entry.operation = damageNotice
+    entry.time = last?.time ?? 0
+    return entry
+  }
 
   fileprivate func isAlike(_ other: HistoryEntry) -> Bool {
     texts == other.texts && refusal?.cause == other.refusal?.cause

@@ -20,7 +20,7 @@ import WhorlWire
 
   var label: Label {
     guard case .set(let use, let isOn) = operation, changesSomething else { return .unlogged("list uses") }
-    return Label(isOn ? "switch finger on" : "switch finger off", of: use.name)
+    return Label(isOn ? "allow finger for" : "switch off finger for", of: use.name)
   }
 
   var needs: Needs { .programWithOwnData }

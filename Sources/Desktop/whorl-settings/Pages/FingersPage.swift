@@ -63,7 +63,7 @@ import WhorlWire
 
   private func row(for report: UseReport) -> Row {
     let toggle = Row.Control.toggle(isOn: report.isOn) { [dialogs] isOn in
-      dialogs.run(.setUse(report.use, isOn: isOn), heading: report.use.title)
+      dialogs.run(.setUse(report.use, isOn: isOn), heading: tr("Use your finger for: %1", report.use.title))
     }
     return Row(report.use.title, [report.limit], controls: [toggle])
   }

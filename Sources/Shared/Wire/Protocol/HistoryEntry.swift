@@ -1,5 +1,8 @@
 /// One approval or refusal in a user's history.
 package struct HistoryEntry: Sendable, WireRecord {
+  /// The `operation` of an entry that marks where the daemon found the history's file damaged.
+  package static let damageNotice = "history damaged"
+
   package var purpose: Purpose
   /// The daemon's name for the operation, in English, such as "release secret".
   package var operation = ""

@@ -55,7 +55,7 @@ extension Refusal {
     case .presenceUnknown: tr("logind did not say who is at the computer (%1). Use your password.", detail)
     case .otherInvoker: tr("A finger cannot be used for another user's account. Use its password.")
     case .passwordRequired where isSwitchedOff:
-      tr("You have switched the finger off for this. To switch it on, run: whorl use %1 on", detail)
+      tr("The finger is switched off for this. To switch it on, run: whorl use %1 on", detail)
     case .passwordRequired: tr("This takes your password, not a finger.")
     case .storageFailure: tr("whorld cannot use its files (%1). Check the disk.", detail)
     case .passwordCheckBroken: tr("The password could not be checked (%1). Run: whorl doctor", detail)

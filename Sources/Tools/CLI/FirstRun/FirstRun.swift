@@ -34,7 +34,10 @@ struct FirstRun {
     var hasFailed = false
     for offer in offers {
       let changes = offer.changes
+      for line in offer.leftToUser { printError("\n" + line) }
       guard !changes.isEmpty else { continue }
+      // A key that was pressed before the offer showed is no answer to it.
+      Terminal()?.restore(discardingInput: true)
       printError("\n" + Self.list(changes, under: offer.title))
       guard try call.ask(tr("Do that?"), byDefault: offer.isDefault) else {
         printError(tr("Left as it is."))
@@ -67,7 +70,8 @@ struct FirstRun {
   }
 
   private static func list(_ changes: [Change], under heading: String) -> String {
-    ([heading] + changes.map { "  - " + $0.text }).joined(separator: "\n")
+    var seen: Set<String> = []
+    return ([heading] + changes.map { "  - " + $0.text }.filter { seen.insert($0).inserted }).joined(separator: "\n")
   }
 
   /// Makes one offer's changes, up to the first that fails. Returns false after a failure, which it has reported.
@@ -112,6 +116,9 @@ struct FirstRun {
     }
     printError(tr("Now try it."))
     try runStep(.verify, ["--max-tries", "3"])
+    for report in try call.connect().uses() where !report.isOn {
+      printError(report.use.title + ": " + Refusal(switchedOff: report.use).message)
+    }
   }
 
   private func runStep(_ command: Command, _ words: [String] = []) throws {

@@ -1,3 +1,4 @@
+import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
@@ -12,6 +13,12 @@ protocol Offer {
   var afterwards: String { get }
   /// What would take it back. Empty if there is nothing of it.
   var undoing: [Change] { get }
+  /// What setup cannot safely do here, each with the way to do it by hand.
+  var leftToUser: [String] { get }
+}
+
+extension Offer {
+  var leftToUser: [String] { [] }
 }
 
 struct Change {
@@ -66,6 +73,8 @@ struct EditedFile {
     let mark = bytes.starts(with: Self.byteOrderMark) ? Self.byteOrderMark : []
     let old = Self.lines(in: bytes)
     let target = Files.realPath(path)
+    guard linkTarget(target) == nil else { throw Failure(tr("%1 is a link that leads nowhere.", path)) }
+    guard !Files.exists(target) || access(target, W_OK) == 0 else { throw Failure(tr("%1 is read-only.", path)) }
     try Files.write(mark + Array(change(old).joined(separator: [0x0A])), to: target, mode: Files.mode(target) ?? 0o644)
   }
 }

@@ -143,7 +143,7 @@ import WhorlSystem
     let ssh = try session.start(
       Sandbox.usingAgent + "ssh -n server id; read line; echo \"next: $line\"", onTerminal: true)
     try ssh.expect("Log in to server as alice").expect("Answer in the window").type("alice-secret\n")
-    try sheet.expect("/usr/bin/ssh: Log in to server as alice", "With the key laptop", "is waiting")
+    try sheet.expect("/usr/bin/ssh: Log in to server as alice", "With the key “laptop”", "is waiting")
     try session.saveScreenshot("x-ssh")
     try touch()
     try ssh.expect("uid=4001").type("after\n")
@@ -180,5 +180,17 @@ import WhorlSystem
       try sheet.press("Cancel")
       try waitUntilGone()
     }
+  }
+
+  @Test func `an agent that is stopped gives the terminal back as it was`() throws {
+    try sandbox.createKey("laptop")
+    try sandbox.startSSHServer()
+    let agent = try sandbox.startAgent(XSession.variables)
+    let ssh = try session.start(
+      Sandbox.usingAgent + "ssh -n -o BatchMode=yes server id; echo over; sleep 5", onTerminal: true)
+    try ssh.expect("Answer in the window")
+    try sheet.expect("is waiting")
+    try agent.signal(SIGTERM, to: "whorl-agent")
+    #expect(try ssh.expect("over").terminalEchoes)
   }
 }

@@ -5,7 +5,7 @@ import WhorlSystem
 
 /// `whorl setup`, where Whorl is on already. The emulated laptop tries it from the package.
 @Suite(.sandboxed) struct FirstRunTests {
-  private static let session = "export XDG_RUNTIME_DIR=/run/user/4001; cd; "
+  private static let session = "export XDG_RUNTIME_DIR=/run/user/4001 GIT_CONFIG_NOSYSTEM=1; cd; "
   private static let swayConfig = """
     # swaylock is the locker
     set $lock swaylock -f
@@ -33,6 +33,8 @@ import WhorlSystem
       try setup.expect("\(stage)/5")
     }
     try setup.expect("Now try it.").expect("Swipe")
+    // These must not answer the questions that follow.
+    setup.type("n\nn\nn\n")
     try laptop.reader.touch("alice")
     for change in ["in ~/.config/sway/config, run that script", "make the key “ssh”", "git-passwords.conf"] {
       try setup.expect(change).expect("[Y/n]").type("\n")
@@ -75,5 +77,22 @@ import WhorlSystem
       git init -q notes; git -C notes -c user.name=A -c user.email=a@b commit -q --allow-empty -m x
       """
     #expect(try sandbox.must("git config --global init.defaultBranch main; " + day, as: "alice") == "locked -f\n")
+  }
+
+  @Test func `it overwrites no link and no script of the user's, and says what it has left`() throws {
+    let laptop = try Laptop(nil)
+    let sandbox = laptop.sandbox
+    try sandbox.openVault()
+    try sandbox.must(
+      """
+      cd; whorl use keys off; ln -sf dotfiles/profile .profile; mkdir -p .config/sway; cd .config/sway
+      echo 'bindsym l exec swaylock' >config; echo mine >whorl-swaylock
+      """, as: "alice")
+    let files = "cd; readlink .profile; cat .config/sway/*"
+    let before = try sandbox.must(files, as: "alice")
+    let setup = try sandbox.start("whorl setup --yes 2>&1", as: "alice")
+    try sandbox.must("whorl sim match")
+    try setup.expect("whorl use keys on").expect("~/.config/sway/config is left as it is").expect("leads nowhere")
+    #expect(try setup.finish().status != 0 && sandbox.must(files, as: "alice") == before)
   }
 }
