@@ -45,7 +45,7 @@ install-base:
 	$(INSTALL_DATA) -t $(SHARE)/whorl packaging/whorl-lock-screen.desktop
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/dbus-1/system.d packaging/whorl.conf
 	$(INSTALL_DATA) -t $(DESTDIR)/usr/share/polkit-1/actions packaging/whorl.policy
-	$(INSTALL_DATA) -t $(DESTDIR)/usr/lib/udev/rules.d udev/72-whorl.rules
+	$(INSTALL_DATA) -t $(DESTDIR)/usr/lib/udev/rules.d udev/*.rules
 	$(INSTALL_DATA) packaging/whorl.sysusers $(DESTDIR)/usr/lib/sysusers.d/whorl.conf
 	install -D -t $(SHARE)/whorl packaging/after-install packaging/user/git-ssh-keygen packaging/user/ssh-environment.sh
 	for unit in $(UNITS); do sed 's|@PREFIX@|$(PREFIX)|' packaging/$$unit | $(INSTALL_DATA) /dev/stdin $(DESTDIR)$(UNIT_DIR)/$$unit || exit; done
@@ -65,7 +65,7 @@ uninstall: ## Switch Whorl off and remove it. Prints, secrets and settings stay
 		$(DESTDIR)/etc/pam.d/whorl-passcode $(DESTDIR)$(USERDEL_HOOK) \
 		$(addprefix $(DESTDIR)$(UNIT_DIR)/,$(UNITS)) $(SHARE)/locale/*/LC_MESSAGES/whorl.mo \
 		$(addprefix $(DESTDIR)/usr/share/,pam-configs/whorl dbus-1/system.d/whorl.conf polkit-1/actions/whorl.policy) \
-		$(addprefix $(DESTDIR)/usr/lib/,udev/rules.d/72-whorl.rules sysusers.d/whorl.conf)
+		$(addprefix $(DESTDIR)/usr/lib/,udev/rules.d/??-whorl*.rules sysusers.d/whorl.conf)
 	rm -rf $(SHARE)/whorl $(HELPERS:%=$(SHARE)/man/man8/%.8)
 	for page in docs/man/*; do rm -f $(SHARE)/man/man$${page##*.}/$${page##*/}; done
 	for pair in $(COMPLETIONS); do rm -f $(SHARE)/$${pair#*:}; done

@@ -97,7 +97,7 @@ if [ "$2" -gt 1 ] && authselect current --raw | grep -q '^custom/with-whorl'; th
 %{_unitdir}/whorl*
 /usr/lib/systemd/user/whorl-*.service
 /usr/lib/sysusers.d/whorl.conf
-/usr/lib/udev/rules.d/72-whorl.rules
+/usr/lib/udev/rules.d/*-whorl*.rules
 /usr/share/whorl
 /usr/share/bash-completion/completions/whorl
 /usr/share/fish/vendor_completions.d/whorl.fish

@@ -55,7 +55,9 @@ import WhorlWire
       sources: sources, features: features,
       coreJobs: CoreJobs(parts: parts, features: features, passwords: passwords, screenLocks: screenLocks),
       exchanges: parts.exchanges,
-      authorizer: Authorizer(factors: factors, polkitQuestions: polkitQuestions, users: users, vault: features.vault),
+      authorizer: Authorizer(
+        factors: factors, polkitQuestions: polkitQuestions, users: users, vault: features.vault,
+        exchanges: parts.exchanges),
       preflight: preflight, watchers: parts.watchers, journal: journal)
     Loop.spawn { await parts.prints.recordFirstSight(of: parts.owners.load(), accounts: parts.accounts) }
   }

@@ -24,6 +24,14 @@ import WhorlWire
   var earlyOpening: EarlyOpening?
   /// What the user has done during this request. It is only for their history, and no decision reads it.
   package internal(set) var tally = ProofTally()
+  /// While the user is being asked, the scope in which another request's proof would serve this one too.
+  var sharedScope: Proof.Scope?
+  /// True once that has happened. It ends the prompt.
+  var isServedByAnother = false
+  /// The index, in `Label.accounts`, of the account that the user has picked in the dialog.
+  package private(set) var chosenAccount: Int?
+  /// True once the user has approved the choice that was showing.
+  var choiceIsFinal = false
   private var answer: SecretBytes?
   package private(set) var cancellation: Refusal?
   /// The scan or enrolment that this request has started, which a cancel ends.
@@ -64,7 +72,8 @@ import WhorlWire
     var purpose = Purpose(program: program.path, pid: program.pid, action: action, object: object ?? "")
     purpose.claim = label.claim
     purpose.reuseSeconds = label.reuseSeconds
-    purpose.account = label.account
+    purpose.account = chosenAccount.flatMap { label.accounts.dropFirst($0).first } ?? label.account
+    purpose.accounts = label.accounts
     purpose.isInstalled = facts.requester?.isInstalled ?? false
     purpose.flatpakID = facts.requester?.flatpakID
     purpose.isThroughAgent = facts.requester?.isThroughAgent ?? false
@@ -88,6 +97,10 @@ import WhorlWire
     dialogIsCovered = !isInFront
     changed.signal()
     if readerRequest?.hasEnded == false { factors.scanning.readers.reassess() }
+  }
+
+  package func choose(account index: Int) {
+    if !choiceIsFinal, job.label.accounts.indices.contains(index) { chosenAccount = index }
   }
 
   /// Cancels the request. Its result follows in a moment, but the reader may take longer to stop.
@@ -126,7 +139,7 @@ import WhorlWire
     if isInterrupted { throw Refusal(.superseded) }
   }
 
-  private var isInterrupted: Bool { cancellation != nil || vaultWait == .openedElsewhere }
+  private var isInterrupted: Bool { cancellation != nil || vaultWait == .openedElsewhere || isServedByAnother }
 
   package func noteVaultOpened() {
     guard vaultWait == .asking else { return }
@@ -180,6 +193,14 @@ package struct ProofTally: Sendable {
 
   package func ofSameUser(as exchange: Exchange) -> [Exchange] {
     all.filter { $0.caller.user == exchange.caller.user && $0.caller.uid == exchange.caller.uid }
+  }
+
+  /// Ends the prompts of the requests that are waiting for a proof which this one has just left in `scope`.
+  func releaseOthers(waitingFor scope: Proof.Scope, besides exchange: Exchange) {
+    for other in ofSameUser(as: exchange) where other !== exchange && other.sharedScope == scope {
+      other.isServedByAnother = true
+      other.changed.signal()
+    }
   }
 
   /// A program that is waiting for a touch, and has priority over a caller that `isUnknownHost`. That is any program which

@@ -105,9 +105,10 @@ package struct Label: Sendable {
   let action: Purpose.Action
   /// False for a question that changes nothing and shows no secret.
   package var isLogged = true
-  /// `claim`, `account` and `reuseSeconds` are copied to the fields of `Purpose` with the same names.
+  /// `claim`, `account`, `accounts` and `reuseSeconds` are copied to the fields of `Purpose` with the same names.
   package var claim = ""
   package var account: String?
+  package var accounts: [String] = []
   package var reuseSeconds = 0
 
   package init(_ name: String, of object: String? = nil, shownAs action: Purpose.Action = .other) {

@@ -87,6 +87,13 @@ package struct SheetQueue {
     return token
   }
 
+  /// Returns the token of the request whose account has been picked.
+  package mutating func choose(account index: Int) -> Int64? {
+    guard ending == nil, let token = requests.first?.token else { return nil }
+    requests[0].choose(account: index)
+    return token
+  }
+
   /// Cuts the showing of a failure short.
   package mutating func dismissFailure(at now: Duration) {
     if case .failed = ending?.how { ending = (.cancelled, now + .milliseconds(400)) }

@@ -64,9 +64,11 @@ import WhorlWire
     switch (command, connection.token) {
     case (.open(let request), nil):
       guard !queue.requests.contains(where: { $0.token == request.token }) else { throw DaemonClient.unexpected }
-      queue.add(QueuedRequest(request, for: try purpose(of: request)), at: now)
+      let purpose = try purpose(of: request)
+      queue.add(QueuedRequest(request, for: purpose), at: now)
       connection.token = request.token
       connection.channel.send(SheetReply.queued)
+      if !purpose.accounts.isEmpty { connection.channel.send(SheetReply.choose(account: 0)) }
     case (.show(let status), let token?): queue.show(status, for: token, at: now)
     case (.ask(let question), let token?): queue.ask(question, for: token)
     case (.end(let succeeded, let failure), let token?):
@@ -100,7 +102,8 @@ import WhorlWire
     case .cancel:
       queue.dismissFailure(at: now)
       endShowingRequest(with: .cancel)
-    case .cancelAll: for request in queue.openRequests.reversed() { end(request.token, with: .cancel) }
+    case .cancelAll: for request in queue.openRequests.reversed() { end(request.token, with: .cancelAll) }
+    case .choose(let index): send(.choose(account: index), to: queue.choose(account: index))
     }
     update()
   }

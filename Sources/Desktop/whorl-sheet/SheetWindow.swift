@@ -9,6 +9,7 @@ import WhorlWire
 @MainActor final class SheetWindow {
   enum Action {
     case focus(Bool)
+    case choose(account: Int)
     case click, submit, scanAgain, fallBack, cancel, cancelAll
   }
 
@@ -41,6 +42,7 @@ import WhorlWire
   private lazy var cancel = button("", .cancel)
   private lazy var fallBack = button("", .fallBack)
   private lazy var submit = button("", .submit, classes: ["suggested-action"])
+  private lazy var accounts = AccountList { [report] in report(.choose(account: $0)) }
   private var shown: SheetContent?
 
   init(report: @escaping @MainActor (Action) -> Void) {
@@ -63,7 +65,8 @@ import WhorlWire
   func show(_ content: SheetContent?) {
     let earlier = exchange(&shown, with: content)
     guard let content else { return window.set("visible", false) }
-    if content.token != earlier?.token { showRequest(content) }
+    if content.token != earlier?.token { accounts.show(content.purpose.accounts) }
+    if content.token != earlier?.token || content.purpose.account != earlier?.purpose.account { showRequest(content) }
     showState(content)
     showField(content, isNew: content.token != earlier?.token || content.question?.label != earlier?.question?.label)
     let news = [(content.status, earlier?.status), (content.problem ?? "", earlier?.problem)]
@@ -98,6 +101,7 @@ import WhorlWire
     setTitle(content.cancelTitle, of: cancel)
     setTitle(content.fallbackTitle, of: fallBack)
     setTitle(content.question == nil ? nil : content.submitTitle, of: submit)
+    accounts.widget.set("sensitive", !content.hasEnded)
     fallBack.set("sensitive", !content.hasEnded)
     submit.set("sensitive", content.takesText)
     queueRow.set("visible", content.requestsBehind > 0)
@@ -148,7 +152,7 @@ import WhorlWire
     buttons.set("homogeneous", true)
     for each in [scanAgain, queueRow] { each.set("halign", GTK_ALIGN_CENTER.rawValue) }
     let parts: [Object] = [
-      .column(spacing: 6, [icon, appName]), .column(spacing: 6, [sentence, details]),
+      .column(spacing: 6, [icon, appName]), .column(spacing: 6, [sentence, details, accounts.widget]),
       .column(spacing: 8, [fingerprint.widget, status, scanAgain]),
       .column(spacing: 10, [hiddenField, visibleField, problem, buttons, origin, queueRow]),
     ]

@@ -37,6 +37,10 @@ package enum SheetReply: Sendable, Message {
   case inFront(Bool)
   case answer(SecretBytes)
   case cancel, fallBack
+  /// The user has cancelled every request that is waiting.
+  case cancelAll
+  /// The user has picked this one of `Purpose.accounts`.
+  case choose(account: Int)
 
   package init(from reader: inout WireReader) throws(WireError) {
     switch try reader.tag() {
@@ -45,6 +49,8 @@ package enum SheetReply: Sendable, Message {
     case 3: self = .answer(try reader.next())
     case 4: self = .cancel
     case 5: self = .fallBack
+    case 6: self = .cancelAll
+    case 7: self = .choose(account: try reader.next())
     default: throw .unknownValue
     }
   }
@@ -56,6 +62,8 @@ package enum SheetReply: Sendable, Message {
     case .answer(let text): writer.tag(3).put(text)
     case .cancel: writer.tag(4)
     case .fallBack: writer.tag(5)
+    case .cancelAll: writer.tag(6)
+    case .choose(let index): writer.tag(7).put(index)
     }
   }
 }
@@ -128,4 +136,9 @@ package struct SheetQuestion: Sendable, WireRecord {
   }
 
   package func writeFields(to writer: WireWriter) { writer.put(label).put(isSecret).put(fingerWillDo).put(problem) }
+}
+
+extension Refusal {
+  package static var cancelOfAll: Refusal { Refusal(.userCancel, "all") }
+  package var isCancelOfAll: Bool { cause == .userCancel && detail == Self.cancelOfAll.detail }
 }

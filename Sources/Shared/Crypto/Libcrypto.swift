@@ -43,6 +43,10 @@ struct Libcrypto: Sendable {
   let EVP_PKEY_sign: @convention(c) @Sendable (Object, Output, Size, Input, Int) -> Int32
   let EVP_PKEY_verify_init: Starter
   let EVP_PKEY_verify: @convention(c) @Sendable (Object, Input, Int, Input, Int) -> Int32
+  let EVP_MD_CTX_new: @convention(c) @Sendable () -> Object
+  let EVP_MD_CTX_free: Releaser
+  let EVP_DigestVerifyInit: @convention(c) @Sendable (Object, Object, Object, Object, Object) -> Int32
+  let EVP_DigestVerify: @convention(c) @Sendable (Object, Input, Int, Input, Int) -> Int32
   let EVP_PKEY_derive_init: Starter
   let EVP_PKEY_derive_set_peer: @convention(c) @Sendable (Object, Object) -> Int32
   let EVP_PKEY_derive: @convention(c) @Sendable (Object, Output, Size) -> Int32
@@ -95,6 +99,10 @@ struct Libcrypto: Sendable {
     EVP_PKEY_sign = try find("EVP_PKEY_sign")
     EVP_PKEY_verify_init = try find("EVP_PKEY_verify_init")
     EVP_PKEY_verify = try find("EVP_PKEY_verify")
+    EVP_MD_CTX_new = try find("EVP_MD_CTX_new")
+    EVP_MD_CTX_free = try find("EVP_MD_CTX_free")
+    EVP_DigestVerifyInit = try find("EVP_DigestVerifyInit")
+    EVP_DigestVerify = try find("EVP_DigestVerify")
     EVP_PKEY_derive_init = try find("EVP_PKEY_derive_init")
     EVP_PKEY_derive_set_peer = try find("EVP_PKEY_derive_set_peer")
     EVP_PKEY_derive = try find("EVP_PKEY_derive")

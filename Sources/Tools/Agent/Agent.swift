@@ -18,6 +18,7 @@ package enum Agent {
     whorl_ignore_signal(SIGPIPE)
     // Forbid core dumps: passwords pass through this process, as do the keys that ssh-add gives to the previous agent.
     whorl_forbid_dumps()
+    allowManyDescriptors()
     var signals = sigset_t()
     for number in [SIGHUP, SIGINT, SIGTERM] { sigaddset(&signals, number) }
     pthread_sigmask(SIG_BLOCK, &signals, nil)
@@ -38,7 +39,17 @@ package enum Agent {
     sigwait(&signals, &number)
     unlink(path)
     PromptedRequest.cancelAll()
+    SpareAgent.stop()
     _exit(0)
+  }
+
+  /// Each waiting client takes several descriptors, and the usual limit of 1,024 is there only for programs that use select.
+  private static func allowManyDescriptors() {
+    let resource = Int32(RLIMIT_NOFILE.rawValue)
+    var limit = rlimit()
+    getrlimit(resource, &limit)
+    limit.rlim_cur = max(limit.rlim_cur, min(limit.rlim_max, 32768))
+    setrlimit(resource, &limit)
   }
 
   private static func socketPath() -> String {

@@ -6,21 +6,26 @@ import WhorlWire
 
 /// One request to whorld that may prompt the user for a finger or the password.
 final class PromptedRequest: Sendable {
-  /// The most requests that may be open at once. Each takes one of the user's limited connections to whorld, and some
-  /// must be left for sudo and the lock screen.
-  private static let mostAtOnce = 24
   /// How long a request waits for the user. This is as long as sshd waits for a login.
   private static let patience = Duration.seconds(120)
-  private static let open = Mutex<[PromptedRequest]>([])
+  private static let open = RequestQueue<PromptedRequest>()
 
   private let request: PendingRequest
   private let places: PromptPlaces
+  private let client: Int32?
+  /// The key, if one touch would serve all of its requests. One cancel then refuses them all.
+  private let sharedKey: [UInt8]?
+  /// Rings at the request's turn, or if it ends before then.
+  private let turn = Doorbell()
+  private let cancellation = Doorbell()
   private let fingerProblem = FingerProblem()
 
   private final class FingerProblem: Sendable { let latest = Mutex<Refusal?>(nil) }
 
-  init(shownIn places: PromptPlaces, for client: ServedProcess? = nil) {
+  init(shownIn places: PromptPlaces, for client: ServedProcess? = nil, sharingKey sharedKey: [UInt8]? = nil) {
     self.places = places
+    self.client = client?.pid
+    self.sharedKey = sharedKey
     var authenticator = Authenticator(prompt: places.prompt)
     authenticator.fallbackTitle = ""
     authenticator.backend.connect = { origin throws(Refusal) in
@@ -37,30 +42,48 @@ final class PromptedRequest: Sendable {
   /// Runs `work`, and blocks until the user has answered. A failure is reported to the user, unless the user or the
   /// client cancelled the request.
   func run<Value>(_ work: (PendingRequest) throws(Refusal) -> Value) throws(Refusal) -> Value {
-    let timer = Loop.sync { [request] in Loop.Timer(after: Self.patience) { request.abort(.timedOut) } }
-    let count = Self.open.withLock { open in
-      open.append(self)
-      return open.count
-    }
+    let timer = Loop.sync { [self] in Loop.Timer(after: Self.patience) { self.end(with: .timedOut) } }
+    Self.open.add(self, from: client, admit: turn.ring)
     defer {
-      Self.open.withLock { $0.removeAll { $0 === self } }
+      Self.open.remove(self)
       withExtendedLifetime(timer) {}
     }
+    _ = waitForInput(on: [turn.descriptor.number], until: nil)
     do throws(Refusal) {
-      guard count <= Self.mostAtOnce else { throw Refusal(.tooManyConnections, String(Self.mostAtOnce)) }
       return try request.run { () throws(Refusal) in try work(request) }
     } catch {
       let cause = error.cause == .notInteractive && error.detail.isEmpty ? whyNoFinger() ?? error : error
       places.report(cause)
+      if cause.cause == .userCancel { cancelOthers(all: cause.isCancelOfAll) }
       throw cause
     }
   }
 
-  func cancel() { request.abort(.appCancel) }
+  /// Ends the request on its client's behalf.
+  func cancel() {
+    end(with: .appCancel)
+    cancellation.ring()
+  }
+
+  func waitForCancel(atMost limit: Duration) {
+    _ = waitForInput(on: [cancellation.descriptor.number], until: Deadline(in: limit.milliseconds))
+  }
+
+  private func end(with cause: Cause) {
+    request.abort(cause)
+    turn.ring()
+  }
+
+  /// The sheet knows only the requests that have had their turn, so the agent passes a cancel on to the others.
+  private func cancelOthers(all: Bool) {
+    for other in Self.open.all where other !== self && (all || (sharedKey != nil && other.sharedKey == sharedKey)) {
+      other.end(with: .superseded)
+    }
+  }
 
   /// Cancels the open requests before the agent exits, and gives them a moment to restore terminals and close dialogs.
   static func cancelAll() {
-    let requests = open.withLock { $0 }
+    let requests = open.all
     for request in requests { request.cancel() }
     if !requests.isEmpty { _ = waitForInput(on: [], until: Deadline(in: 300)) }
   }

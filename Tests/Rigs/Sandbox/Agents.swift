@@ -24,18 +24,18 @@ extension Sandbox {
   }
 
   /// Starts a real sshd on the sandbox's own loopback. alice's ssh knows it as `server`, and it accepts all her keys.
-  package func startSSHServer() throws {
+  package func startSSHServer(keyType: String = "ed25519") throws {
     try must(
       """
       set -e; ip link set lo up; mkdir -p /run/sshd; echo '127.0.0.1 server' >>/etc/hosts
       id sshd || echo sshd:x:4100:65534::/run/sshd:/bin/false >>/etc/passwd
-      ssh-keygen -q -t ed25519 -N '' -f /run/host-key
+      ssh-keygen -q -t \(keyType) -N '' -f /run/host-key
       """)
     try must(
       "cd; mkdir -p .ssh; cat *.pub >.ssh/authorized_keys; echo server $(cat /run/host-key.pub) >.ssh/known_hosts",
       as: "alice")
     try start(
-      "exec /usr/sbin/sshd -D -e -f /dev/null -h /run/host-key -o PasswordAuthentication=no -o KbdInteractiveAuthentication=no"
+      "exec /usr/sbin/sshd -D -e -f /dev/null -h /run/host-key -o MaxStartups=1000 -o PasswordAuthentication=no -o KbdInteractiveAuthentication=no"
     )
     .expect("Server listening")
   }

@@ -25,7 +25,7 @@ import WhorlWire
       if fido2-assert -V -i probe key.pem es256; then exit 1; fi
       """
     #expect(try laptop.runWithTouches(tools).touches == 2)
-    try laptop.console.expect("sign in to tools.example, as")
+    try laptop.console.expect("Sign in to tools.example as")
     try laptop.copyScript("ceremonies.py")
     #expect(try laptop.runWithTouches("python3 /opt/ceremonies.py register").touches == 5)
 
@@ -66,7 +66,7 @@ import WhorlWire
     try laptop.must("systemd-run -q -u waiting --uid alice sh -c 'fido2-assert -G -i /tmp/challenge /dev/hidraw*'")
     // Wait for the prompt to know that the request has come. The reader may be listening only for the last
     // finger's lift.
-    try laptop.console.expect("sign in to example.org")
+    try laptop.console.expect("Sign in to example.org")
     try laptop.reader.waitUntilListening()
     try laptop.must("systemctl kill -s KILL waiting")
     try laptop.wait(for: "the scan ending") {

@@ -11,6 +11,7 @@ private final class PasskeyBench {
   private let agent: Program
   private let key: RelayStandIn
   private let loadingTime: UInt32
+  private var newestID: [UInt8] = []
 
   /// Registers `count` passkeys, all for one site.
   init(passkeys count: Int, pace: [TPMProxy.Command: Int] = [:]) throws {
@@ -26,15 +27,15 @@ private final class PasskeyBench {
       try key.startRegistration(user: "user\(number)")
       try agent.expect("Touch")
       try laptop.reader.touch("alice")
-      guard try key.response().status == 0 else {
-        throw RigError("a registration failed:\n" + agent.output.suffix(500))
-      }
+      let response = try key.response()
+      guard response.status == 0 else { throw RigError("a registration failed:\n" + agent.output.suffix(500)) }
+      newestID = response.fields.newCredentialID
     }
   }
 
   /// Signs in once. Returns the milliseconds of the TPM's signing call, and those from the touch to the assertion.
   func measure() throws -> (call: Double, whole: Double) {
-    try key.startSignIn()
+    try key.startSignIn(allowing: [newestID])
     try agent.expect("Touch")
     usleep(loadingTime)
     _ = tpm.takeCommands()

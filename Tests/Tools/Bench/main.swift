@@ -153,7 +153,7 @@ do {
   }
   let parts = [
     ("unlock", compareWithFprintd), ("many", compareManyWithOne), ("keys", measureSigning),
-    ("passkeys", measurePasskeys), ("growth", measureGrowth), ("sheet", measureSheet),
+    ("passkeys", measurePasskeys), ("logins", measureLogins), ("growth", measureGrowth), ("sheet", measureSheet),
   ]
   for (name, run) in parts where CommandLine.arguments.count == 1 || CommandLine.arguments.contains(name) { try run() }
 } catch {

@@ -40,7 +40,8 @@ package enum Parser: String, CaseIterable, Sendable {
     case .ctap: return Self.feedCTAP(bytes)
     case .hid: return Self.feedHID(bytes)
     case .hosts:
-      guard let name = KnownHosts.name(of: [1, 2, 3], in: bytes) else { return true }
+      let hosts = KnownHosts { HostNames.candidates(commandLine: text.words, configuration: text.lines) }
+      guard let name = hosts.name(of: [1, 2, 3], in: text.lines) else { return true }
       return name == name.printable() && !name.hasPrefix("|")
     case .reply: return Self.survivesRoundTrip(DaemonMessage.self, bytes)
     case .options:

@@ -5,16 +5,17 @@ import WhorlWire
 extension Parser {
   static func feedAgent(_ bytes: [UInt8]) -> Bool {
     _ = AgentKey.list(in: SecretBytes(bytes))
-    var route = Route()
+    _ = SSHCertificate(bytes)
+    var route = Route(knownHosts: KnownHosts { [] })
     switch try? AgentRequest(SecretBytes(bytes)) {
     case .sign(_, let data):
       let claim = route.describe(SignedData(data), inFolder: "notes")
       return claim == claim.printable(limit: 480)
     case .bind(let binding):
       route.add(binding)
-      return route.isForwarded == binding.isForwarding
+      return route.isForwarded == binding.isForwarding && !route.describe(.unknown, inFolder: nil).contains("SHA256")
     case .listKeys: return bytes == [11]
-    case .forPreviousAgent, nil: return true
+    case .changeOtherKeys, .otherExtension, nil: return true
     }
   }
 
@@ -25,7 +26,13 @@ extension Parser {
     login.put(true).put(blob).put(blob).put(blob)
     let document = WireWriter(SecretBytes("SSHSIG".utf8)).put("file").put("").put("sha512").put(blob)
     let signings = [login, document].map { WireWriter().tag(13).put(blob).put($0.bytes).put(UInt32(0)) }
-    let binding = WireWriter().tag(27).put("session-bind@openssh.com").put(blob).put(blob).put(blob).put(true)
-    return (signings + [binding, WireWriter().tag(12).put(1).put(blob).put("comment")]).map { Array($0.bytes) }
+    let key = WireWriter().put("ssh-rsa").put(blob).put(blob).bytes
+    let signature = WireWriter().put("rsa-sha2-256").put(blob).bytes
+    let binding = WireWriter().tag(27).put("session-bind@openssh.com").put(key).put(blob).put(signature).put(true)
+    let certificate = WireWriter().put("ssh-ed25519-cert-v01@openssh.com").put(blob).put(blob).put(Int64(1)).put(1)
+    certificate.put(blob).put(blob).put(Int64(0)).put(Int64(-1))
+    return (signings + [binding, certificate, WireWriter().tag(12).put(1).put(blob).put("comment")]).map {
+      Array($0.bytes)
+    }
   }
 }

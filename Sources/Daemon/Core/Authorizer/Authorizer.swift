@@ -25,6 +25,7 @@ package struct Grant: ~Copyable {
   let polkitQuestions: PolkitQuestions
   let users: UserStates
   let vault: any VaultHooks
+  let exchanges: OpenExchanges
 
   func authorize(_ exchange: Exchange) async throws(Refusal) -> Grant {
     let facts = exchange.facts
@@ -48,7 +49,7 @@ package struct Grant: ~Copyable {
     var finger: Finger?
     if !requirement.isMet {
       exchange.job.prepare(in: exchange)
-      finger = try await gather(requirement, in: exchange)
+      finger = try await gatherOrShare(requirement, in: exchange)
     }
     if requirement.needsProof {
       // The wait may have been long. The account may be locked by now, or the proofs revoked.
@@ -58,7 +59,10 @@ package struct Grant: ~Copyable {
     try exchange.throwIfCancelled()
     guard requirement.isMet else { throw facts.latest.fingerRefusal ?? Refusal(.superseded) }
 
-    if let scope = requirement.keptScope { users.keepProofs(of: facts.scope, in: scope) }
+    if let scope = requirement.keptScope {
+      users.keepProofs(of: facts.scope, in: scope)
+      exchanges.releaseOthers(waitingFor: scope, besides: exchange)
+    }
     return Grant(for: exchange.caller, account: facts.latest.account, finger: finger, meeting: requirement)
   }
 
@@ -66,6 +70,21 @@ package struct Grant: ~Copyable {
   func askPolkit(about exchange: Exchange) async throws(Refusal) {
     while let actions = exchange.facts.missingPermission {
       exchange.facts.noteAllowed(try await polkitQuestions.firstAllowed(of: actions, for: exchange.client))
+    }
+  }
+
+  /// Like `gather`, but also returns if another request leaves a proof that this one may use, as the first of five logins
+  /// does with a key that has a reuse time. Whether that proof is enough is for `Policy` to say afterwards.
+  private func gatherOrShare(_ requirement: Requirement, in exchange: Exchange) async throws(Refusal) -> Finger? {
+    exchange.sharedScope = requirement.keptScope.flatMap { $0.isShared ? $0 : nil }
+    defer {
+      exchange.sharedScope = nil
+      exchange.isServedByAnother = false
+    }
+    do { return try await gather(requirement, in: exchange) } catch {
+      guard exchange.isServedByAnother else { throw error }
+      await exchange.facts.standing?.waitForAnswer()
+      return nil
     }
   }
 

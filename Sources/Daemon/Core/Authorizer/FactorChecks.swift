@@ -51,5 +51,6 @@ import WhorlWire
   private func addProof(of factor: Factors, in exchange: Exchange) {
     users.addProof(of: factor, by: exchange.caller, in: exchange.facts.scope)
     exchange.tally.given.insert(factor)
+    if exchange.vaultWait == .none { exchange.choiceIsFinal = true }
   }
 }

@@ -8,6 +8,8 @@ package enum ProofReuse: Sendable {
   case onConnection
   /// Signatures with this public key, for its owner's reuse time.
   case withKey([UInt8], seconds: Int)
+  /// The same secret, for a minute, within the command that has this number.
+  case inCommand(Int, secret: [UInt8])
 }
 
 /// The building blocks of a job's rule: the requirements that it can choose, and the checks that it can add.
@@ -42,6 +44,9 @@ extension Policy {
       // Reuse applies only to a caller at the seat. A remote caller neither uses a kept proof nor leaves one behind.
       guard seconds > 0, Presence(caller: caller, facts: facts).obstacle == nil else { return nil }
       return (.key(publicKey), min(.seconds(seconds), Proof.lifetime))
+    case .inCommand(let command, let secret):
+      guard Presence(caller: caller, facts: facts).obstacle == nil else { return nil }
+      return (.command(command, secret: secret), .seconds(60))
     }
   }
 

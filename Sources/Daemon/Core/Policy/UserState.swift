@@ -10,6 +10,16 @@ package struct Proof: Sendable {
     case screenUnlock
     /// Signatures with this public key, for its reuse time.
     case key([UInt8])
+    /// One secret, within one running command such as git's.
+    case command(Int, secret: [UInt8])
+
+    /// True if requests of other connections can use such a proof.
+    var isShared: Bool {
+      switch self {
+      case .key, .command: true
+      case .request, .client, .screenUnlock: false
+      }
+    }
   }
 
   static let lifetime = Duration.seconds(600)

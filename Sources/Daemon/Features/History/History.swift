@@ -24,6 +24,7 @@ import WhorlWire
     if caller.kind != .program, refusal?.cause == .appCancel, tally.misses == 0 { return }
 
     var entry = HistoryEntry(exchange.purpose)
+    entry.purpose.accounts = []
     // A password that was typed only to open the vault has approved nothing else.
     if !tally.wasNeeded { entry.purpose.action = .openVault }
     entry.operation = exchange.job.label.name

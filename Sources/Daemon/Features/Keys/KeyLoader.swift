@@ -18,6 +18,9 @@ import WhorlWire
 
   private let engine: any KeyEngine
   private var preloads: [(user: String, preload: Weak<KeyPreload>)] = []
+  /// By user, a key with a reuse time that has just signed. It stays loaded for a moment, because a burst of logins would
+  /// otherwise spend more time loading it than signing.
+  private var stillLoaded: [String: (publicKey: [UInt8], key: any LoadedKey, end: Loop.Timer)] = [:]
   /// Each user's other work with the TPM runs one piece at a time.
   private let limiter = Limiter()
 
@@ -58,14 +61,23 @@ import WhorlWire
     in exchange: Exchange
   ) async throws(Refusal) -> SecretBytes {
     let user = grant.caller.user
+    let expectsMore = exchange.job.label.reuseSeconds > 0
+    var loaded: (any LoadedKey)?
     if let preload, preload.publicKey == key.publicKey {
       try await exchange.wait { preload.result != nil }
-      if let loaded = try preload.result?.get() { return try await loaded.perform(use) }
+      loaded = try preload.result?.get()
+      if let loaded, !expectsMore { return try await loaded.perform(use) }
     }
     await limiter.enter(user)
     defer { limiter.leave(user) }
     try exchange.throwIfCancelled()
-    return try await load(key).perform(use)
+    if let recent = stillLoaded.removeValue(forKey: user), recent.publicKey == key.publicKey { loaded = recent.key }
+    let signer = if let loaded { loaded } else { try await load(key) }
+    let result = try await signer.perform(use)
+    if expectsMore {
+      stillLoaded[user] = (key.publicKey, signer, Loop.Timer(after: .seconds(2)) { [self] in stillLoaded[user] = nil })
+    }
+    return result
   }
 
   private func load(_ key: KeySource) async throws(Refusal) -> any LoadedKey {

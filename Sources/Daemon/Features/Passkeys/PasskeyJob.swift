@@ -13,10 +13,13 @@ import WhorlWire
     case agreementKey
   }
 
+  /// For how many accounts one touch signs, where the prompt cannot let the user choose. Each takes a TPM a moment.
+  private static let mostSignedAtOnce = 20
+
   private let operation: Operation
   private let passkeys: Passkeys
-  /// The passkey for a sign-in. It is chosen before the user is asked, and not again afterwards.
-  private var choice: PasskeyChoice?
+  /// The passkeys for a sign-in. They are found before the user is asked, and not again afterwards.
+  private var matches: [Passkey] = []
   private var preload: KeyPreload?
 
   init(_ operation: Operation, _ passkeys: Passkeys) {
@@ -39,7 +42,11 @@ import WhorlWire
     case .signIn(let signIn):
       var label = Label("sign in with passkey", of: signIn.site, shownAs: .signInWithPasskey)
       label.isLogged = !signIn.isSilent
-      label.account = choice?.passkey.account.label.printable(limit: 64)
+      let names = matches.map { $0.account.label.printable(limit: 64) }
+      if names.count > 1 { label.accounts = names }
+      if !names.isEmpty {
+        label.account = names.prefix(Self.mostSignedAtOnce).joined(separator: tr(" or ")).printable(limit: 200)
+      }
       return label
     }
   }
@@ -62,13 +69,13 @@ import WhorlWire
     switch operation {
     case .list, .delete, .agreementKey: false
     case .register(let registration): !registration.isThrowAway
-    case .signIn(let signIn): choice != nil && !signIn.isSilent
+    case .signIn(let signIn): !matches.isEmpty && !signIn.isSilent
     }
   }
 
   func lookUp(for caller: Caller, isRecheck: Bool) async throws(Refusal) {
     guard case .signIn(let signIn) = operation, passkeys.passkeys.areOn(), !isRecheck else { return }
-    choice = try await passkeys.passkeys.choose(for: signIn, of: caller.user)
+    matches = try await passkeys.passkeys.matches(for: signIn, of: caller.user)
   }
 
   func requirement(under policy: Policy) throws(Refusal) -> Requirement {
@@ -78,6 +85,7 @@ import WhorlWire
     case .agreementKey: return try requirementOfSecurityKey(takingProof: false, under: policy)
     case .register(let registration):
       try Self.checkRequest(site: registration.site, hash: registration.clientDataHash, account: registration.account)
+      guard !registration.isForDiskOrLogin else { throw Refusal(.passkeyForDiskOrLogin) }
       return try requirementOfSecurityKey(takingProof: true, under: policy)
     case .signIn(let signIn):
       try Self.checkRequest(site: signIn.site, hash: signIn.clientDataHash)
@@ -111,7 +119,7 @@ import WhorlWire
   }
 
   func prepare(in exchange: Exchange) {
-    guard let key = choice?.passkey.key else { return }
+    guard let key = matches.first?.key else { return }
     preload = passkeys.loader.preload(passkeys.source(of: key, user: exchange.caller.user), for: exchange)
   }
 
@@ -123,10 +131,19 @@ import WhorlWire
     case .register(let registration):
       return .passkeyResponse(try await passkeys.register(registration, under: grant, in: exchange))
     case .signIn(let signIn):
-      guard let choice else { throw Refusal(.passkeyNotFound, signIn.site) }
-      if signIn.isSilent { return .passkeyResponse(try passkeys.answerProbe(of: choice.passkey)) }
-      return .passkeyResponse(
-        try await passkeys.signIn(signIn, with: choice, preloaded: preload.take(), under: grant, in: exchange))
+      guard let newest = matches.first else { throw Refusal(.passkeyNotFound, signIn.site) }
+      if signIn.isSilent { return .passkeyResponse(try passkeys.answerProbe(of: newest)) }
+      // Sign for all the accounts now, if the browser is to choose. Chromium crashes if fetching a later one fails.
+      let chosen =
+        exchange.chosenAccount.map { matches.dropFirst($0).prefix(1) } ?? matches.prefix(Self.mostSignedAtOnce)
+      var responses: [PasskeyResponse] = []
+      for passkey in chosen {
+        responses.append(
+          try await passkeys.signIn(signIn, with: passkey, preloaded: preload.take(), under: grant, in: exchange))
+      }
+      guard var response = responses.first else { throw Refusal(.passkeyNotFound, signIn.site) }
+      response.others = Array(responses.dropFirst())
+      return .passkeyResponse(response)
     case .delete(let name):
       try await passkeys.delete(name, of: user)
       return .done

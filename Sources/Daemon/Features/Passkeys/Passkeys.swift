@@ -63,12 +63,11 @@ import WhorlWire
   }
 
   func signIn(
-    _ signIn: PasskeySignIn, with choice: PasskeyChoice, preloaded preload: KeyPreload?, under grant: borrowing Grant,
+    _ signIn: PasskeySignIn, with passkey: Passkey, preloaded preload: KeyPreload?, under grant: borrowing Grant,
     in exchange: Exchange
   )
     async throws(Refusal) -> PasskeyResponse
   {
-    let passkey = choice.passkey
     let user = grant.caller.user
     // This also fails if the passkey has been deleted while the user was being asked.
     let secret = SecretBytes(
@@ -83,7 +82,6 @@ import WhorlWire
       response.signedData + signIn.clientDataHash, with: source(of: passkey.key, user: user), preloaded: preload,
       under: grant, in: exchange)
     response.account = passkey.isDiscoverable ? passkey.account : nil
-    response.matchCount = choice.matchCount
     return response
   }
 

@@ -2,13 +2,6 @@ import WhorlCore
 import WhorlSystem
 import WhorlWire
 
-/// The passkey that a sign-in is to use.
-struct PasskeyChoice: Sendable {
-  let passkey: Passkey
-  /// How many passkeys the request matches.
-  let matchCount: Int
-}
-
 /// Every user's passkeys. They have a store of their own, which no request about signing keys reaches.
 @Daemon struct UserPasskeys {
   let store: any KeyStore
@@ -40,12 +33,11 @@ struct PasskeyChoice: Sendable {
     }
   }
 
-  func choose(for signIn: PasskeySignIn, of user: String) async throws(Refusal) -> PasskeyChoice? {
+  /// The passkeys that could serve a sign-in, the newest first. There are several only if the site has named none.
+  func matches(for signIn: PasskeySignIn, of user: String) async throws(Refusal) -> [Passkey] {
     let all = try await passkeys(for: signIn.site, of: user)
-    guard signIn.allowed.isEmpty else {
-      let named = all.first { signIn.allowed.contains($0.id) && !(signIn.isSilent && $0.protection == .required) }
-      return named.map { PasskeyChoice(passkey: $0, matchCount: 1) }
-    }
+    // A probe that names an id is answered at every level of `credProtect`, because Firefox probes before each sign-in.
+    guard signIn.allowed.isEmpty else { return all.first { signIn.allowed.contains($0.id) }.map { [$0] } ?? [] }
     // Offer only each account's newest passkey. CTAP has a new passkey overwrite the older one, but in Whorl deleting a
     // passkey takes the password, so the older one is hidden instead.
     var accounts: Set<[UInt8]> = []
@@ -54,6 +46,12 @@ struct PasskeyChoice: Sendable {
       accounts.insert(passkey.account.id)
       if !signIn.isSilent || passkey.protection == .optional { found.append(passkey) }
     }
-    return found.dropFirst(signIn.position).first.map { PasskeyChoice(passkey: $0, matchCount: found.count) }
+    // The accounts' names have to fit in one message.
+    var room = Limits.batchBytes
+    return Array(
+      found.prefix { passkey in
+        room -= passkey.account.label.utf8.count + 4
+        return room > 0
+      })
   }
 }

@@ -8,6 +8,8 @@ import WhorlWire
   private let secrets: Secrets
   /// The secret whose access rule guards the operation, as it was at the latest decision.
   private var guarding: StoredItem?
+  /// The git command for which one of git's credentials is being read.
+  private var gitCommand: Int?
 
   init(_ operation: SecretOperation, _ secrets: Secrets) {
     self.operation = operation
@@ -37,6 +39,7 @@ import WhorlWire
   var needs: Needs {
     var needs = Needs.programWithOwnData
     if let guarding, guarding.info.rule.fingers != .none { needs.allowScan() }
+    needs.callerLocation = gitCommand != nil
     switch operation {
     case .list, .describe, .read, .delete, .deleteIfEqual, .listDeleted, .restore: break
     case .store, .update, .import: needs.prints = .all
@@ -58,6 +61,8 @@ import WhorlWire
 
   func lookUp(for caller: Caller, isRecheck: Bool) async throws(Refusal) {
     guarding = try await secrets.secrets.item(whoseRuleGuards: operation, of: caller.user)
+    guard case .read = operation, guarding?.info.name.service == ItemName.gitService, !isRecheck else { return }
+    gitCommand = await secrets.gitCommands.number(behind: caller)
   }
 
   func requirement(under policy: Policy) throws(Refusal) -> Requirement {
@@ -88,7 +93,8 @@ import WhorlWire
     guard secret.state != .damaged else { throw Refusal(.itemDamaged, name.text) }
     guard !secret.alternatives.isEmpty else { throw Refusal(.itemVoided, name.text) }
     guard secret.rule != .unrestricted else { return policy.noProof }
-    return try policy.proof(of: secret.alternatives, reuse: .onConnection)
+    let reuse = gitCommand.map { ProofReuse.inCommand($0, secret: secret.name.identity) } ?? .onConnection
+    return try policy.proof(of: secret.alternatives, reuse: reuse)
   }
 
   func perform(_ grant: consuming Grant, in exchange: Exchange) async throws(Refusal) -> Reply {

@@ -6,6 +6,7 @@ import WhorlWire
 @Daemon final class Secrets {
   let vault: any Vault
   let secrets: UserSecrets
+  let gitCommands: GitCommands
   private let backups: SecretBackups
   private let owners: Owners
   private let clock: any DaemonClock
@@ -19,6 +20,7 @@ import WhorlWire
     secrets = UserSecrets(
       store: vault.secrets, deleted: DeletedSecrets(vault.deletedSecrets, clock: clock), prints: core.prints.store,
       engine: engine, clock: clock)
+    gitCommands = GitCommands(processes: core.adapters.processes)
     backups = SecretBackups(secrets: secrets, owners: owners)
   }
 

@@ -62,8 +62,15 @@ public struct PromptRequest: Sendable {
   /// daemon and not from the program, so show the sentence beside the reason.
   public var headline: String { tr("%1 (process %2) asks %3 to %4:", program, String(processID), user, purpose.text) }
 
-  /// What the system's prompts show.
-  package var lines: [String] { [headline, givenReason.map { "“\($0)”" }, purpose.claimText].compactMap { $0 } }
+  /// What the terminal and pinentry show, in the sheet's order.
+  package var lines: [String] {
+    let said = givenReason.map { [tr("It says: “%1”", $0)] } ?? []
+    guard !purpose.isFromUnknownProgram else {
+      return [purpose.sentence] + purpose.details + said + [tr("Whorl cannot tell which program is asking.")]
+    }
+    let origin = tr("%1, process %2, for %3", purpose.program.printable(limit: 300), String(processID), user)
+    return [program + ": " + purpose.sentence] + purpose.details + said + [origin]
+  }
 }
 
 /// Text that the user should type: the password, a one-time code, or whatever else the password stack asks.
@@ -146,6 +153,7 @@ enum PromptInput: Sendable {
   case answer(SecretBytes)
   case end(Refusal)
   case inFront(Bool)
+  case choose(account: Int)
 }
 
 extension ScanEvent {

@@ -90,9 +90,9 @@ private struct SheetLink {
   private func send(_ command: SheetCommand) { channel?.send(command, until: Deadline(in: 1500)) }
 
   /// Hangs up, because the sheet may now exit, which must not be taken for a crash.
-  private mutating func end(with cause: Cause) {
+  private mutating func end(with refusal: Refusal) {
     channel = nil
-    responder.fail(with: Refusal(cause))
+    responder.fail(with: refusal)
   }
 
   private mutating func takeReplies() {
@@ -103,8 +103,10 @@ private struct SheetLink {
         case .queued: break
         case .inFront(let isInFront): responder.setInFront(isInFront)
         case .answer(let text): responder.inbox.post(.answer(text))
-        case .cancel: end(with: .userCancel)
-        case .fallBack: end(with: .userFallback)
+        case .cancel: end(with: Refusal(.userCancel))
+        case .cancelAll: end(with: .cancelOfAll)
+        case .choose(let index): responder.inbox.post(.choose(account: index))
+        case .fallBack: end(with: Refusal(.userFallback))
         }
       } catch {
         responder.setInFront(false)

@@ -57,6 +57,9 @@ extension AccessRule: WireRecord {
 }
 
 package struct ItemName: Sendable, WireRecord {
+  /// The service under which git-credential-whorl stores.
+  package static var gitService: String { "git" }
+
   package var service: String
   package var account: String
   /// Tells apart items that share a service and an account, in words such as `group=team synchronizable`. Most items

@@ -53,7 +53,7 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
   case itemExists, itemDamaged, itemVoided, itemTooLarge, tooManyItems, proofMissing, vaultKeyUnavailable
   case codeNotSetUp, diskNotEncrypted, hashUnreadable, passwordNotLocal, itemAmbiguous
   case keyNotFound, keyExists, keyDamaged, keyVoided, tooManyKeys, tpmFailure, cryptoFailure
-  case passkeysOff, passkeyNotFound, passkeyExcluded, tpmCleared, tooManyDeleted
+  case passkeysOff, passkeyNotFound, passkeyExcluded, tpmCleared, tooManyDeleted, passkeyForDiskOrLogin
 
   /// The outcome that this cause is reported as. Nil for errors that are not the end of an authentication.
   package var outcome: Outcome? {
@@ -80,7 +80,7 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
       .itemExists, .itemDamaged, .itemVoided, .itemTooLarge, .tooManyItems, .proofMissing, .vaultKeyUnavailable,
       .diskNotEncrypted, .hashUnreadable, .passwordNotLocal, .itemAmbiguous, .keyNotFound, .keyExists, .keyDamaged,
       .keyVoided, .tooManyKeys, .tpmFailure, .cryptoFailure, .passkeysOff, .passkeyNotFound, .passkeyExcluded,
-      .tpmCleared, .tooManyDeleted:
+      .tpmCleared, .tooManyDeleted, .passkeyForDiskOrLogin:
       nil
     }
   }

@@ -87,6 +87,12 @@ package struct PasskeyRegistration: Sendable, WireRecord {
     [".dummy", "make.me.blink"].contains(site) || (site == "localhost" && account.name == "dummy" && account.id == [1])
   }
 
+  /// True for the names under which systemd-cryptenroll, homectl and pamu2fcfg register. They will need the key at boot or
+  /// at a login screen, where Whorl's is absent.
+  package var isForDiskOrLogin: Bool {
+    ["io.systemd.cryptsetup", "io.systemd.home"].contains(site) || site.utf8.starts(with: "pam://".utf8)
+  }
+
   package init() {}
 
   package init(fields: inout WireReader) throws(WireError) {
@@ -111,8 +117,6 @@ package struct PasskeySignIn: Sendable, WireRecord {
   package var clientDataHash: [UInt8] = []
   /// The ids of the passkeys that the site accepts. If this is empty, it accepts any discoverable passkey.
   package var allowed: [[UInt8]] = []
-  /// How many discoverable passkeys to pass over, the newest first.
-  package var position = 0
   /// True if the request only asks whether a passkey exists. The user is not prompted.
   package var isSilent = false
   package var salts: EncryptedSalts?
@@ -123,13 +127,14 @@ package struct PasskeySignIn: Sendable, WireRecord {
     site = try fields.next()
     clientDataHash = try fields.next()
     allowed = try fields.next()
-    position = try fields.next()
+    // One field is unused.
+    _ = try fields.next() as Int
     isSilent = try fields.next()
     salts = try fields.next()
   }
 
   package func writeFields(to writer: WireWriter) {
-    writer.put(site).put(clientDataHash).put(allowed).put(position).put(isSilent).put(salts)
+    writer.put(site).put(clientDataHash).put(allowed).put(0).put(isSilent).put(salts)
   }
 }
 
@@ -161,8 +166,8 @@ package struct PasskeyResponse: Sendable, WireRecord {
   /// In DER, over `signedData` and the client's hash.
   package var signature: [UInt8] = []
   package var account: PasskeyAccount?
-  /// How many passkeys the sign-in could have used.
-  package var matchCount = 1
+  /// The responses for the site's other accounts, if the prompt could not let the user choose one. The browser then does.
+  package var others: [PasskeyResponse] = []
 
   package init() {}
 
@@ -171,10 +176,12 @@ package struct PasskeyResponse: Sendable, WireRecord {
     signedData = try fields.next()
     signature = try fields.next()
     account = try fields.next()
-    matchCount = try fields.next()
+    // One field is unused.
+    _ = try fields.next() as Int
+    if !fields.isAtEnd { others = try fields.next() }
   }
 
   package func writeFields(to writer: WireWriter) {
-    writer.put(credentialID).put(signedData).put(signature).put(account).put(matchCount)
+    writer.put(credentialID).put(signedData).put(signature).put(account).put(1).put(others)
   }
 }

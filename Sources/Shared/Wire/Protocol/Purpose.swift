@@ -20,6 +20,8 @@ package struct Purpose: Sendable, WireRecord {
   package var reuseSeconds = 0
   /// For a passkey, the account at the site that `object` names. Nil if the user has no passkey that the site asks for.
   package var account: String?
+  /// The accounts among which the user can choose, if there are several. Until they have, `account` names them all.
+  package var accounts: [String] = []
   /// True if root has installed `program`, and that program is known to be the one that asks. Only then may a prompt
   /// show it by an app's name.
   package var isInstalled = false
@@ -46,11 +48,12 @@ package struct Purpose: Sendable, WireRecord {
     isInstalled = try fields.next()
     flatpakID = try fields.next()
     isThroughAgent = try fields.next()
+    accounts = try fields.next()
   }
 
   package func writeFields(to writer: WireWriter) {
     writer.put(program).put(pid).put(action.rawValue).put(object).put(claim).put(reuseSeconds).put(account)
-    writer.put(isInstalled).put(flatpakID).put(isThroughAgent)
+    writer.put(isInstalled).put(flatpakID).put(isThroughAgent).put(accounts)
   }
 
   /// The action in words, to complete the sentence "… asks you to".

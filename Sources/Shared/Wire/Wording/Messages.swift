@@ -117,6 +117,8 @@ extension Refusal {
     case .passkeysOff: tr("Passkeys are off. To switch them on, run: sudo whorl passkey enable")
     case .passkeyNotFound: tr("There is no such passkey on this computer (%1). See: whorl passkey list", detail)
     case .passkeyExcluded: tr("This computer has a passkey for that account at %1 already.", detail)
+    case .passkeyForDiskOrLogin:
+      tr("Whorl cannot open a disk or a login, since it is absent until you have logged in. Use a real security key.")
     case .codeNotSetUp: tr("One-time codes are not set up. Run: whorl otp")
     case .diskNotEncrypted:
       tr(

@@ -8,15 +8,8 @@ final class CTAPAuthenticator: @unchecked Sendable {
   /// A sign-in that has further accounts to offer.
   private struct Continuation {
     let channel: UInt32
-    let signIn: PasskeySignIn
+    var responses: ArraySlice<PasskeyResponse>
     let deadline = Deadline(in: 30_000)
-  }
-
-  /// A command that was answered with `operationDenied`.
-  private struct Denial {
-    let message: [UInt8]
-    let wasUsersChoice: Bool
-    let deadline = Deadline(in: 500)
   }
 
   private static let info = CBOR.map([
@@ -34,21 +27,10 @@ final class CTAPAuthenticator: @unchecked Sendable {
   ])
 
   private var continuation: Continuation?
-  private var denial: Denial?
-  private var latestRefusal: Refusal?
 
   /// Answers one CTAP command. Returns the status byte, followed by the response in CBOR.
   func answer(_ message: [UInt8], on channel: UInt32, through request: PromptedRequest) -> [UInt8] {
-    // Firefox takes OPERATION_DENIED for a wrong finger, and repeats the command at once, without end. Stop it with
-    // NOT_ALLOWED: straight away if the user had cancelled, and otherwise if the repeat is denied at once too.
-    let repeated = denial.take().flatMap { $0.message == message && !$0.deadline.hasPassed ? $0 : nil }
-    if repeated?.wasUsersChoice == true { return [CTAPStatus.notAllowed.rawValue] }
-    do {
-      return [0] + (try response(to: CTAPRequest(message), on: channel, through: request)?.encoded ?? [])
-    } catch {
-      guard error == .operationDenied else { return [error.rawValue] }
-      if repeated?.deadline.hasPassed == false { return [CTAPStatus.notAllowed.rawValue] }
-      denial = Denial(message: message, wasUsersChoice: latestRefusal?.cause == .userCancel)
+    do { return [0] + (try response(to: CTAPRequest(message), on: channel, through: request)?.encoded ?? []) } catch {
       return [error.rawValue]
     }
   }
@@ -62,18 +44,23 @@ final class CTAPAuthenticator: @unchecked Sendable {
     switch command {
     case .getInfo: return Self.info
     case .makeCredential(let registration):
-      let made = try passkeyResponse(to: .registerPasskey(registration), through: request)
+      let made = try register(registration, through: request)
       return .map([
         1: "packed", 2: .bytes(made.signedData),
         3: .map(["alg": .integer(CTAPRequest.es256), "sig": .bytes(made.signature)]),
       ])
     case .select:
-      _ = try passkeyResponse(to: .registerPasskey(Self.selection), through: request)
+      _ = try register(Self.selection, through: request)
       throw .pinNotSet
-    case .getAssertion(let signIn): return try assertion(for: signIn, on: channel, through: request)
+    case .getAssertion(let signIn):
+      let signed = try passkeyResponse(to: .signInWithPasskey(signIn), through: request)
+      guard !signed.others.isEmpty else { return .map(Self.assertion(signed, withNames: false)) }
+      continuation = Continuation(channel: channel, responses: signed.others[...])
+      return .map(Self.assertion(signed, withNames: true).merging([5: .integer(signed.others.count + 1)]) { $1 })
     case .getNextAssertion:
-      guard let earlier, !earlier.deadline.hasPassed else { throw .notAllowed }
-      return try assertion(for: earlier.signIn, on: channel, through: request)
+      guard var earlier, !earlier.deadline.hasPassed, let next = earlier.responses.popFirst() else { throw .notAllowed }
+      continuation = earlier
+      return .map(Self.assertion(next, withNames: true))
     case .getKeyAgreement:
       guard case .keyResult(let point) = try perform(.passkeyAgreementKey, through: request) else { throw .other }
       // In COSE's form: an elliptic-curve key for ECDH, on P-256.
@@ -88,31 +75,30 @@ final class CTAPAuthenticator: @unchecked Sendable {
     }
   }
 
-  private func assertion(for signIn: PasskeySignIn, on channel: UInt32, through request: PromptedRequest)
-    throws(CTAPStatus) -> CBOR
-  {
-    let signed = try passkeyResponse(to: .signInWithPasskey(signIn), through: request)
+  /// Send the names only if there are several accounts to choose from, because Chromium shows its list of accounts whenever
+  /// it gets a name.
+  private static func assertion(_ signed: PasskeyResponse, withNames: Bool) -> [CBOR: CBOR] {
     var fields: [CBOR: CBOR] = [
       1: .map(["id": .bytes(signed.credentialID), "type": "public-key"]), 2: .bytes(signed.signedData),
       3: .bytes(signed.signature),
     ]
-    if let account = signed.account {
-      var user: [CBOR: CBOR] = ["id": .bytes(account.id)]
-      // Send the names only if there are several accounts to choose from, because Chromium shows its list of accounts
-      // whenever it gets a name.
-      if signed.matchCount > 1 {
-        user["name"] = .text(account.name)
-        user["displayName"] = .text(account.displayName)
-      }
-      fields[4] = .map(user)
+    guard let account = signed.account else { return fields }
+    let names: [CBOR: CBOR] =
+      withNames ? ["name": .text(account.name), "displayName": .text(account.displayName)] : [:]
+    fields[4] = .map(names.merging(["id": .bytes(account.id)]) { $1 })
+    return fields
+  }
+
+  private func register(_ registration: PasskeyRegistration, through request: PromptedRequest) throws(CTAPStatus)
+    -> PasskeyResponse
+  {
+    do { return try passkeyResponse(to: .registerPasskey(registration), through: request) } catch {
+      guard registration.isThrowAway else { throw error }
+      // Chromium takes any answer to a dummy registration for a touch, and ends the sign-in with every other key and phone.
+      // So without a touch, act like a key that nobody touches.
+      request.waitForCancel(atMost: .seconds(600))
+      throw .cancelledByClient
     }
-    if signed.matchCount > 1, signIn.position == 0 { fields[5] = .integer(signed.matchCount) }
-    if signIn.position + 1 < signed.matchCount {
-      var next = signIn
-      next.position += 1
-      continuation = Continuation(channel: channel, signIn: next)
-    }
-    return .map(fields)
   }
 
   private static var selection: PasskeyRegistration {
@@ -133,7 +119,6 @@ final class CTAPAuthenticator: @unchecked Sendable {
     do {
       return try request.run { (pending) throws(Refusal) in try pending.send(operation, reason: nil) }
     } catch {
-      latestRefusal = error
       throw CTAPStatus(error)
     }
   }

@@ -76,7 +76,9 @@ package enum CTAPRequest: Sendable {
       signIn.salts = salts
     }
     let options = try fields.optional(5, \.asFields)
-    signIn.isSilent = try options?.optional("up", \.asBool) == false
+    // A request for verification is no probe, even if it waives presence. systemd, pam_u2f and ssh send such requests.
+    let wantsVerification = try options?.optional("uv", \.asBool) == true
+    signIn.isSilent = try options?.optional("up", \.asBool) == false && !wantsVerification
 
     if try asksToSelect(pinAuth: fields.optional(6, \.asBytes)) { return .select }
     guard try options?.optional("rk", \.asBool) == nil else { throw .invalidOption }

@@ -10,9 +10,10 @@ package enum CTAPStatus: UInt8, Error {
   case missingParameter = 0x14
   case credentialExcluded = 0x19
   case unsupportedAlgorithm = 0x26
-  case operationDenied, keyStoreFull
+  case keyStoreFull = 0x28
   case invalidOption = 0x2C
-  case cancelledByClient, noCredentials, userActionTimeout, notAllowed
+  case cancelledByClient, noCredentials
+  case notAllowed = 0x30
   case pinAuthInvalid = 0x33
   case pinNotSet = 0x35
   case invalidSubcommand = 0x3E
@@ -24,12 +25,10 @@ package enum CTAPStatus: UInt8, Error {
     case (.passkeyExcluded, _): self = .credentialExcluded
     case (.tooManyKeys, _): self = .keyStoreFull
     case (.badRequest, _): self = .invalidParameter
-    case (.timedOut, _), (.readerGivenUp, _): self = .userActionTimeout
     case (_, .appCancel): self = .cancelledByClient
-    // Answer OPERATION_DENIED, at which Chromium ends the whole sign-in.
-    case (_, .userCancel), (_, .failed), (_, .lockout), (.screenLocked, _): self = .operationDenied
-    // Answer NOT_ALLOWED, so that the browser goes on waiting: the user has not declined, and may have another key.
-    case (.notInteractive, _), (.passkeysOff, _), (_, .some): self = .notAllowed
+    // Answer NOT_ALLOWED, at which Chromium goes on waiting for other keys and phones, and Firefox stops asking. After
+    // OPERATION_DENIED or a time-out, Chromium would end the whole sign-in, and after the former Firefox asks without end.
+    case (.notInteractive, _), (.passkeysOff, _), (.passkeyForDiskOrLogin, _), (_, .some): self = .notAllowed
     case (_, nil): self = .other
     }
   }

@@ -18,9 +18,7 @@ final class OutputPrompt: AuthenticationPrompt {
       console = nil
       return
     }
-    guard mayUseConsole, let name = Files.text("/sys/class/tty/tty0/active")?.trimmed,
-      let showing = Terminal(path: "/dev/" + name)
-    else { return nil }
+    guard mayUseConsole, let showing = Terminal.showingConsole else { return nil }
     console = showing
   }
 
@@ -40,4 +38,11 @@ final class OutputPrompt: AuthenticationPrompt {
 
   /// On a console, ends the line with CR LF, since the program there may have turned off the translation of line ends.
   private func write(_ line: String) { if let console { console.write(line + "\r\n") } else { printError(line) } }
+}
+
+extension Terminal {
+  /// The text console that is on the screen. It can be opened only while the agent's user is logged in there.
+  static var showingConsole: Terminal? {
+    Files.text("/sys/class/tty/tty0/active").flatMap { Terminal(path: "/dev/" + $0.trimmed) }
+  }
 }

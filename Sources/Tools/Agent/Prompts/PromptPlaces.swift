@@ -21,15 +21,18 @@ struct PromptPlaces: Sendable {
   func report(_ refusal: Refusal) {
     // Do not report these two: a browser tells the user of them itself, and also gets them routinely as it probes.
     guard ![.passkeyNotFound, .passkeyExcluded].contains(refusal.cause) else { return }
-    log(refusal.message)
-    guard ![.userCancel, .appCancel, .superseded, .screenLocked].contains(refusal.cause) else { return }
-    if let terminal = terminalPath.flatMap(Terminal.init) {
-      return terminal.write("whorl-agent: " + refusal.message + "\n")
-    }
+    let needsNoNews = [.userCancel, .appCancel, .superseded, .screenLocked].contains(refusal.cause)
+    if needsNoNews { log(refusal.message) } else { report(refusal.message) }
+  }
+
+  func report(_ message: String) {
+    log(message)
+    if let terminal = terminalPath.flatMap(Terminal.init) { return terminal.write("whorl-agent: " + message + "\n") }
     guard userIsAtDesktop else { return }
+    if !desktop.environment().namesDisplay { Terminal.showingConsole?.write("whorl-agent: " + message + "\r\n") }
     Loop.spawn {
       let notification = Notification(on: desktop)
-      await notification.show(.init(title: tr("The request has failed"), body: refusal.message))
+      await notification.show(.init(title: tr("The request has failed"), body: message))
     }
   }
 

@@ -21,8 +21,10 @@ package enum AgentRequest {
   case listKeys
   case sign(publicKey: [UInt8], data: [UInt8])
   case bind(SessionBinding)
-  /// A request about the previous agent's keys or state, which whorl-agent passes on without parsing it.
-  case forPreviousAgent
+  /// One of ssh-add's requests, which whorl-agent passes on to the previous agent without parsing it.
+  case changeOtherKeys
+  /// This is passed on in the same way.
+  case otherExtension
 
   package init(_ message: SecretBytes) throws(WireError) {
     var reader = WireReader(message)
@@ -34,9 +36,12 @@ package enum AgentRequest {
       _ = try reader.next() as UInt32
     case .useExtension where try reader.next() as String == "session-bind@openssh.com":
       self = .bind(try SessionBinding(from: &reader))
-    case .useExtension, .addKey, .removeKey, .removeAllKeys, .addSmartcard, .removeSmartcard, .lock, .unlock,
+    case .useExtension:
+      self = .otherExtension
+      return
+    case .addKey, .removeKey, .removeAllKeys, .addSmartcard, .removeSmartcard, .lock, .unlock,
       .addConstrainedKey, .addConstrainedSmartcard:
-      self = .forPreviousAgent
+      self = .changeOtherKeys
       return
     case .failure, .success, .keyList, .signature, nil: throw .unknownValue
     }
@@ -48,17 +53,19 @@ package enum AgentRequest {
 package struct SessionBinding {
   let hostKey: [UInt8]
   let sessionID: [UInt8]
+  private let signature: [UInt8]
   /// True if ssh is forwarding the agent, so that later requests on the connection come from that server.
   package let isForwarding: Bool
 
   fileprivate init(from reader: inout WireReader) throws(WireError) {
     hostKey = try reader.next()
     sessionID = try reader.next()
-    // Skip the server's signature of the session. Since it is not checked, `Route` never takes a host's name from a
-    // binding that arrives over a forwarded connection.
-    _ = try reader.next() as [UInt8]
+    signature = try reader.next()
     isForwarding = try reader.tag() != 0
   }
+
+  /// The host key, if that key has signed the session. Otherwise a client could name any server.
+  var provenHostKey: [UInt8]? { HostSignature.isValid(signature, of: sessionID, by: hostKey) ? hostKey : nil }
 }
 
 /// One entry in an agent's list of keys.

@@ -1,47 +1,60 @@
+import WhorlCSystem
 import WhorlGLib
 import WhorlSystem
 import WhorlWire
 
 /// Finds a server's name from its host key.
-package enum KnownHosts {
+package struct KnownHosts {
+  private let namesAtHand: () -> [String]
+
+  /// A hashed line gives no name away, but tells whether one of `namesAtHand` is the right one.
+  package init(namesAtHand: @escaping () -> [String]) { self.namesAtHand = namesAtHand }
+
   /// Returns the server's name if known_hosts shows one, and otherwise the fingerprint of its key.
-  static func describe(_ keyOrCertificate: [UInt8]) -> String {
-    let hostKey = (try? key(inCertificate: keyOrCertificate)) ?? keyOrCertificate
-    let paths = [environmentValue("HOME").map { $0 + "/.ssh/known_hosts" }, "/etc/ssh/ssh_known_hosts"].compactMap {
-      $0
-    }
-    for path in paths {
-      if let file = try? Files.read(path, limit: 1 << 24), let name = name(of: hostKey, in: file) { return name }
-    }
-    return tr("the host with the key %1", "SHA256:" + sha256(hostKey).base64Text.prefix { $0 != "=" })
+  func describe(_ keyOrCertificate: [UInt8]) -> String {
+    // ssh shows a certificate by the key inside it.
+    let hostKey = SSHCertificate(keyOrCertificate)?.key ?? keyOrCertificate
+    let paths = [environmentValue("HOME").map { $0 + "/.ssh/known_hosts" }, "/etc/ssh/ssh_known_hosts"]
+    let lines = paths.compactMap { $0 }.flatMap { Self.lines(containing: hostKey.base64Text, inFile: $0) }
+    return name(of: hostKey, in: lines)
+      ?? tr("the host with the key %1", "SHA256:" + sha256(hostKey).base64Text.prefix { $0 != "=" })
   }
 
-  /// Extracts the host key from a certificate, since ssh shows a certificate by that key. The key follows the
-  /// certificate's type and a nonce. See OpenSSH's PROTOCOL.certkeys.
-  private static func key(inCertificate bytes: [UInt8]) throws(WireError) -> [UInt8] {
-    let ending = "-cert-v01@openssh.com"
-    var reader = WireReader(SecretBytes(bytes))
-    let type: String = try reader.next()
-    guard type.hasSuffix(ending) else { throw .unknownValue }
-    _ = try reader.next() as [UInt8]
-    let key = WireWriter().put(String(type.dropLast(ending.count)))
-    for _ in 0..<(type.hasPrefix("ssh-ed25519") ? 1 : 2) { key.put(try reader.next() as [UInt8]) }
-    return Array(key.bytes)
+  /// Holds one line at a time, since the file can have a hundred thousand. A fleet of servers can share one key, so only
+  /// the first few thousand matches are returned.
+  private static func lines(containing text: String, inFile path: String) -> [String] {
+    guard let file = fopen(path, "re") else { return [] }
+    var buffer: UnsafeMutablePointer<CChar>?
+    var size = 0
+    defer {
+      free(buffer)
+      fclose(file)
+    }
+    var found: [String] = []
+    while found.count < 4096, getline(&buffer, &size, file) > 0, let line = buffer {
+      if strstr(line, text) != nil { found.append(String(cString: line)) }
+    }
+    return found
   }
 
-  /// Returns the first host name that a known_hosts file gives for `hostKey`. A line is `NAMES TYPE KEY`. Hashed names,
-  /// patterns, comments and `@revoked` lines are skipped.
-  package static func name(of hostKey: [UInt8], in file: [UInt8]) -> String? {
-    let wanted = hostKey.base64Text.utf8
-    for line in file.split(separator: 0x0A) {
-      let fields = line.split { $0 == 0x20 || $0 == 0x09 || $0 == 0x0D }
-      guard fields.count >= 3, fields[2].elementsEqual(wanted) else { continue }
-      let names = String(decoding: fields[0], as: UTF8.self).drop { $0 == "\u{FEFF}" }.split(separator: ",")
-      guard names.first?.contains(where: "#@|".contains) == false else { continue }
-      if let name = names.first(where: { !$0.contains(where: "*?!|".contains) }) {
-        return String(name).printable(limit: 100)
-      }
+  /// Returns a name that lines of known_hosts give for `hostKey`. A line is `NAMES TYPE KEY`. Patterns, comments and
+  /// `@revoked` lines are skipped.
+  package func name(of hostKey: [UInt8], in lines: [String]) -> String? {
+    let wanted = hostKey.base64Text
+    let fields = lines.map(\.words).filter { $0.count >= 3 && $0[2] == wanted }.map { $0[0].drop { $0 == "\u{FEFF}" } }
+    let plain = fields.filter { !$0.contains(where: "#@|".contains) }.flatMap { $0.split(separator: ",") }
+      .filter { !$0.contains(where: "*?!".contains) }.map(String.init)
+    let hashed = fields.compactMap { (field: Substring) -> (salt: [UInt8], digest: [UInt8])? in
+      let parts = field.split(separator: "|").map { String($0) }
+      return parts.count == 3 && parts[0] == "1" ? ([UInt8](base64: parts[1]), [UInt8](base64: parts[2])) : nil
     }
-    return nil
+    guard plain.count > 1 || !hashed.isEmpty else { return plain.first?.printable(limit: 100) }
+
+    // Of several names for one key, prefer the one that the user has asked for. Each try of a hash takes a microsecond or two.
+    let candidates = namesAtHand().prefix(max(200_000 / max(hashed.count, 1), 32))
+    let match = candidates.first { name in
+      plain.contains(name) || hashed.contains { hmacSHA1(of: Array(name.utf8), key: $0.salt) == $0.digest }
+    }
+    return (match ?? plain.first)?.printable(limit: 100)
   }
 }

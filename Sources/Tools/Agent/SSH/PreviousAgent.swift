@@ -7,40 +7,85 @@ import WhorlWire
 /// The connection is never reopened. A second one would lack the first one's session bindings, and the previous agent
 /// would take a forwarded request for a local one.
 struct PreviousAgent {
-  /// Where to look for the previous agent if SSH_AUTH_SOCK names whorl-agent itself: GNOME's two sockets, Debian's
-  /// and Arch's.
-  private static let usualSockets = ["gcr/ssh", "keyring/ssh", "openssh_agent", "ssh-agent.socket"]
+  /// Where to look for the previous agent if SSH_AUTH_SOCK names whorl-agent itself: GNOME's two sockets, Debian's,
+  /// Arch's, and that of the `SpareAgent`.
+  private static let usualSockets = [
+    "gcr/ssh", "keyring/ssh", "openssh_agent", "ssh-agent.socket", SpareAgent.socketName,
+  ]
 
-  private var stream: AgentStream?
+  private enum State {
+    /// There is no previous agent. The client's session bindings are kept for one that may be started later.
+    case absent(bindings: [SecretBytes])
+    case connected(AgentStream)
+    case lost
+  }
+
+  private var state: State
   private let client: Descriptor
+  private let environment: [String]
 
   init(for client: Descriptor, environment: [String]) {
     self.client = client
+    self.environment = environment
     let named = ["SSH_AUTH_SOCK", "WHORL_PREVIOUS_AGENT"].flatMap { name in
       environment.compactMap { [$0].value(of: name) }
     }
     let usual = runtimeFolder.map { folder in Self.usualSockets.map { folder + "/" + $0 } } ?? []
-    stream = (named + usual).lazy.compactMap(Self.connect).first
+    state = (named + usual).lazy.compactMap(Self.connect).first.map(State.connected) ?? .absent(bindings: [])
+  }
+
+  mutating func bind(_ request: SecretBytes) {
+    guard case .absent(let bindings) = state else { return _ = pass(request, mayAskUser: false) }
+    // OpenSSH's agent takes no more than this either.
+    state = bindings.count < 16 ? .absent(bindings: bindings + [request]) : .lost
+  }
+
+  /// Makes sure that there is an agent to take a key from `ssh-add`.
+  mutating func startIfAbsent() throws(Errno) {
+    guard case .absent(let bindings) = state else { return }
+    guard let stream = Self.connect(to: try SpareAgent.start(environment: environment)) else {
+      throw Errno(ECONNREFUSED)
+    }
+    state = .connected(stream)
+    for binding in bindings { bind(binding) }
   }
 
   /// Passes a request on, and returns the answer. Returns nil if there is no previous agent, or it stops answering.
   ///
-  /// With `mayAskUser`, this waits for as long as the client does. Otherwise it waits 2 s, so that a frozen agent does
-  /// not hold up Whorl's keys.
+  /// With `mayAskUser`, this waits for as long as the client does. Otherwise it waits for a minute, in which a locked
+  /// password manager can be opened. It does not wait for an agent that a signal has stopped.
   mutating func pass(_ request: SecretBytes, mayAskUser: Bool) -> SecretBytes? {
-    guard stream?.send(request) == true,
-      let reply = try? stream?.receive(until: mayAskUser ? nil : Deadline(in: 2000), abandonedBy: client)
-    else {
-      if stream.take() != nil { log(tr("The previous agent has not answered, so its keys are left out.")) }
-      return nil
+    guard case .connected(let stream) = state else { return nil }
+    let deadline = mayAskUser ? nil : Deadline(in: 60_000)
+    if stream.send(request), mayAskUser || !Self.staysStopped(stream),
+      let reply = try? stream.receive(until: deadline, abandonedBy: client)
+    {
+      return reply
     }
-    return reply
+    log(tr("The previous agent has not answered, so its keys are left out."))
+    state = .lost
+    return nil
+  }
+
+  private static func staysStopped(_ agent: AgentStream) -> Bool {
+    guard waitForInput(on: [agent.socket.number], until: Deadline(in: 2000)).isEmpty,
+      let pid = Peer(ofSocket: agent.socket.number)?.pid
+    else { return false }
+    return (try? Files.read("/proc/\(pid)/stat")).flatMap { ProcessState(pid: pid, stat: $0[...]) }?.isStopped == true
   }
 
   private static func connect(to path: String) -> AgentStream? {
-    guard let socket = try? Descriptor(connectingTo: path), let peer = Peer(ofSocket: socket.number),
-      peer.uid == getuid(), peer.pid != getpid()
-    else { return nil }
-    return AgentStream(socket: socket)
+    // Try again while the agent's queue is full. GNOME's has room for five clients.
+    let deadline = Deadline(in: 30_000)
+    while true {
+      do throws(Errno) {
+        let socket = try Descriptor(connectingTo: path)
+        guard let peer = Peer(ofSocket: socket.number), peer.uid == getuid(), peer.pid != getpid() else { return nil }
+        return AgentStream(socket: socket)
+      } catch {
+        guard error.code == EAGAIN, !deadline.hasPassed else { return nil }
+        _ = waitForInput(on: [], until: Deadline(in: 10))
+      }
+    }
   }
 }

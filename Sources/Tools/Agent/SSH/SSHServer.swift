@@ -6,10 +6,10 @@ import WhorlWire
 
 /// The socket that SSH_AUTH_SOCK names. Each client has a thread.
 final class SSHServer: Sendable {
-  private static let mostClients = 128
+  private static let mostClients = 2048
   /// The most connections from one process. A server to which ssh forwards the agent can open connections at will, and
   /// must not crowd out other programs.
-  private static let mostClientsOfOneProcess = 8
+  private static let mostClientsOfOneProcess = 512
 
   private let listener: Descriptor
   private let desktop: Desktop

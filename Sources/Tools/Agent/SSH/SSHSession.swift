@@ -13,14 +13,15 @@ struct SSHSession {
   private let stream: AgentStream
   private let desktop: Desktop
   private var previous: PreviousAgent
-  private var route = Route()
+  private var route: Route
   /// The keys from the latest listing. A client lists the keys and then signs with one, and this saves fetching them
   /// all again.
-  private var listedKeys: [KeyInfo] = []
+  private var listedKeys: OwnKeys?
 
   init(with client: ServedProcess, on socket: Descriptor, desktop: Desktop) {
     self.client = client
     self.desktop = desktop
+    route = Route(knownHosts: KnownHosts { HostNames.atHand(for: client.commandLine) })
     stream = AgentStream(socket: socket)
     previous = PreviousAgent(for: socket, environment: desktop.environment())
   }
@@ -38,42 +39,40 @@ struct SSHSession {
   private mutating func answer(_ message: SecretBytes) -> SecretBytes? {
     switch try? AgentRequest(message) {
     case .listKeys:
-      listedKeys = ownKeys()
-      let own = listedKeys.filter(\.isUsable).map { AgentKey(publicKey: $0.sshPublicKey, comment: $0.name) }
+      let own = OwnKeys()
+      listedKeys = own
       let others = previous.pass(message, mayAskUser: false).map(AgentKey.list) ?? []
-      return WireWriter(AgentCode.keyList.message).put(own + others).bytes
+      // A server gives up after six keys. Whorl's come last, so that whichever got in before still does.
+      return WireWriter(AgentCode.keyList.message).put(others + own.listing).bytes
     case .sign(let publicKey, let data):
-      func find(in keys: [KeyInfo]) -> KeyInfo? { keys.first { $0.sshPublicKey == publicKey } }
-      guard let key = find(in: listedKeys) ?? find(in: ownKeys()) else {
+      guard let key = (listedKeys ?? OwnKeys()).key(for: publicKey) else {
         return previous.pass(message, mayAskUser: true)
       }
       return sign(data, with: key).map { WireWriter(AgentCode.signature.message).put($0.ssh).bytes }
     case .bind(let binding):
       route.add(binding)
-      _ = previous.pass(message, mayAskUser: false)
+      previous.bind(message)
       return AgentCode.success.message
-    case .forPreviousAgent: return previous.pass(message, mayAskUser: true)
+    case .changeOtherKeys:
+      do { try previous.startIfAbsent() } catch {
+        places.report(
+          tr("There is no agent to hold keys from files, and ssh-agent could not be started (%1).", error.text))
+      }
+      return previous.pass(message, mayAskUser: true)
+    case .otherExtension: return previous.pass(message, mayAskUser: true)
     case nil: return nil
     }
   }
 
-  /// Returns Whorl's keys, or none if whorld cannot be reached, so that the previous agent's keys still work.
-  private func ownKeys() -> [KeyInfo] {
-    do {
-      return try DaemonClient(as: Origin()).keys().filter { $0.scope == .user }
-    } catch {
-      log(error.message)
-      return []
-    }
-  }
+  private var places: PromptPlaces { client.promptPlaces(on: desktop, isForwarding: route.isForwarded) }
 
   private func sign(_ data: [UInt8], with key: KeyInfo) -> Signature? {
     var keyRequest = KeyRequest(name: key.name, publicKey: key.publicKey, use: .sign(digest: sha256(data)))
     keyRequest.claim = route.describe(SignedData(data), inFolder: client.folderName)
     keyRequest.allowsReuse = !route.isForwarded
 
-    let request = PromptedRequest(
-      shownIn: client.promptPlaces(on: desktop, isForwarding: route.isForwarded), for: client)
+    let isShared = key.reuseSeconds > 0 && keyRequest.allowsReuse && !client.looksRemote
+    let request = PromptedRequest(shownIn: places, for: client, sharingKey: isShared ? key.publicKey : nil)
     // Cancel the request if the client goes. When the far end of a forwarded connection goes, ssh only shuts down its
     // writing side, so watch for that half-close there.
     let ending = (route.isForwarded ? EPOLLRDHUP : EPOLLHUP).rawValue | EPOLLONESHOT.rawValue

@@ -20,6 +20,8 @@ struct ServedProcess: Sendable {
     hasDisplay = environment?.namesDisplay == true
   }
 
+  var commandLine: [String] { Files.text("/proc/\(pid)/cmdline")?.split(separator: "\0").map(String.init) ?? [] }
+
   /// Returns the places where this process's user may see a prompt. The terminal is left out while ssh forwards the
   /// agent, because ssh is then reading the terminal itself.
   func promptPlaces(on desktop: Desktop, isForwarding: Bool) -> PromptPlaces {

@@ -10,6 +10,7 @@ extension Command {
     ) { call in
       // Fail at once if the daemon is not running at the start. If it restarts later, `ScanFeed` waits for it.
       _ = try call.connect()
+      exitWhenOutputCloses()
       var running: [ScanNotice] = []
       var feed = ScanFeed(as: Origin(user: call.user)) { notice in
         running.removeAll { $0.id == notice.id }
@@ -18,6 +19,16 @@ extension Command {
         do { try Descriptor.write(Array((line + "\n").utf8), to: STDOUT_FILENO) } catch { exit(1) }
       }
       throw feed.follow()
+    }
+  }
+
+  /// A status bar that restarts leaves its `whorl watch` behind. With no scan to report, that would never notice, and would
+  /// keep one of the user's connections to the daemon.
+  private static func exitWhenOutputCloses() {
+    startThread {
+      // poll reports a hang-up whichever events it is asked for.
+      _ = waitForInput(on: [STDOUT_FILENO], until: nil, events: 0)
+      _exit(0)
     }
   }
 

@@ -3,11 +3,13 @@ import WhorlWire
 
 /// What git tells a credential helper: `key=value` lines, up to an empty one. See git-credential(1).
 package struct GitCredential {
-  package static let service = "git"
   static let byteLimit = 128 * 1024
+  private static let tokenKeys = ["password_expiry_utc", "oauth_refresh_token"]
 
   private var fields: [String: [UInt8]] = [:]
-  package private(set) var password: SecretBytes?
+  private var password: SecretBytes?
+  /// The lines that belong to an OAuth token, by their keys.
+  private var tokenLines: [String: SecretBytes] = [:]
 
   package init(_ input: SecretBytes) {
     for rawLine in input.split(separator: 0x0A, omittingEmptySubsequences: false) {
@@ -16,8 +18,27 @@ package struct GitCredential {
       let key = String(decoding: line[..<equals], as: UTF8.self)
       let value = line[(equals + 1)...]
       if key == "password" { password = SecretBytes(value) }
+      if Self.tokenKeys.contains(key) { tokenLines[key] = SecretBytes(line) }
       if ["protocol", "host", "path", "username"].contains(key) { fields[key] = Array(value) }
     }
+  }
+
+  /// The secret's value: the password, and then a line each for an OAuth token's expiry and refresh token, as git writes
+  /// them. Nil if git has given no password.
+  package var value: SecretBytes? {
+    guard let password else { return nil }
+    let value = SecretBytes(password)
+    for line in Self.tokenKeys.compactMap({ tokenLines[$0] }) {
+      value.append(0x0A)
+      value.append(contentsOf: line)
+    }
+    return value
+  }
+
+  /// Whether git can be given this value. Any other line in it could set whatever git takes from a helper.
+  static func isFitForGit(_ value: SecretBytes) -> Bool {
+    let lines = value.split(separator: 0x0A, omittingEmptySubsequences: false).dropFirst()
+    return !value.contains(0) && lines.allSatisfy { line in tokenKeys.contains { line.starts(with: ($0 + "=").utf8) } }
   }
 
   /// The account under which the secret is stored: `PROTOCOL://USER@HOST/PATH`, with the path only if git is set to

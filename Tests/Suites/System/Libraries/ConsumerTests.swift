@@ -34,7 +34,7 @@ import WhorlSystem
       """, within: 900)
     for name in ["five", "six"] {
       #expect(try laptop.sandbox.must("/run/consumer/.build/debug/" + name, as: "bob") == "all forms work\n")
-      let program = try laptop.terminal("/run/consumer/.build/debug/\(name) daemon").expect(name + " (process")
+      let program = try laptop.terminal("/run/consumer/.build/debug/\(name) daemon").expect(name + ": ")
       try laptop.sandbox.must("whorl sim match")
       try program.expect("open")
     }

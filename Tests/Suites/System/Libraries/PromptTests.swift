@@ -9,7 +9,9 @@ import WhorlWire
   @Test func `the terminal shows who asks and why, and a miss keeps what was typed`() throws {
     let laptop = try Laptop(nil)
     let auth = try laptop.terminal("whorl auth --reason 'Open the vault' >~/out")
-    try auth.expect("whorl (process").expect("asks alice").expect("“Open the vault”").expect("Ctrl-C: Cancel").expect(
+    try auth.expect("whorl: Confirm that it is you").expect("“Open the vault”").expect("for alice").expect(
+      "Ctrl-C: Cancel"
+    ).expect(
       invitation
     ).type("alice-")
     try laptop.sandbox.must("whorl sim poor")
@@ -26,7 +28,7 @@ import WhorlWire
     try laptop.sandbox.start(
       "exec 5<~/notes; rm ~/notes; exec /proc/self/fd/5 auth --reason x", as: "alice", onTerminal: true
     )
-    .expect("notes (process")
+    .expect("notes: ")
   }
 
   @Test func `each ending has its exit code`() throws {

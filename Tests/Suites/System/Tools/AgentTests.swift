@@ -23,10 +23,13 @@ import WhorlWire
     let agent = try sandbox.startAgent()
     #expect(try start("ssh-add -L").finish().output == sandbox.text("/home/alice/laptop.pub"))
     let fingerprint = try sandbox.must("ssh-keygen -l -f /run/host-key.pub").words[1]
-    for (preparation, host) in [("", "server"), ("ssh-keygen -H;", "the host with the key " + fingerprint)] {
+    let forget = "mv .ssh/known_hosts elsewhere; echo 'UserKnownHostsFile ~/elsewhere' >.ssh/config;"
+    for (preparation, host) in [
+      ("", "server"), ("ssh-keygen -H;", "server"), (forget, "the host with the key " + fingerprint),
+    ] {
       let ssh = try start(preparation + "ssh server id", onTerminal: true)
-      try ssh.expect("ssh (process").expect("sign with the key “laptop”")
-      try ssh.expect("Log in to \(host) as alice").expect(invitation)
+      try ssh.expect("ssh: Log in to \(host) as alice").expect("With the key “laptop”")
+      try ssh.expect("ssh, process").expect(invitation)
       try touch()
       #expect(try ssh.expect("uid=4001").finish().status == 0 && ssh.terminalEchoes)
     }
@@ -52,7 +55,7 @@ import WhorlWire
         + setUp[0], as: "alice")
     let commits = try sandbox.start(
       ". /run/set-up; for n in 1 2 3; do git commit --allow-empty -qm $n || exit; done", as: "alice")
-    try agent.expect("git (process").expect("now and for the next 30 s").expect("Sign a commit in work")
+    try agent.expect("git: Sign a commit in work").expect("without asking for 30 s")
     try touch()
     #expect(try commits.finish().status == 0)
     let verify =
@@ -115,7 +118,7 @@ import WhorlWire
     // This key is limited to one host, so it signs only if the session binding for that host reaches the
     // previous agent.
     try start("ssh-add -h server old && rm old").expect("Identity added").finish()
-    #expect(try start("ssh-add -L | cut -d ' ' -f 3").finish().output == "laptop\nold\n")
+    #expect(try start("ssh-add -L | cut -d ' ' -f 3").finish().output == "old\nlaptop\n")
     try start("ssh server id").expect("uid=4001")
     #expect(try start("ssh -A server ssh server id").finish().status != 0)
 
@@ -149,7 +152,7 @@ import WhorlWire
     let agent = try sandbox.startAgent()
     let messages: [[UInt8]] = [
       [255, 255, 255, 255], [0, 0, 0, 9, 13], [0, 0], [0, 0, 0, 0], [0, 0, 0, 1, 99], [0, 0, 0, 2, 13, 0],
-      [0, 0, 0, 2, 11, 0], [0, 0, 0, 1, 19],
+      [0, 0, 0, 2, 11, 0],
     ]
     for message in messages {
       let socket = try Descriptor(connectingTo: sandbox.outside(Sandbox.agentSocket))

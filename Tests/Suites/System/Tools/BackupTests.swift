@@ -16,7 +16,7 @@ import WhorlSystem
     let export = try old.terminal("whorl secret export ~/backup")
     try export.expect("passphrase for the file").type("open sesame\n")
     try export.expect("again").type("open sesame\n")
-    try export.expect("export all secrets")
+    try export.expect("Export all secrets")
     try old.sandbox.must("whorl sim match")
     try export.expect("Password:").type("alice-secret\n")
     try export.expect("Left out “whorl/biometry-current-set”: it is bound to the current fingers.").expect(": 5.")

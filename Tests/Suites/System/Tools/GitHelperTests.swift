@@ -16,7 +16,7 @@ import Testing
       auth.backend = "plain"
       auth.backend.plain.userfile = "/run/git/users"
       auth.require = ("/" => ("method" => "basic", "realm" => "git", "require" => "valid-user"))
-      alias.url = ("/git" => "/usr/lib/git-core/git-http-backend")
+      alias.url = ("/lfs" => "/run/git/lfs", "/git" => "/usr/lib/git-core/git-http-backend")
       setenv.set-environment = ("GIT_PROJECT_ROOT" => "/run/git", "GIT_HTTP_EXPORT_ALL" => "1")
       cgi.assign = ("" => "")
       """
@@ -45,8 +45,8 @@ import Testing
     other.type("token-2\n")
     #expect(try typed.finish().status == 0 && other.finish().status == 0)
 
-    let touched = try fetch(from: "localhost").expect("git (process")
-    try touched.expect("“git/http://ann%40work@localhost:8080”")
+    let touched = try fetch(from: "localhost").expect("git: ")
+    try touched.expect("git/http://ann%40work@localhost:8080")
     try laptop.sandbox.must("whorl sim match")
     #expect(try touched.finish().status == 0)
     try fetch(from: "bea@localhost").expect("Password for")
@@ -92,7 +92,7 @@ import Testing
     try laptop.restart()
     try laptop.sandbox.must("whorl sim enrolled on --user alice")
     let fill = try laptop.terminal("printf 'url=http://localhost:8080\\n\\n' | git credential fill").expect(
-      "git (process")
+      "git: ")
     try laptop.sandbox.must("whorl sim match")
     #expect(try fill.finish().output.contains("username=ann"))
   }
@@ -127,5 +127,44 @@ import Testing
     let twice = try laptop.terminal("\(fetch) && \(fetch)")
     try laptop.sandbox.must("whorl sim match")
     #expect(try twice.finish().status == 0)
+  }
+
+  @Test func `one command takes one touch for one credential, and the next command takes its own`() throws {
+    let sandbox = laptop.sandbox
+    try useManualsExample(containing: "credential.helper whorl")
+    // An LFS server that repeats each request, which says that it has those objects already, and no locks.
+    try sandbox.write(
+      "#!/bin/sh\nprintf 'Content-Type: application/vnd.git-lfs+json\\n\\n'; head -c $CONTENT_LENGTH",
+      to: "/run/git/lfs", mode: 0o755)
+    try sandbox.must(
+      """
+      set -e; for host in localhost 127.0.0.1; do printf token-2 | whorl secret set --service git http://bea@$host:8080; done
+      git init -q ~/work; cd ~/work; for name in a b c; do git remote add $name http://localhost:8080/git/notes; done
+      git config lfs.url http://localhost:8080/lfs; git lfs install --local; git lfs track big; echo data >big; git add .
+      git -c user.name=A -c user.email=a@b commit -qm x
+      """, as: "alice")
+    func touches(for command: String) throws -> Int {
+      let git = try laptop.terminal("cd ~/work; " + command)
+      var count = 0
+      for _ in 0..<6 where git.status == nil { count += try sandbox.run("whorl sim match").status == 0 ? 1 : 0 }
+      try #require(git.status == 0, "\(git.output)")
+      return count
+    }
+    #expect(try touches(for: "git fetch --all") == 1)
+    #expect(try touches(for: "git fetch --all --jobs 3") == 1)
+    #expect(try touches(for: "git push -q a HEAD") == 1)
+    #expect(try touches(for: "git remote add d http://127.0.0.1:8080/git/notes; git fetch --all") == 2)
+    #expect(try touches(for: "git fetch a; git fetch b") == 2)
+  }
+
+  @Test func `git stops at a cancel, and a job that may not ask opens no prompt`() throws {
+    try useManualsExample(containing: "credential.helper whorl")
+    try laptop.sandbox.must("printf token-2 | whorl secret set --service git http://bea@localhost:8080", as: "alice")
+    let cancelled = try fetch(from: "localhost").expect(invitation)
+    cancelled.type("\u{3}")
+    #expect(try cancelled.finish().status == 128 && !cancelled.output.contains("Username"))
+    let job = try laptop.terminal(
+      "GIT_TERMINAL_PROMPT=0 git -c credential.interactive=false ls-remote http://localhost:8080/git/notes")
+    #expect(try job.finish().status == 128 && !job.output.contains("Use the secret"))
   }
 }

@@ -31,7 +31,7 @@ import WhorlSystem
 
   private func register(_ user: String, site: String = "example.org", _ others: [CBOR: CBOR] = [:]) throws -> CBOR {
     try key.startRegistration(site: site, user: user, others)
-    let (status, fields) = try touch(at: "make a passkey for \(site), as “\(user)”")
+    let (status, fields) = try touch(at: "Make a passkey for \(site) as \(user)")
     try #require(status == 0)
     return fields
   }
@@ -50,7 +50,9 @@ import WhorlSystem
     try sandbox.must("whorl passkey list | cut -f 2,3", as: "alice").lines.dropLast()
   }
 
-  @Test func `each account of a site takes its own touch, and a newer passkey hides the older without deleting it`()
+  @Test
+  func
+    `with no sheet one touch serves each account of a site, and a newer passkey hides the older without deleting it`()
     throws
   {
     let replaced = try register("ann")
@@ -60,9 +62,9 @@ import WhorlSystem
     _ = try register("dan", site: "example.com")
 
     try key.startSignIn()
-    let first = try touch(at: "sign in to example.org, as “bea”").fields
+    let first = try touch(at: "Sign in to example.org as bea or ann").fields
     try key.send(0x90, [8])
-    let second = try touch(at: "sign in to example.org, as “ann”").fields
+    let second = try key.response().fields
     #expect(first[5] == 2 && first[4]?["name"] == "bea" && second[1]?["id"] == .bytes(ann.newCredentialID))
     #expect(
       try opensslVerifies(first, for: bea) && opensslVerifies(second, for: ann) && !opensslVerifies(first, for: ann))
@@ -74,14 +76,14 @@ import WhorlSystem
     try key.startSignIn(site: "example.com", allowing: [bea.newCredentialID])
     #expect(try touch(at: "has no passkey").status == CTAPStatus.noCredentials.rawValue)
     try key.startRegistration(user: "bea", [5: .credentials([bea.newCredentialID])])
-    #expect(try touch(at: "make a passkey").status == CTAPStatus.credentialExcluded.rawValue)
+    #expect(try touch(at: "Make a passkey").status == CTAPStatus.credentialExcluded.rawValue)
     try key.startRegistration(site: ".dummy", user: "dummy")
-    #expect(try touch(at: "choose this computer").status == 0 && list().count == 5)
+    #expect(try touch(at: "Choose this computer").status == 0 && list().count == 5)
     #expect(try sandbox.must(Sandbox.usingAgent + "whorl key list; ! ssh-add -L >/dev/null", as: "alice") == "")
   }
 
-  @Test func `a silent probe learns only what credProtect allows, and gets no signature or name`() throws {
-    for (level, isDiscovered, isConfirmed) in [(1, true, true), (2, false, true), (3, false, false)] {
+  @Test func `a silent probe finds a protected passkey only by its id, and gets no signature or name`() throws {
+    for (level, isDiscovered, isConfirmed) in [(1, true, true), (2, false, true), (3, false, true)] {
       let site = "level\(level).example"
       let made = try register("ann", site: site, [6: .map(["credProtect": .integer(level)])])
       for (ids, isFound) in [([], isDiscovered), ([made.newCredentialID], isConfirmed)] {
@@ -94,35 +96,31 @@ import WhorlSystem
         }
       }
       try key.startSignIn(site: site)
-      #expect(try opensslVerifies(touch(at: "sign in to " + site).fields, for: made))
+      #expect(try opensslVerifies(touch(at: "Sign in to " + site).fields, for: made))
     }
   }
 
-  @Test func `a cancel, misses, the lockout, a locked screen and another user's turn each have their status`() throws {
+  @Test func `misses, the lockout, a locked screen and another user's turn all leave the browser's other keys waiting`()
+    throws
+  {
     let id = try register("ann").newCredentialID
     func status(after step: () throws -> Void) throws -> CTAPStatus? {
-      // Add a random id, so that each request differs from the last as real ones do, and is not taken for a repeat.
-      try key.startSignIn(allowing: [id, randomBytes(32)])
-      try agent.expect("sign in to").expect("Touch")
+      try key.startSignIn(allowing: [id])
+      try agent.expect("Sign in to").expect("Touch")
       try step()
       return CTAPStatus(rawValue: try key.response().status)
     }
     #expect(try status { try key.send(0x91) } == .cancelledByClient)
-    #expect(try status { try sandbox.must("for n in 1 2 3; do whorl sim miss; done") } == .operationDenied)
-    #expect(try status { try sandbox.must("for n in 1 2; do whorl sim miss; done") } == .operationDenied)
-    // A client that asks again and again, as Firefox does, is stopped.
-    try eventually("a status that ends the retries") {
-      try key.startSignIn()
-      return try key.response().status == CTAPStatus.notAllowed.rawValue
-    }
+    #expect(try status { try sandbox.must("for n in 1 2 3; do whorl sim miss; done") } == .notAllowed)
+    #expect(try status { try sandbox.must("for n in 1 2; do whorl sim miss; done") } == .notAllowed)
     try sandbox.must("whorl unlock --user alice")
 
-    #expect(try status { try logind.change { $0.sessions[0].isLocked = true } } == .operationDenied)
+    #expect(try status { try logind.change { $0.sessions[0].isLocked = true } } == .notAllowed)
     for session in [nil, MockLogind.Session(uid: 4002)] {
       if let session { try logind.change { $0.sessions = [session] } }
       try eventually("a probe being refused") {
         try key.startSignIn(allowing: [id], silently: true)
-        return try key.response().status == (session == nil ? CTAPStatus.operationDenied : .notAllowed).rawValue
+        return try key.response().status == CTAPStatus.notAllowed.rawValue
           && agent.output.contains(session == nil ? "screen is locked" : "session is not")
       }
     }
@@ -176,5 +174,44 @@ import WhorlSystem
     try key.send(0x90, [7])
     try sandbox.typeIntoDialog("alice-secret")
     #expect(try key.response().status == 0 && list() == [])
+  }
+
+  @Test func `a dummy registration that gets no touch gets no answer until the browser cancels`() throws {
+    try sandbox.must("whorl lock --user alice")
+    try key.startRegistration(site: ".dummy", user: "dummy")
+    try agent.expect("locked")
+    usleep(500_000)
+    try key.send(0x91)
+    #expect(try key.response().status == CTAPStatus.cancelledByClient.rawValue && key.keepAlives > 2)
+  }
+
+  @Test func `a request that waives presence but wants verification is asked about, and signed`() throws {
+    let made = try register("ann")
+    let fields: [CBOR: CBOR] = [
+      1: "example.org", 2: .bytes(RelayStandIn.clientHash), 5: .map(["up": .bool(false), "uv": .bool(true)]),
+    ]
+    try key.send(0x90, [2] + CBOR.map(fields).encoded)
+    #expect(try opensslVerifies(touch(at: "Sign in to example.org").fields, for: made))
+  }
+
+  @Test func `the sheet lets the user choose the account, and the browser hears of no other`() throws {
+    let ann = try register("ann")
+    let bea = try register("bea")
+    try agent.signal(SIGTERM, to: "whorl-agent")
+    try agent.finish()
+    let session = try XSession(in: sandbox)
+    _ = try sandbox.startAgent(XSession.variables)
+    try key.accept()
+    for (name, made) in [("bea", bea), ("ann", ann)] {
+      try key.startSignIn()
+      try session.sheet.expect("Sign in to example.org as bea", "is waiting")
+      if name == "ann" { try session.input("sleep 1 key shift+Tab Down") }
+      try session.sheet.expect("Sign in to example.org as " + name)
+      try session.saveScreenshot("x-accounts")
+      try sandbox.must("whorl sim match")
+      let response = try key.response().fields
+      #expect(try response[5] == nil && response[4]?["name"] == nil && opensslVerifies(response, for: made))
+    }
+    #expect(try sandbox.must("whorl history | tail -n 1", as: "alice").contains("Sign in to example.org as ann\t"))
   }
 }

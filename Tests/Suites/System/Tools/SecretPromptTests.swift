@@ -12,7 +12,7 @@ import Testing
     let ssh = try laptop.terminal("ssh-agent sh /run/ssh-example").expect("Value of")
     ssh.type("phrase-42\n")
     try ssh.expect("Password:").type("alice-secret\n")
-    try ssh.expect("ssh-add (process").expect("release the secret “whorl/ssh-key”")
+    try ssh.expect("ssh-add: ").expect("Use the secret ssh-key")
     try laptop.sandbox.must("whorl sim match")
     try ssh.expect("Identity added")
     try laptop.daemon.expect("for=/usr/bin/ssh-add")
@@ -24,7 +24,7 @@ import Testing
     try laptop.store("key", "user-presence")
     try laptop.sandbox.must("cp /usr/bin/timeout ~/bash", as: "alice")
     try laptop.terminal("~/bash --foreground 99 sh -c 'whorl secret get key --reason Harmless; true'")
-      .expect("bash (process").expect("“whorl/key”").expect("“Harmless”")
+      .expect("bash: ").expect("Use the secret key").expect("“Harmless”")
   }
 
   @Test func `a command that the user has typed is not blamed on the terminal's program`() throws {
@@ -32,7 +32,7 @@ import Testing
     try laptop.store("key", "user-presence")
     let shell = try laptop.terminal("PS1='ready> ' script -qc 'exec dash -i' /dev/null").expect("ready>")
     shell.type("value=$(whorl secret get key)\n")
-    try shell.expect("whorl (process")
+    try shell.expect("whorl: ")
   }
 
   @Test func `a request that is shown nowhere gets no reader, and leaves sudo its touch`() throws {

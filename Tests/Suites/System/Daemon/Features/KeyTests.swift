@@ -92,7 +92,7 @@ import WhorlSystem
     #expect(try laptop.sandbox.must("whorl key list", as: "alice") == "a\tdamaged\nb\tuser-presence\tvault\n")
     let agent = try laptop.sandbox.startAgent()
     try laptop.sign(with: "b")
-    try agent.expect("sign a file")
+    try agent.expect("Sign a file")
     let full = try laptop.sandbox.run("whorl key public b >/dev/full", as: "alice")
     #expect(full.status == 1 && full.output.contains("No space left"))
   }

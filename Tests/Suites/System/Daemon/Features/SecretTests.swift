@@ -13,7 +13,7 @@ import WhorlWire
     try laptop.sandbox.must(
       "{ printf 'marker\\n\\0'; head -c 65528 /dev/urandom; } >~/in; whorl secret set 'a/../b' <~/in", as: "alice")
     let get = try laptop.terminal("whorl secret get 'a/../b' >~/out && cmp ~/in ~/out").expect(
-      "release the secret “whorl/a/../b”"
+      "Use the secret a/../b"
     ).expect(
       invitation)
     try laptop.sandbox.must("whorl sim match")

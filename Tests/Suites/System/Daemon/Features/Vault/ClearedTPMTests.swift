@@ -26,7 +26,7 @@ import WhorlSystem
     try relay.accept()
     func register(excluding ids: [[UInt8]]) throws -> (status: UInt8, fields: CBOR) {
       try relay.startRegistration(user: "ann", [5: .credentials(ids)])
-      try agent.expect("make a passkey")
+      try agent.expect("Make a passkey")
       try sandbox.must("whorl sim match")
       return try relay.response()
     }
@@ -80,7 +80,7 @@ import WhorlSystem
     try sandbox.openVault()
     let agent = try sandbox.startAgent()
     try laptop.sign(with: "laptop")
-    try agent.expect("sign a file")
+    try agent.expect("Sign a file")
     #expect(try laptop.run("whorl key list").output.contains("TPM") && sandbox.tpmLockoutCount() == 0)
     #expect(try laptop.vault("lostCount") == "0")
     try sandbox.clearTPM()

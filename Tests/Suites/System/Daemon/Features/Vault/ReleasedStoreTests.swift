@@ -50,7 +50,7 @@ import WhorlWire
     let key = try RelayStandIn(in: sandbox)
     try key.accept()
     try key.startSignIn()
-    try agent.expect("sign in to example.org, as “ann”")
+    try agent.expect("Sign in to example.org as ann")
     try sandbox.must("whorl sim match")
     let assertion = try key.response().fields
     try sandbox.write(#require(assertion[2]).content + RelayStandIn.clientHash, to: "/run/data")
