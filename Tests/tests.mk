@@ -16,17 +16,19 @@ run-tests = $(AS_ROOT) env $(TEST_VARIABLES) $(1)/WhorlPackageTests.xctest --tes
 	distribution-packages latest-release stress fuzz bench bench-laptop audit-surface picture stage lint format
 
 # The system tests and those on libpam block their threads, which would starve the others, so each kind has a run of its own. They spend most of
-# their time waiting, so their two halves run side by side.
-FIRST_HALF = 'SystemTests\.[A-F]'
+# their time waiting, so they run in three parts, side by side.
+FIRST_PART = 'SystemTests\.[A-F]'
+SECOND_PART = 'SystemTests\.[G-Q]'
 test: test-build ## Run the unit and system tests. ONLY= picks tests by a part of their name, here and below
 ifdef ONLY
 	$(call run-tests,$(DEBUG),'(Unit|System)Tests.*$(ONLY)')
 else
 	$(call run-tests,$(DEBUG),UnitTests --skip LibpamTests)
 	$(MAKE) --no-print-directory -j2 test-libpam test-newer-libpam
-	$(call run-tests,$(DEBUG),$(FIRST_HALF)) >.build/first-half.log 2>&1 & first=$$!; \
-		$(call run-tests,$(DEBUG),SystemTests --skip $(FIRST_HALF)); second=$$?; \
-		wait $$first; first=$$?; cat .build/first-half.log; exit $$((first || second))
+	$(call run-tests,$(DEBUG),$(FIRST_PART)) >.build/part-1.log 2>&1 & first=$$!; \
+		$(call run-tests,$(DEBUG),$(SECOND_PART)) >.build/part-2.log 2>&1 & second=$$!; \
+		$(call run-tests,$(DEBUG),SystemTests --skip $(FIRST_PART) --skip $(SECOND_PART)); third=$$?; \
+		wait $$first; first=$$?; wait $$second; second=$$?; cat .build/part-[12].log; exit $$((first || second || third))
 	$(DEBUG)/whorl-demo </dev/null
 endif
 

@@ -26,10 +26,11 @@ import WhorlWire
   package internal(set) var tally = ProofTally()
   /// While the user is being asked, the scope in which another request's proof would serve this one too.
   var sharedScope: Proof.Scope?
-  /// True once that has happened. It ends the prompt.
+  /// True once another request has left a proof in `sharedScope`. That ends the prompt.
   var isServedByAnother = false
   /// The index, in `Label.accounts`, of the account that the user has picked in the dialog.
   package private(set) var chosenAccount: Int?
+  private var chooser: Int32?
   /// True once the user has approved the choice that was showing.
   var choiceIsFinal = false
   private var answer: SecretBytes?
@@ -99,7 +100,12 @@ import WhorlWire
     if readerRequest?.hasEnded == false { factors.scanning.readers.reassess() }
   }
 
-  package func choose(account index: Int) {
+  /// Only the process that has chosen first can choose again. Otherwise the asking program could change the account
+  /// behind the back of the sheet that shows it.
+  package func choose(account index: Int, by process: Int32) throws(Refusal) {
+    guard !job.label.accounts.isEmpty else { return }
+    guard chooser ?? process == process else { throw Refusal(.nothingWaiting) }
+    chooser = process
     if !choiceIsFinal, job.label.accounts.indices.contains(index) { chosenAccount = index }
   }
 

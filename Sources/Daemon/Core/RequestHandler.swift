@@ -45,6 +45,7 @@ import WhorlWire
     do throws(Refusal) {
       if exchange.request.prompt == .pamModule { try await sendPlanAndWait(in: exchange) }
       let grant = try await authorizer.authorize(exchange)
+      exchange.choiceIsFinal = true
       let reply = try await exchange.job.perform(grant, in: exchange)
       logVerdict(of: exchange, nil)
       features.requestEnded(exchange, with: nil)

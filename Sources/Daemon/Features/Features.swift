@@ -79,7 +79,7 @@ package struct FeatureAdapters: Sendable {
     case .awaitScreenLock: StatusJob(.awaitScreenLock, status)
     case .watchScans: StatusJob(.watchScans, status)
     case .cancelScan(let id): StatusJob(.cancelScan(id: id), status)
-    case .describeDialog(let token): StatusJob(.describeDialog(token: token), status)
+    case .describeDialog(let token, let account): StatusJob(.describeDialog(token: token, account: account), status)
 
     case .listHistory(let cursor): HistoryJob(after: cursor, history)
 

@@ -8,7 +8,7 @@ package struct QueuedRequest {
   /// The program's part.
   package let asked: SheetRequest
   /// The daemon's part.
-  package private(set) var purpose: Purpose
+  package internal(set) var purpose: Purpose
 
   private var status: SheetStatus?
   /// A hint or a miss stays in view for a while, although the reader is ready again at once.
@@ -23,7 +23,6 @@ package struct QueuedRequest {
   package init(_ asked: SheetRequest, for purpose: Purpose) {
     self.asked = asked
     self.purpose = purpose
-    if let newest = purpose.accounts.first { self.purpose.account = newest }
     usesReader = asked.factors.contains(.finger)
     if asked.factors.contains(.passcode) { question = SheetQuestion(Question(.password).label, isSecret: true) }
   }
@@ -56,8 +55,6 @@ package struct QueuedRequest {
     takesAnswer = false
     isChecking = true
   }
-
-  mutating func choose(account index: Int) { purpose.account = purpose.accounts.dropFirst(index).first }
 
   mutating func noteScanAskedFor() { status = nil }
 

@@ -87,11 +87,9 @@ package struct SheetQueue {
     return token
   }
 
-  /// Returns the token of the request whose account has been picked.
-  package mutating func choose(account index: Int) -> Int64? {
-    guard ending == nil, let token = requests.first?.token else { return nil }
-    requests[0].choose(account: index)
-    return token
+  /// Takes what the daemon says of the showing request, after the user has picked another account.
+  package mutating func replacePurpose(with purpose: Purpose) {
+    if !requests.isEmpty { requests[0].purpose = purpose }
   }
 
   /// Cuts the showing of a failure short.

@@ -64,11 +64,9 @@ import WhorlWire
     switch (command, connection.token) {
     case (.open(let request), nil):
       guard !queue.requests.contains(where: { $0.token == request.token }) else { throw DaemonClient.unexpected }
-      let purpose = try purpose(of: request)
-      queue.add(QueuedRequest(request, for: purpose), at: now)
+      queue.add(QueuedRequest(request, for: try purpose(of: request.token, choosingAccount: 0)), at: now)
       connection.token = request.token
       connection.channel.send(SheetReply.queued)
-      if !purpose.accounts.isEmpty { connection.channel.send(SheetReply.choose(account: 0)) }
     case (.show(let status), let token?): queue.show(status, for: token, at: now)
     case (.ask(let question), let token?): queue.ask(question, for: token)
     case (.end(let succeeded, let failure), let token?):
@@ -78,11 +76,10 @@ import WhorlWire
   }
 
   /// Asks the daemon who is asking and for what, since the program itself could say anything.
-  private func purpose(of request: SheetRequest) throws(Refusal) -> Purpose {
-    if let daemon, daemon.isAlive { return try daemon.purpose(ofDialog: request.token) }
-    let connected = try DaemonClient(as: Origin())
+  private func purpose(of token: Int64, choosingAccount account: Int) throws(Refusal) -> Purpose {
+    let connected = if let daemon, daemon.isAlive { daemon } else { try DaemonClient(as: Origin()) }
     daemon = connected
-    return try connected.purpose(ofDialog: request.token)
+    return try connected.purpose(ofDialog: token, choosingAccount: account)
   }
 
   private func send(_ reply: SheetReply, to token: Int64?) {
@@ -103,9 +100,17 @@ import WhorlWire
       queue.dismissFailure(at: now)
       endShowingRequest(with: .cancel)
     case .cancelAll: for request in queue.openRequests.reversed() { end(request.token, with: .cancelAll) }
-    case .choose(let index): send(.choose(account: index), to: queue.choose(account: index))
+    case .choose(let index): choose(account: index)
     }
     update()
+  }
+
+  /// Shows the daemon's answer, which is the earlier account if the touch has come first.
+  private func choose(account index: Int) {
+    guard let token = queue.requests.first?.token, let purpose = try? purpose(of: token, choosingAccount: index) else {
+      return
+    }
+    queue.replacePurpose(with: purpose)
   }
 
   private func endShowingRequest(with reply: SheetReply) {

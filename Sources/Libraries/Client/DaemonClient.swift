@@ -136,8 +136,10 @@ package final class DaemonClient: @unchecked Sendable {
     return reports
   }
 
-  package func purpose(ofDialog token: Int64) throws(Refusal) -> Purpose {
-    guard case .purpose(let purpose) = try run(Request(.describeDialog(token: token))) else { throw Self.unexpected }
+  package func purpose(ofDialog token: Int64, choosingAccount account: Int) throws(Refusal) -> Purpose {
+    guard case .purpose(let purpose) = try run(Request(.describeDialog(token: token, account: account))) else {
+      throw Self.unexpected
+    }
     return purpose
   }
 

@@ -39,8 +39,6 @@ package enum SheetReply: Sendable, Message {
   case cancel, fallBack
   /// The user has cancelled every request that is waiting.
   case cancelAll
-  /// The user has picked this one of `Purpose.accounts`.
-  case choose(account: Int)
 
   package init(from reader: inout WireReader) throws(WireError) {
     switch try reader.tag() {
@@ -50,7 +48,6 @@ package enum SheetReply: Sendable, Message {
     case 4: self = .cancel
     case 5: self = .fallBack
     case 6: self = .cancelAll
-    case 7: self = .choose(account: try reader.next())
     default: throw .unknownValue
     }
   }
@@ -63,7 +60,6 @@ package enum SheetReply: Sendable, Message {
     case .cancel: writer.tag(4)
     case .fallBack: writer.tag(5)
     case .cancelAll: writer.tag(6)
-    case .choose(let index): writer.tag(7).put(index)
     }
   }
 }

@@ -30,7 +30,12 @@ extension Purpose {
   package var details: [String] {
     var lines: [String] = []
     if hasAgentsClaim { lines.append(tr("With the key “%1”", object)) }
-    if reuseSeconds > 0 { lines.append(tr("The key then signs without asking for %1 s.", String(reuseSeconds))) }
+    if reuseSeconds > 0, action == .readSecret {
+      lines.append(
+        tr("This git command, and what it runs, then gets it without asking for %1 s.", String(reuseSeconds)))
+    } else if reuseSeconds > 0 {
+      lines.append(tr("The key then signs without asking for %1 s.", String(reuseSeconds)))
+    }
     if !hasAgentsClaim, let claimText { lines.append(claimText) }
     return lines
   }

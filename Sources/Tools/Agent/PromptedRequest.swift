@@ -48,7 +48,7 @@ final class PromptedRequest: Sendable {
       Self.open.remove(self)
       withExtendedLifetime(timer) {}
     }
-    _ = waitForInput(on: [turn.descriptor.number], until: nil)
+    _ = waitForInput(on: [turn.descriptor.number], until: Deadline(in: Self.patience.milliseconds))
     do throws(Refusal) {
       return try request.run { () throws(Refusal) in try work(request) }
     } catch {

@@ -8,8 +8,10 @@ package enum ProofReuse: Sendable {
   case onConnection
   /// Signatures with this public key, for its owner's reuse time.
   case withKey([UInt8], seconds: Int)
-  /// The same secret, for a minute, within the command that has this number.
+  /// The same secret, for a minute, within one git command. `GitCommands` gives each its number.
   case inCommand(Int, secret: [UInt8])
+
+  package static let secondsInCommand = 60
 }
 
 /// The building blocks of a job's rule: the requirements that it can choose, and the checks that it can add.
@@ -46,7 +48,7 @@ extension Policy {
       return (.key(publicKey), min(.seconds(seconds), Proof.lifetime))
     case .inCommand(let command, let secret):
       guard Presence(caller: caller, facts: facts).obstacle == nil else { return nil }
-      return (.command(command, secret: secret), .seconds(60))
+      return (.command(command, secret: secret), .seconds(ProofReuse.secondsInCommand))
     }
   }
 

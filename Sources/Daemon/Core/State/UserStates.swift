@@ -44,7 +44,7 @@ import WhorlWire
   private func add(_ proof: Proof) {
     revoke { $0.user == proof.user && $0.scope == proof.scope && $0.factor == proof.factor }
     // Forget the proofs that have expired, since nothing else removes those of a command that has ended.
-    revoke { $0.scope.isShared && proof.madeAt.elapsed(since: $0.madeAt) ?? .zero > Proof.lifetime }
+    revoke { $0.scope.isShared && (proof.madeAt.elapsed(since: $0.madeAt) ?? .zero) > Proof.lifetime }
     proofs.append(proof)
   }
 

@@ -23,7 +23,6 @@ import WhorlWire
     case .startScan(let options): running?.startScan(options)
     case .dialogShown: running?.noteDialog(isInFront: true)
     case .dialogCovered: running?.noteDialog(isInFront: false)
-    case .choose(let index): running?.choose(account: index)
     case .answer(let text): running?.receive(answer: text)
     case .cancel: running?.cancel(.appCancel)
     case .ping: connection?.send(DaemonMessage.pong)

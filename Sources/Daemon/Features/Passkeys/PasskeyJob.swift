@@ -119,8 +119,31 @@ import WhorlWire
   }
 
   func prepare(in exchange: Exchange) {
-    guard let key = matches.first?.key else { return }
+    // Among several, one that cannot be loaded must not end the request.
+    guard matches.count == 1, let key = matches.first?.key else { return }
     preload = passkeys.loader.preload(passkeys.source(of: key, user: exchange.caller.user), for: exchange)
+  }
+
+  /// Signs for the account that the user has picked. If the browser is to choose, this signs for all of them now, since
+  /// Chromium crashes if fetching a later one fails. A passkey that is lost is then passed over.
+  private func sign(_ signIn: PasskeySignIn, under grant: borrowing Grant, in exchange: Exchange) async throws(Refusal)
+    -> PasskeyResponse
+  {
+    let chosen = exchange.chosenAccount.map { matches.dropFirst($0).prefix(1) } ?? matches.prefix(Self.mostSignedAtOnce)
+    var responses: [PasskeyResponse] = []
+    var failure = Refusal(.passkeyNotFound, signIn.site)
+    for passkey in chosen {
+      do {
+        responses.append(
+          try await passkeys.signIn(signIn, with: passkey, preloaded: preload.take(), under: grant, in: exchange))
+      } catch {
+        try exchange.throwIfCancelled()
+        failure = error
+      }
+    }
+    guard var response = responses.first else { throw failure }
+    response.others = Array(responses.dropFirst())
+    return response
   }
 
   func perform(_ grant: consuming Grant, in exchange: Exchange) async throws(Refusal) -> Reply {
@@ -133,17 +156,7 @@ import WhorlWire
     case .signIn(let signIn):
       guard let newest = matches.first else { throw Refusal(.passkeyNotFound, signIn.site) }
       if signIn.isSilent { return .passkeyResponse(try passkeys.answerProbe(of: newest)) }
-      // Sign for all the accounts now, if the browser is to choose. Chromium crashes if fetching a later one fails.
-      let chosen =
-        exchange.chosenAccount.map { matches.dropFirst($0).prefix(1) } ?? matches.prefix(Self.mostSignedAtOnce)
-      var responses: [PasskeyResponse] = []
-      for passkey in chosen {
-        responses.append(
-          try await passkeys.signIn(signIn, with: passkey, preloaded: preload.take(), under: grant, in: exchange))
-      }
-      guard var response = responses.first else { throw Refusal(.passkeyNotFound, signIn.site) }
-      response.others = Array(responses.dropFirst())
-      return .passkeyResponse(response)
+      return .passkeyResponse(try await sign(signIn, under: grant, in: exchange))
     case .delete(let name):
       try await passkeys.delete(name, of: user)
       return .done

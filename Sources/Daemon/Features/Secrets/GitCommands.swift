@@ -12,7 +12,7 @@ import WhorlWire
     let user: String
   }
 
-  /// What stands between git and its helper.
+  /// The executables that may lie between git and its helper in the tree of processes.
   private static let parts = ["whorl", "sh", "dash", "bash", "git", "git-remote-http", "git-remote-https", "git-lfs"]
   /// Each takes one of the daemon's descriptors. Past this, the oldest command asks again.
   private static let mostOfOneUser = 16

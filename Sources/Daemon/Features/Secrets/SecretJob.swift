@@ -24,6 +24,7 @@ import WhorlWire
     case .read(let name):
       var label = Label("release secret", of: shown(name), shownAs: .readSecret)
       label.isLogged = guarding.map { $0.info.rule != .unrestricted } ?? false
+      if gitCommand != nil { label.reuseSeconds = ProofReuse.secondsInCommand }
       return label
     case .store(let info, _, _): return Label("store secret", of: shown(info.name), shownAs: .changeSecret)
     case .update(let name, _, _): return Label("change secret", of: shown(name), shownAs: .changeSecret)

@@ -7,7 +7,7 @@ import WhorlWire
   enum Operation {
     case report, listProblems, awaitScreenLock, watchScans
     case cancelScan(id: Int64)
-    case describeDialog(token: Int64)
+    case describeDialog(token: Int64, account: Int)
   }
 
   private let operation: Operation
@@ -42,10 +42,11 @@ import WhorlWire
       status.core.watchers.addWatcher(exchange)
       try await exchange.wait { false }
     case .cancelScan(let id): status.core.watchers.cancelScan(id, for: exchange)
-    case .describeDialog(let token):
+    case .describeDialog(let token, let account):
       guard let other = status.core.exchanges.ofSameUser(as: exchange).first(where: { $0.dialogToken == token }) else {
         throw Refusal(.nothingWaiting)
       }
+      try other.choose(account: account, by: exchange.caller.peer.pid)
       return .purpose(other.purpose)
     }
     return .done

@@ -52,7 +52,6 @@ struct Dialog {
       case .inFront(let isInFront):
         // The news may be from the prompt of an earlier exchange of the same call.
         if case .showing = state { daemon.send(isInFront ? .dialogShown : .dialogCovered) }
-      case .choose(let index): daemon.send(.choose(account: index))
       case nil:
         switch try daemon.next(orInputOn: inbox.descriptor) {
         case .reply(let reply): return reply

@@ -153,7 +153,6 @@ enum PromptInput: Sendable {
   case answer(SecretBytes)
   case end(Refusal)
   case inFront(Bool)
-  case choose(account: Int)
 }
 
 extension ScanEvent {

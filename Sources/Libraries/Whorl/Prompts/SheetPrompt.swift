@@ -105,7 +105,6 @@ private struct SheetLink {
         case .answer(let text): responder.inbox.post(.answer(text))
         case .cancel: end(with: Refusal(.userCancel))
         case .cancelAll: end(with: .cancelOfAll)
-        case .choose(let index): responder.inbox.post(.choose(account: index))
         case .fallBack: end(with: Refusal(.userFallback))
         }
       } catch {

@@ -18,8 +18,9 @@ package enum Operation: Sendable, WireRecord {
   /// Sends `Event.scan` whenever a scan of the user's starts or ends, until it is cancelled.
   case watchScans
   case cancelScan(id: Int64)
-  /// Replies `purpose`, for the user's open dialog that has this token.
-  case describeDialog(token: Int64)
+  /// Replies `purpose`, for the user's open dialog that has this token. If that offers several accounts, this also
+  /// picks the one with this index.
+  case describeDialog(token: Int64, account: Int)
 
   /// Replies `history`, the newest entry first.
   case listHistory(after: String)
@@ -168,7 +169,7 @@ package enum Operation: Sendable, WireRecord {
     case 50: self = .resetVault
     case 51: self = .recoverVault
     case 52: self = .setVaultPassphrase
-    case 53: self = .describeDialog(token: try fields.next())
+    case 53: self = .describeDialog(token: try fields.next(), account: try fields.next())
     case 54: self = .listHistory(after: try fields.next())
     case 55: self = .listUses
     case 56: self = .setUse(try fields.next(), isOn: try fields.next())
@@ -230,7 +231,7 @@ package enum Operation: Sendable, WireRecord {
     case .resetVault: writer.tag(50)
     case .recoverVault: writer.tag(51)
     case .setVaultPassphrase: writer.tag(52)
-    case .describeDialog(let token): writer.tag(53).put(token)
+    case .describeDialog(let token, let account): writer.tag(53).put(token).put(account)
     case .listHistory(let cursor): writer.tag(54).put(cursor)
     case .listUses: writer.tag(55)
     case .setUse(let use, let isOn): writer.tag(56).put(use).put(isOn)

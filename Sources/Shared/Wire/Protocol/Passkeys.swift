@@ -127,7 +127,7 @@ package struct PasskeySignIn: Sendable, WireRecord {
     site = try fields.next()
     clientDataHash = try fields.next()
     allowed = try fields.next()
-    // One field is unused.
+    // Skip a number that protocol 2 has here, and that nothing reads.
     _ = try fields.next() as Int
     isSilent = try fields.next()
     salts = try fields.next()
@@ -176,7 +176,7 @@ package struct PasskeyResponse: Sendable, WireRecord {
     signedData = try fields.next()
     signature = try fields.next()
     account = try fields.next()
-    // One field is unused.
+    // Skip a number that protocol 2 has here, and that nothing reads.
     _ = try fields.next() as Int
     if !fields.isAtEnd { others = try fields.next() }
   }

@@ -12,8 +12,6 @@ package enum ClientMessage: Sendable, Message {
   case dialogShown
   /// The dialog is no longer in front of the user, so the scan pauses.
   case dialogCovered
-  /// The user has picked this one of `Purpose.accounts`.
-  case choose(account: Int)
   /// Answers the latest question.
   case answer(SecretBytes)
   case cancel
@@ -30,7 +28,6 @@ package enum ClientMessage: Sendable, Message {
     case 6: self = .ping
     case 7: self = .dialogShown
     case 8: self = .dialogCovered
-    case 9: self = .choose(account: try reader.next())
     default: throw .unknownValue
     }
   }
@@ -45,7 +42,6 @@ package enum ClientMessage: Sendable, Message {
     case .ping: writer.tag(6)
     case .dialogShown: writer.tag(7)
     case .dialogCovered: writer.tag(8)
-    case .choose(let index): writer.tag(9).put(index)
     }
   }
 }

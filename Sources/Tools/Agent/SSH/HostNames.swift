@@ -6,7 +6,7 @@ import WhorlWire
 package enum HostNames {
   private static let gitHosts = ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org"]
 
-  static func atHand(for commandLine: [String]) -> [String] {
+  static func likely(for commandLine: [String]) -> [String] {
     let folder = (environmentValue("HOME") ?? "") + "/.ssh"
     // Read the folders that `Include` usually names, too.
     let included = [folder + "/config.d", folder + "/conf.d", "/etc/ssh/ssh_config.d"].flatMap { parent in

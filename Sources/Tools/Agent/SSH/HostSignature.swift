@@ -45,7 +45,7 @@ package enum HostSignature {
   }
 }
 
-/// Writes ASN.1's distinguished encoding. SSH's integers have the same bytes as its.
+/// Writes ASN.1's distinguished encoding. An SSH mpint has the same bytes as the content of a DER integer.
 private enum DER {
   static let null: [UInt8] = [0x05, 0x00]
 

@@ -5,10 +5,10 @@ import WhorlWire
 
 /// Finds a server's name from its host key.
 package struct KnownHosts {
-  private let namesAtHand: () -> [String]
+  private let likelyNames: () -> [String]
 
-  /// A hashed line gives no name away, but tells whether one of `namesAtHand` is the right one.
-  package init(namesAtHand: @escaping () -> [String]) { self.namesAtHand = namesAtHand }
+  /// A hashed line gives no name away, but tells whether one of `likelyNames` is the right one.
+  package init(likelyNames: @escaping () -> [String]) { self.likelyNames = likelyNames }
 
   /// Returns the server's name if known_hosts shows one, and otherwise the fingerprint of its key.
   func describe(_ keyOrCertificate: [UInt8]) -> String {
@@ -51,7 +51,7 @@ package struct KnownHosts {
     guard plain.count > 1 || !hashed.isEmpty else { return plain.first?.printable(limit: 100) }
 
     // Of several names for one key, prefer the one that the user has asked for. Each try of a hash takes a microsecond or two.
-    let candidates = namesAtHand().prefix(max(200_000 / max(hashed.count, 1), 32))
+    let candidates = likelyNames().prefix(max(200_000 / max(hashed.count, 1), 32))
     let match = candidates.first { name in
       plain.contains(name) || hashed.contains { hmacSHA1(of: Array(name.utf8), key: $0.salt) == $0.digest }
     }

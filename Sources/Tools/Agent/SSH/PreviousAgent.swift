@@ -1,3 +1,4 @@
+import Synchronization
 import WhorlCSystem
 import WhorlSystem
 import WhorlWire
@@ -14,11 +15,14 @@ struct PreviousAgent {
   ]
 
   private enum State {
-    /// There is no previous agent. The client's session bindings are kept for one that may be started later.
-    case absent(bindings: [SecretBytes])
+    case absent
     case connected(AgentStream)
     case lost
   }
+
+  /// Set once the previous agent has kept a client waiting in vain. Until it answers again, others wait only a moment.
+  private static let seemsHung = Atomic(false)
+  private static var patience: Deadline { Deadline(in: seemsHung.load(ordering: .relaxed) ? 2000 : 60_000) }
 
   private var state: State
   private let client: Descriptor
@@ -31,23 +35,24 @@ struct PreviousAgent {
       environment.compactMap { [$0].value(of: name) }
     }
     let usual = runtimeFolder.map { folder in Self.usualSockets.map { folder + "/" + $0 } } ?? []
-    state = (named + usual).lazy.compactMap(Self.connect).first.map(State.connected) ?? .absent(bindings: [])
+    let deadline = Self.patience
+    state =
+      (named + usual).lazy.compactMap { Self.connect(to: $0, until: deadline) }.first.map(State.connected) ?? .absent
+    if deadline.hasPassed { Self.seemsHung.store(true, ordering: .relaxed) }
   }
 
   mutating func bind(_ request: SecretBytes) {
-    guard case .absent(let bindings) = state else { return _ = pass(request, mayAskUser: false) }
-    // OpenSSH's agent takes no more than this either.
-    state = bindings.count < 16 ? .absent(bindings: bindings + [request]) : .lost
+    guard case .absent = state else { return _ = pass(request, mayAskUser: false) }
+    // Only ssh binds a connection. Neither it nor a server that it forwards to may start an agent here.
+    state = .lost
   }
 
   /// Makes sure that there is an agent to take a key from `ssh-add`.
   mutating func startIfAbsent() throws(Errno) {
-    guard case .absent(let bindings) = state else { return }
-    guard let stream = Self.connect(to: try SpareAgent.start(environment: environment)) else {
-      throw Errno(ECONNREFUSED)
-    }
+    guard case .absent = state else { return }
+    let path = try SpareAgent.start(environment: environment)
+    guard let stream = Self.connect(to: path, until: Self.patience) else { throw Errno(ECONNREFUSED) }
     state = .connected(stream)
-    for binding in bindings { bind(binding) }
   }
 
   /// Passes a request on, and returns the answer. Returns nil if there is no previous agent, or it stops answering.
@@ -56,12 +61,15 @@ struct PreviousAgent {
   /// password manager can be opened. It does not wait for an agent that a signal has stopped.
   mutating func pass(_ request: SecretBytes, mayAskUser: Bool) -> SecretBytes? {
     guard case .connected(let stream) = state else { return nil }
-    let deadline = mayAskUser ? nil : Deadline(in: 60_000)
+    let deadline = mayAskUser ? nil : Self.patience
+    let longWait = Deadline(in: 15_000)
     if stream.send(request), mayAskUser || !Self.staysStopped(stream),
       let reply = try? stream.receive(until: deadline, abandonedBy: client)
     {
+      Self.seemsHung.store(false, ordering: .relaxed)
       return reply
     }
+    if !mayAskUser, longWait.hasPassed { Self.seemsHung.store(true, ordering: .relaxed) }
     log(tr("The previous agent has not answered, so its keys are left out."))
     state = .lost
     return nil
@@ -74,9 +82,8 @@ struct PreviousAgent {
     return (try? Files.read("/proc/\(pid)/stat")).flatMap { ProcessState(pid: pid, stat: $0[...]) }?.isStopped == true
   }
 
-  private static func connect(to path: String) -> AgentStream? {
+  private static func connect(to path: String, until deadline: Deadline) -> AgentStream? {
     // Try again while the agent's queue is full. GNOME's has room for five clients.
-    let deadline = Deadline(in: 30_000)
     while true {
       do throws(Errno) {
         let socket = try Descriptor(connectingTo: path)

@@ -28,7 +28,9 @@ package struct Route {
     switch data {
     case .login(let user, let sessionID, let signedHostKey):
       // A signature that names its server is good for no other. Otherwise the server has to have signed this session.
-      let host = name(of: signedHostKey ?? (latest?.sessionID == sessionID ? latest?.provenHostKey : nil))
+      // That proves nothing behind a forwarder, which can sign another server's session with its own key.
+      let isBound = !isForwarded && latest?.sessionID == sessionID
+      let host = name(of: signedHostKey ?? (isBound ? latest?.provenHostKey : nil))
       return tr("Log in to %1 as %2", host, user.printable(limit: 64).shellWord)
     // git signs at the top of its working tree. A tag's signature looks just like a commit's.
     case .document("git"):

@@ -21,7 +21,7 @@ struct SSHSession {
   init(with client: ServedProcess, on socket: Descriptor, desktop: Desktop) {
     self.client = client
     self.desktop = desktop
-    route = Route(knownHosts: KnownHosts { HostNames.atHand(for: client.commandLine) })
+    route = Route(knownHosts: KnownHosts { HostNames.likely(for: client.commandLine) })
     stream = AgentStream(socket: socket)
     previous = PreviousAgent(for: socket, environment: desktop.environment())
   }

@@ -39,7 +39,8 @@ import WhorlSystem
     try eventually("the use going off") { try !adminIsOn() && !switchIsOn() }
     try settings.press("sudo and administrator dialogs")
     try settings.press("Cancel")
-    #expect(try !adminIsOn() && !switchIsOn())
+    try eventually("the dialog closing") { !switchIsOn() && !settings.elements.contains { $0.name == "Continue" } }
+    #expect(try !adminIsOn())
     try settings.press("sudo and administrator dialogs")
     try givePassword(in: settings)
     try eventually("the use going on") { try adminIsOn() && switchIsOn() }

@@ -134,6 +134,16 @@ import WhorlWire
     try agent.expect("Log in to server as alice")
   }
 
+  @Test func `a forwarder is not believed about the destination, and cannot start an agent`() throws {
+    try sandbox.createKey("laptop")
+    try sandbox.must("cd; ssh-keygen -q -t ed25519 -N '' -f old", as: "alice")
+    try sandbox.startSSHServer()
+    let agent = try sandbox.startAgent()
+    try start("ssh -A -i old -o IdentitiesOnly=yes server ssh-add old").expect("Could not add identity")
+    _ = try start("ssh -A -i old -o IdentitiesOnly=yes server ssh -o PubkeyAuthentication=unbound server true")
+    try agent.expect("Forwarded from server: Log in to an unknown host as alice")
+  }
+
   @Test func `a session binding with a false signature names no host`() throws {
     try sandbox.createKey("laptop")
     try sandbox.startSSHServer()

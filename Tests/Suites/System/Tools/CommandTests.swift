@@ -63,7 +63,7 @@ import WhorlWire
     let cases: [(String, Int32, String)] = [
       ("enrlol", 2, "Did you mean enroll?"), ("enroll right-index", 2, "Did you mean right-index-finger?"),
       ("list --jsno", 2, "Did you mean --json?"), ("list --user", 2, "needs a value"), ("delete", 2, "--all"),
-      ("", 2, "Usage"), ("remove", 2, "Use one of: enroll, list"), ("list --force", 2, "Use one of: --user, --json"),
+      ("", 2, "Usage"), ("remove", 2, "Use one of: setup, enroll"), ("list --force", 2, "Use one of: --user, --json"),
       ("list extra", 2, "Unexpected argument"), ("list --user nemo", 1, "no user named “nemo”"),
       ("list --user ../x", 2, "cannot be a user's name"), ("list --user \"$(printf 'a\\033[2J')\"", 2, "a\u{FFFD}[2J"),
       ("delete left-thumb --user alice", 1, "left-thumb is not enrolled"), ("--version", 0, "whorl " + version),
@@ -74,7 +74,7 @@ import WhorlWire
       #expect(result.status == status && result.output.contains(text), "\(words): \(result.output)")
     }
     let commands = try laptop.sandbox.must("whorl --help").lines.filter { $0.hasPrefix("  ") }.map { $0.words[0] }
-    #expect(commands.count == 23)
+    #expect(commands.count == 26)
     for command in commands {
       #expect(try laptop.sandbox.must("whorl \(command) --help").hasPrefix("Usage: whorl " + command))
     }

@@ -72,7 +72,7 @@ import WhorlSystem
     #expect(try key.response().status == CTAPStatus.notAllowed.rawValue)
 
     try key.startSignIn(allowing: [[1, 2], replaced.newCredentialID])
-    #expect(try opensslVerifies(touch(at: "as “ann”").fields, for: replaced))
+    #expect(try opensslVerifies(touch(at: "as ann").fields, for: replaced))
     try key.startSignIn(site: "example.com", allowing: [bea.newCredentialID])
     #expect(try touch(at: "has no passkey").status == CTAPStatus.noCredentials.rawValue)
     try key.startRegistration(user: "bea", [5: .credentials([bea.newCredentialID])])
