@@ -17,8 +17,8 @@ run-tests = $(AS_ROOT) env $(TEST_VARIABLES) $(1)/WhorlPackageTests.xctest --tes
 
 # The system tests and those on libpam block their threads, which would starve the others, so each kind has a run of its own. They spend most of
 # their time waiting, so they run in three parts, side by side.
-FIRST_PART = 'SystemTests\.[A-F]'
-SECOND_PART = 'SystemTests\.[G-Q]'
+FIRST_PART = 'SystemTests\.[A-C]'
+SECOND_PART = 'SystemTests\.([D-Q]|Reader|SecretTests)'
 test: test-build ## Run the unit and system tests. ONLY= picks tests by a part of their name, here and below
 ifdef ONLY
 	$(call run-tests,$(DEBUG),'(Unit|System)Tests.*$(ONLY)')

@@ -135,9 +135,9 @@ package struct FeatureAdapters: Sendable {
     case .enableKeyring(let allowing): KeyringJob(.enable(allowingUnencryptedDisk: allowing), keyring)
     case .disableKeyring: KeyringJob(.disable, keyring)
 
-    case .listAccounts(let cursor): AccountJob(.list(after: cursor), accounts)
-    case .moveAccount(let old, let new): AccountJob(.move(from: old, to: new), accounts)
-    case .deleteAccount(let name): AccountJob(.delete(name), accounts)
+    case .listAccounts(let cursor): AccountJob(.list(after: cursor), accounts, history)
+    case .moveAccount(let old, let new): AccountJob(.move(from: old, to: new), accounts, history)
+    case .deleteAccount(let name): AccountJob(.delete(name), accounts, history)
     }
   }
 

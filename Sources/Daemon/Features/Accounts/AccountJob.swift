@@ -12,10 +12,12 @@ import WhorlWire
 
   private let operation: Operation
   private let accounts: StoredAccounts
+  private let history: History
 
-  init(_ operation: Operation, _ accounts: StoredAccounts) {
+  init(_ operation: Operation, _ accounts: StoredAccounts, _ history: History) {
     self.operation = operation
     self.accounts = accounts
+    self.history = history
   }
 
   var label: Label {
@@ -31,6 +33,8 @@ import WhorlWire
   func requirement(under policy: Policy) -> Requirement { policy.noProof }
 
   func perform(_ grant: consuming Grant, in exchange: Exchange) async throws(Refusal) -> Reply {
-    try await accounts.perform(operation, under: grant)
+    // A later write would bring the file back under the old name.
+    await history.write()
+    return try await accounts.perform(operation, under: grant)
   }
 }

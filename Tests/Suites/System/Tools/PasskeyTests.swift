@@ -74,7 +74,7 @@ import WhorlSystem
     try key.startSignIn(allowing: [[1, 2], replaced.newCredentialID])
     #expect(try opensslVerifies(touch(at: "as ann").fields, for: replaced))
     try key.startSignIn(site: "example.com", allowing: [bea.newCredentialID])
-    #expect(try touch(at: "has no passkey").status == CTAPStatus.noCredentials.rawValue)
+    #expect(try touch(at: "have no passkey").status == CTAPStatus.noCredentials.rawValue)
     try key.startRegistration(user: "bea", [5: .credentials([bea.newCredentialID])])
     #expect(try touch(at: "Make a passkey").status == CTAPStatus.credentialExcluded.rawValue)
     try key.startRegistration(site: ".dummy", user: "dummy")
