@@ -173,6 +173,7 @@ let testing: [Target] = [
     name: "whorl-audit-surface", dependencies: ["WhorlSystem"], path: "Tests/Tools/AuditSurface",
     swiftSettings: settings),
   program("whorl-test-window", at: "Tests/Tools/Window", ["WhorlSystem", "WhorlCAdwaita"]),
+  program("whorl-test-key", at: "Tests/Tools/SecurityKey", ["WhorlAgent"], linksLibcrypto: true),
   program("whorl-test-host", at: "Tests/Tools/Host", ["WhorlClient", "PAMApplication"]),
   .executableTarget(
     name: "whorl-test-reader", dependencies: ["WhorlReaders", "WhorlPresence"], path: "Tests/Tools/Reader",

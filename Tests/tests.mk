@@ -104,8 +104,8 @@ test-laptop: deb test-build $(if $(filter-out upgrade VendorDriverTests,$(ONLY))
 test-browser: deb test-build ## Try passkeys in Chromium and Firefox, on an emulated laptop
 	@packaging/need-packages $(LAPTOP_PACKAGES)
 	$(AS_ROOT) install -d -m 700 $(SYSTEMS)
-	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/browser chromium,firefox-esr
-	WHORL_TEST_BROWSER=1 WHORL_TEST_LAPTOP=$(SYSTEMS)/browser $(PACKAGE) $(call run-tests,$(DEBUG),BrowserTests)
+	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/browser chromium,firefox-esr,openbox,libadwaita-1-0
+	WHORL_TEST_OTHER_KEY=$(CURDIR)/$(DEBUG)/whorl-test-key WHORL_TEST_LAPTOP=$(SYSTEMS)/browser $(PACKAGE) $(call run-tests,$(DEBUG),BrowserTests)
 
 distribution-packages:
 	@packaging/need-packages $(CONTAINER_PACKAGES)

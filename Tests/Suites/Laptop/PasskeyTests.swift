@@ -95,23 +95,3 @@ import WhorlWire
     #expect(try laptop.must("runuser -u alice whorl passkey list").contains("example.org"))
   }
 }
-
-@Suite(.enabled(if: environmentValue("WHORL_TEST_BROWSER") != nil, "needs the disk that make test-browser builds"))
-struct BrowserTests {
-  @Test func `Chromium registers and signs in on a local page, with a touch for each`() throws {
-    let laptop = try EmulatedLaptop.withWhorl()
-    try laptop.must("whorl passkey enable")
-    try laptop.waitForSecurityKey()
-    try laptop.copyScript("website.py")
-    let visit = """
-      python3 /opt/website.py & site=$!
-      until grep -q ':1F40 ' /proc/net/tcp; do sleep 1; done
-      chromium --headless --disable-gpu --remote-debugging-port=0 --no-first-run http://localhost:8000 2>chromium.log &
-      wait $site
-      """
-    let touches = try laptop.runWithTouches(visit, within: 1200).touches
-    let log = try laptop.must("journalctl -u whorld -o cat")
-    #expect(touches == 2, "\(log)")
-    #expect(try laptop.must("runuser -u alice whorl passkey list | cut -f 2,3") == "localhost\tann\n")
-  }
-}

@@ -1,0 +1,1 @@
+../../../Sources/Daemon/whorl-relay/HIDDevice.swift
