@@ -4,6 +4,7 @@ DESTDIR ?=
 VERSION = $(shell sed -n 's/^package let version = "\(.*\)"/\1/p' Sources/Shared/System/Arguments.swift)
 BUILD ?= .build/release
 MODULE = $(BUILD)/libpam_whorl.so
+C_LIBRARY = .build/release/libwhorl.so.0
 DEBUG = .build/debug
 
 HELPERS = whorl-reader whorl-inspect whorl-passcode whorl-tpm whorl-relay
@@ -23,6 +24,8 @@ all: ## Build Whorl
 	@packaging/need-swift
 	@packaging/need-packages $(BUILD_PACKAGES) $(if $(DESKTOP),$(GTK_PACKAGES))
 	for product in $(PRODUCTS); do $(BUILD_RELEASE) --product $$product || exit; done
+	$(CC) -std=c11 -O2 -Wall -Wextra -fPIC -shared -Wl,-z,now,-z,relro,-z,defs,-soname,$(notdir $(C_LIBRARY)) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
+		Sources/C/libwhorl/whorl.c -lsystemd -o $(C_LIBRARY)
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

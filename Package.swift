@@ -75,6 +75,7 @@ let daemon: [Target] = [
   module("WhorlFeatures", in: "Daemon/Features", ["WhorlCore", "WhorlCrypto", "WhorlRecords"]),
   module("WhorlSocket", in: "Daemon/Doors/Socket", ["WhorlCore"]),
   module("WhorlFprintd", in: "Daemon/Doors/Fprintd", ["WhorlCore", "WhorlBus"]),
+  module("WhorlPrograms", in: "Daemon/Doors/Programs", ["WhorlFeatures", "WhorlBus"]),
   module("WhorlHelpers", in: "Daemon/Adapters/Helpers", ["WhorlCore"]),
   module("WhorlReaders", in: "Daemon/Adapters/Readers", ["WhorlHelpers", "WhorlFeatures", "WhorlGLib"]),
   module(
@@ -85,7 +86,7 @@ let daemon: [Target] = [
   program(
     "whorld", at: "Sources/Daemon/whorld",
     [
-      "WhorlSocket", "WhorlFprintd", "WhorlReaders", "WhorlPresence", "WhorlStorage",
+      "WhorlSocket", "WhorlFprintd", "WhorlPrograms", "WhorlReaders", "WhorlPresence", "WhorlStorage",
       "WhorlVault", "WhorlCSystemd",
     ]),
   program(
@@ -174,7 +175,7 @@ let testing: [Target] = [
     swiftSettings: settings),
   program("whorl-test-window", at: "Tests/Tools/Window", ["WhorlSystem", "WhorlCAdwaita"]),
   program("whorl-test-key", at: "Tests/Tools/SecurityKey", ["WhorlAgent"], linksLibcrypto: true),
-  program("whorl-test-host", at: "Tests/Tools/Host", ["WhorlClient", "PAMApplication"]),
+  program("whorl-test-host", at: "Tests/Tools/Host", ["WhorlClient", "WhorlBus", "PAMApplication"]),
   .executableTarget(
     name: "whorl-test-reader", dependencies: ["WhorlReaders", "WhorlPresence"], path: "Tests/Tools/Reader",
     swiftSettings: settings),
@@ -182,7 +183,7 @@ let testing: [Target] = [
     name: "FuzzTargets",
     dependencies: [
       "WhorlAgent", "WhorlCLI", "WhorlReaders", "WhorlCFprint", "WhorlPresence", "WhorlSocket", "WhorlStorage",
-      "WhorlVault",
+      "WhorlVault", "WhorlPrograms",
     ],
     path: "Tests/Tools/Fuzz",
     exclude: ["run"], swiftSettings: settings),

@@ -57,7 +57,7 @@ test-tools:
 # The build, installed where the tests' sandboxes lay it over /usr and /etc.
 stage:
 	rm -rf $(STAGE)
-	$(MAKE) --no-print-directory install PREFIX=/usr PASSCODE_STACK=common-auth ZSH_DIR=vendor-completions DESTDIR=$(STAGE) >/dev/null
+	$(MAKE) --no-print-directory install PREFIX=/usr LIB_DIR=/usr/lib/$$($(CC) -print-multiarch) PASSCODE_STACK=common-auth ZSH_DIR=vendor-completions DESTDIR=$(STAGE) >/dev/null
 	install -D -t $(STAGE)/usr/local/bin $(wildcard $(TOOLS)/whorl-test-host $(TOOLS)/whorl-test-window $(TOOLS)/vault-example)
 
 # The parsers block their threads for minutes, in which the other tests' proofs would expire.
@@ -152,10 +152,12 @@ picture: test-build ## Take the README's pictures from real runs of sudo and the
 	$(AS_ROOT) env $(TEST_VARIABLES) $(DEBUG)/whorl-picture $(CURDIR)/.build/sheet.png >.build/sudo.svg
 	cp .build/sudo.svg .build/sheet.png docs
 
-lint: ## Check the Swift, the scripts and the man pages
+lint: ## Check the Swift, the C library, the scripts and the man pages
 	@packaging/need-swift
 	@packaging/need-packages $(LINT_PACKAGES)
 	@swift format lint --strict --parallel $(SWIFT_FILES)
+	@packaging/need-packages libsystemd-dev
+	$(CC) -std=c11 -Wall -Wextra -Wpedantic -Werror -fsyntax-only Sources/C/libwhorl/whorl.c
 	shellcheck $(SCRIPTS)
 	! groff -t -man -ww -z docs/man/* 2>&1 | grep .
 

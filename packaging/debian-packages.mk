@@ -8,7 +8,8 @@ TEST_PACKAGES = iproute2 login tmux systemd dbus polkitd udev umockdev strace li
 	libxkbcommon-x11-0 libev4 libcairo2 locales zsh fish curl xz-utils \
 	libc-ares2 libdhash1 libini-config5 libldb2 libltdl7 libodbc2 libpopt0 libsss-certmap0 libsss-idmap0 libsss-nss-idmap0 \
 	libnl-route-3-200 libtevent0 libwrap0 libnettle8 libxxhash0 openssl libxss1 libnotify4 libwayland-client0 libwayland-cursor0 libpangocairo-1.0-0 \
-	openbox at-spi2-core adwaita-icon-theme librsvg2-common fonts-cantarell imagemagick x11-apps
+	openbox at-spi2-core adwaita-icon-theme librsvg2-common fonts-cantarell imagemagick x11-apps \
+	flatpak gnupg pass pinentry-tty keepassxc rustc python3-gi python3-cryptography
 LINT_PACKAGES = shellcheck groff-base
 DEB_PACKAGES = debhelper dpkg-dev binutils xz-utils
 CONTAINER_PACKAGES = lintian mmdebstrap debian-archive-keyring systemd-container

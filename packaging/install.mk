@@ -1,9 +1,10 @@
 # Where each file goes. The Makefile includes this.
 
-# PAM, udev, the bus and polkit look in the system's folders, whatever the prefix. A package sets the next four
+# PAM, udev, the bus and polkit look in the system's folders, whatever the prefix. A package sets the next five
 # variables; the defaults are for installing on this machine.
 PAM_DIR ?= $(patsubst %/pam_unix.so,%,$(realpath $(firstword $(wildcard \
 	/usr/lib/*/security/pam_unix.so /lib/*/security/pam_unix.so /usr/lib64/security/pam_unix.so /usr/lib/security/pam_unix.so))))
+LIB_DIR ?= $(PREFIX)/lib
 UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 # The shared stack that the password check includes: common-auth or system-auth. If it is empty, after-install chooses.
 PASSCODE_STACK ?=
@@ -36,6 +37,12 @@ install-base:
 	@test -x $(BUILD)/whorld || $(MAKE) --no-print-directory all
 	install -D $(BUILD)/whorl $(DESTDIR)$(PREFIX)/bin/whorl
 	ln -sf whorl $(DESTDIR)$(PREFIX)/bin/git-credential-whorl
+	ln -sf whorl $(DESTDIR)$(PREFIX)/bin/pinentry-whorl
+	install -D -t $(DESTDIR)$(LIB_DIR) $(C_LIBRARY)
+	ln -sf libwhorl.so.0 $(DESTDIR)$(LIB_DIR)/libwhorl.so
+	$(INSTALL_DATA) -t $(DESTDIR)$(PREFIX)/include Sources/C/libwhorl/whorl.h
+	sed 's|@PREFIX@|$(PREFIX)|; s|@LIB_DIR@|$(LIB_DIR)|; s|@VERSION@|$(VERSION)|' packaging/whorl.pc | \
+		$(INSTALL_DATA) /dev/stdin $(DESTDIR)$(LIB_DIR)/pkgconfig/whorl.pc
 	install -D -t $(DESTDIR)$(PREFIX)/libexec $(addprefix $(BUILD)/,$(LIBEXEC))
 	$(INSTALL_DATA) $(MODULE) $(DESTDIR)$(PAM_DIR)/pam_whorl.so
 	test -z "$(PASSCODE_STACK)" || $(INSTALL_DATA) pam/whorl-passcode.$(PASSCODE_STACK) $(DESTDIR)/etc/pam.d/whorl-passcode
@@ -56,11 +63,13 @@ install-base:
 	for pair in $(COMPLETIONS); do LC_ALL=C $(BUILD)/whorl --completions=$${pair%:*} | $(INSTALL_DATA) /dev/stdin $(SHARE)/$${pair#*:} || exit; done
 	for po in $(wildcard packaging/po/*.po); do \
 		msgfmt -o - $$po | $(INSTALL_DATA) /dev/stdin $(SHARE)/locale/$$(basename $$po .po)/LC_MESSAGES/whorl.mo || exit; done
+	test -n "$(DESTDIR)" || ldconfig
 	test -n "$(DESTDIR)" || $(SHARE)/whorl/after-install
 
 uninstall: ## Switch Whorl off and remove it. Prints, secrets and settings stay
 	test -n "$(DESTDIR)" || test ! -x $(PREFIX)/bin/whorl || $(PREFIX)/bin/whorl disable --yes
-	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,bin/whorl bin/git-credential-whorl $(LIBEXEC:%=libexec/%) $(DESKTOP_FILES)) \
+	rm -f $(addprefix $(DESTDIR)$(PREFIX)/,bin/whorl bin/git-credential-whorl bin/pinentry-whorl include/whorl.h $(LIBEXEC:%=libexec/%) $(DESKTOP_FILES)) \
+		$(addprefix $(DESTDIR)$(LIB_DIR)/,libwhorl.so libwhorl.so.0 pkgconfig/whorl.pc) \
 		$(addprefix $(USER_UNIT_DIR)/,$(notdir $(USER_UNITS))) $(DESTDIR)$(PAM_DIR)/pam_whorl.so \
 		$(DESTDIR)/etc/pam.d/whorl-passcode $(DESTDIR)$(USERDEL_HOOK) \
 		$(addprefix $(DESTDIR)$(UNIT_DIR)/,$(UNITS)) $(SHARE)/locale/*/LC_MESSAGES/whorl.mo \

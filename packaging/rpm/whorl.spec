@@ -53,7 +53,7 @@ cp packaging/selinux/* .build/selinux
 make -C .build/selinux -f %{_datadir}/selinux/devel/Makefile whorl.pp
 
 %install
-make install DESTDIR=%{buildroot} PREFIX=/usr PAM_DIR=%{_pam_moduledir} UNIT_DIR=%{_unitdir}
+make install DESTDIR=%{buildroot} PREFIX=/usr LIB_DIR=%{_libdir} PAM_DIR=%{_pam_moduledir} UNIT_DIR=%{_unitdir}
 rm -r %{buildroot}/usr/share/pam-configs
 strip %{buildroot}/usr/bin/whorl %{buildroot}/usr/bin/whorl-settings %{buildroot}/usr/libexec/whorl*
 install -D -m 644 .build/selinux/whorl.pp %{buildroot}%{selinux_package}
@@ -91,6 +91,10 @@ if [ "$2" -gt 1 ] && authselect current --raw | grep -q '^custom/with-whorl'; th
 /etc/shadow-maint/userdel-post.d/whorl
 /usr/bin/whorl
 /usr/bin/git-credential-whorl
+/usr/bin/pinentry-whorl
+/usr/include/whorl.h
+%{_libdir}/libwhorl.so*
+%{_libdir}/pkgconfig/whorl.pc
 /usr/libexec/whorl*
 %exclude /usr/libexec/whorl-sheet
 %{_pam_moduledir}/pam_whorl.so

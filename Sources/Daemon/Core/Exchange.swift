@@ -47,6 +47,8 @@ import WhorlWire
   var scanNotice: ScanNotice?
   /// True once this request has been granted `watchScans`.
   var watchesScans = false
+  /// The request of a program on the bus, whose prompt this request's client is showing.
+  package var shownRequest: Exchange?
   /// The latest verdict that has been logged for this request.
   var lastVerdict: Verdict?
 

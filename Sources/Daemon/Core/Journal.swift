@@ -87,7 +87,7 @@ enum Verdict: Equatable {
   ) {
     let service = caller.service.isEmpty ? "-" : caller.service.printable(limit: 64)
     let operation = operation.printable(limit: 300)
-    let program = caller.program.printable(limit: 300)
+    let program = caller.flatpakID.map { "flatpak:" + $0 } ?? caller.program.printable(limit: 300)
     let line =
       "\(action): \(outcome) user=\(caller.user) program=\(program.shellWord) pid=\(caller.peer.pid)"
       + " service=\(caller.door == .bus ? service : service.shellWord) operation=\(operation.shellWord)"

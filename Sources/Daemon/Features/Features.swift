@@ -10,6 +10,7 @@ package struct FeatureAdapters: Sendable {
   let history: any UserRecordStore
   let uses: any UserRecordStore
   package var arePasskeysOn: @Daemon () -> Bool = { false }
+  package let prompts = AgentPrompts()
   package var simulator: (any ReaderSimulator)?
   /// True if the vault is on an encrypted disk.
   package var isStateEncrypted: @Daemon () async -> Bool = { false }
@@ -41,6 +42,7 @@ package struct FeatureAdapters: Sendable {
   private let accounts: StoredAccounts
   private let history: History
   private let uses: Uses
+  private let prompts: AgentPrompts
 
   package init(_ adapters: FeatureAdapters, on core: CoreParts) {
     let vault = adapters.vault
@@ -65,6 +67,7 @@ package struct FeatureAdapters: Sendable {
     accounts = StoredAccounts(vault: vault, sensors: sensorContext)
     history = History(store: adapters.history, core: core)
     uses = Uses(store: adapters.uses, core: core)
+    prompts = adapters.prompts
   }
 
   package func job(for request: Request, core: CoreJobs) -> any Job {
@@ -80,6 +83,8 @@ package struct FeatureAdapters: Sendable {
     case .watchScans: StatusJob(.watchScans, status)
     case .cancelScan(let id): StatusJob(.cancelScan(id: id), status)
     case .describeDialog(let token, let account): StatusJob(.describeDialog(token: token, account: account), status)
+
+    case .showPrompt(let token): PromptJob(token: token, prompts)
 
     case .listHistory(let cursor): HistoryJob(after: cursor, history)
 

@@ -12,8 +12,10 @@ package enum Inspection: Sendable, WireValue {
   case namesDisplay(pid: Int32)
   /// Answered with the file names of the PAM modules that the process has loaded.
   case pamModules(pid: Int32)
-  /// Answered with the id of the Flatpak that the process runs in, or with none.
+  /// Answered with the id of the Flatpak that the process runs in, or with none, and with yes if that is certain.
   case flatpakID(pid: Int32)
+  /// Answered with yes if the process's environment has SSH_CONNECTION.
+  case wasStartedOverSSH(pid: Int32)
 
   package init(from reader: inout WireReader) throws(WireError) {
     switch try reader.tag() {
@@ -23,6 +25,7 @@ package enum Inspection: Sendable, WireValue {
     case 4: self = .namesDisplay(pid: try reader.next())
     case 5: self = .pamModules(pid: try reader.next())
     case 6: self = .flatpakID(pid: try reader.next())
+    case 7: self = .wasStartedOverSSH(pid: try reader.next())
     default: throw .unknownValue
     }
   }
@@ -35,6 +38,7 @@ package enum Inspection: Sendable, WireValue {
     case .namesDisplay(let pid): writer.tag(4).put(pid)
     case .pamModules(let pid): writer.tag(5).put(pid)
     case .flatpakID(let pid): writer.tag(6).put(pid)
+    case .wasStartedOverSSH(let pid): writer.tag(7).put(pid)
     }
   }
 }

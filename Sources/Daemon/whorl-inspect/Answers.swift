@@ -12,20 +12,37 @@ extension InspectionRequest {
     case .executable(let pid): answer.names = linkTarget("/proc/\(pid)/exe").map { [$0] } ?? []
     case .runsFileOfRoot(let pid, let path): answer.isYes = runsFileOfRoot(pid, at: path)
     case .servesNetwork(let pids): answer.isYes = pids.contains(where: NetworkSockets.isServer)
-    case .namesDisplay(let pid):
-      let variables = ((try? Files.read("/proc/\(pid)/environ")) ?? []).split(separator: 0)
-      answer.isYes = variables.map { String(decoding: $0, as: UTF8.self) }.namesDisplay
+    case .namesDisplay(let pid): answer.isYes = environment(of: pid).namesDisplay
+    case .wasStartedOverSSH(let pid): answer.isYes = environment(of: pid).value(of: "SSH_CONNECTION") != nil
     case .pamModules(let pid): answer.names = pamModules(loadedBy: pid)
-    case .flatpakID(let pid): answer.names = flatpakID(of: pid).map { [$0] } ?? []
+    case .flatpakID(let pid):
+      guard let ids = try? flatpakIDs(of: pid) else { break }
+      answer.names = ids
+      answer.isYes = true
     }
     return answer
   }
 }
 
-/// Follows no link, because the process's owner can make the file, and could point it at one that only root may read.
-private func flatpakID(of pid: Int32) -> String? {
-  let file = try? Descriptor(open: "/proc/\(pid)/root/.flatpak-info", O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
-  return (try? file?.readAll(limit: 1 << 20)).flatMap(FlatpakInfo.appID)
+private func environment(of pid: Int32) -> [String] {
+  ((try? Files.read("/proc/\(pid)/environ")) ?? []).split(separator: 0).map { String(decoding: $0, as: UTF8.self) }
+}
+
+/// The id of the process's Flatpak, or an empty list if it is in none. Throws if that cannot be told.
+private func flatpakIDs(of pid: Int32) throws(Errno) -> [String] {
+  // Open the root first. For a process that is exiting, the whole path would give ENOENT too.
+  let root = try Descriptor(open: "/proc/\(pid)/root", O_RDONLY | O_DIRECTORY)
+  defer { withExtendedLifetime(root) {} }
+  let file: Descriptor
+  do {
+    // Follow no link, because the process's owner can make the file, and could point it at one that only root may read.
+    file = try Descriptor(open: "/proc/self/fd/\(root.number)/.flatpak-info", O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
+  } catch {
+    guard error.code == ENOENT else { throw error }
+    return []
+  }
+  guard let id = FlatpakInfo.appID(in: try file.readAll(limit: 1 << 20)) else { throw Errno(EINVAL) }
+  return [id]
 }
 
 /// Whether the process runs the file at `path`, and only root can change that file. It compares inodes, because a user

@@ -15,11 +15,12 @@ struct Options: Sendable {
   let simulates: Bool
   let allowsVirtualReaders: Bool
   let ignoresPresence: Bool
+  let simulatesAccount: Bool
 
   static let known = [
     "socket=", "config=", "prints=", "state=", "pam-dir=", "passcode-socket=", "tpm=", "simulator",
     "allow-virtual-readers",
-    "ignore-presence", "help", "version",
+    "ignore-presence", "simulate-account", "help", "version",
   ]
 
   static var help: String {
@@ -33,6 +34,7 @@ struct Options: Sendable {
       ("--tpm TCTI|none", tr("the TPM for keys and secrets (device:/dev/tpmrm0, if it exists)")),
       ("--simulator", tr("use a simulated reader, driven by whorl sim")),
       ("--ignore-presence", tr("with --simulator: serve remote and background callers too")),
+      ("--simulate-account", tr("with --simulator: know only the daemon's own user, as one who has a password")),
       ("--allow-virtual-readers", tr("leave libfprint's test variables alone")),
     ]
     return tr("Usage: whorld [OPTION]…") + "\n" + tr("Drives the fingerprint reader and decides who gets in.") + "\n\n"
@@ -53,6 +55,8 @@ struct Options: Sendable {
     allowsVirtualReaders = arguments.has("allow-virtual-readers")
     ignoresPresence = arguments.has("ignore-presence")
     if ignoresPresence, !simulates { throw UsageError(tr("--ignore-presence needs --simulator.")) }
+    simulatesAccount = arguments.has("simulate-account")
+    if simulatesAccount, !simulates { throw UsageError(tr("--simulate-account needs --simulator.")) }
   }
 
   var tpm: String? {

@@ -6,6 +6,7 @@ import WhorlGLib
 import WhorlHelpers
 import WhorlPAMStacks
 import WhorlPresence
+import WhorlPrograms
 import WhorlReaders
 import WhorlSettings
 import WhorlSocket
@@ -20,9 +21,11 @@ import WhorlWire
   private let options: Options
   private let manager = ServiceManager()
   private let bus = ReconnectingBus(at: ReconnectingBus.systemAddress)
+  private let programsBus = ReconnectingBus(at: ReconnectingBus.systemAddress)
   private let core: DaemonCore
   private let socketDoor: SocketDoor
   private let busDoor: BusDoor
+  private let programDoor: ProgramDoor
   private let readers: ReaderSupervisor
   private let consoles: VirtualConsoles?
 
@@ -40,8 +43,10 @@ import WhorlWire
     let simulator = options.simulates ? TouchSimulator(socket: options.simulatorSocket) : nil
     let tpm = TPMAccess(address: options.tpm)
     let vault = SealedVault(state: options.state, tpm: tpm)
+    let accounts: any AccountDirectory =
+      options.simulatesAccount ? SimulatedAccount() : NameService(digest: { sha256($0).hexadecimal })
     var adapters = Adapters(
-      clock: clock, accounts: NameService(digest: { sha256($0).hexadecimal }),
+      clock: clock, accounts: accounts,
       processes: ProcFileSystem(inspector: inspector),
       passcodes: PasscodeHelper(options.passcodeRoute), prints: prints,
       lockouts: LockoutFiles(state: options.state, writer: writer), owners: OwnerFiles(accountFiles, writer: writer),
@@ -75,9 +80,11 @@ import WhorlWire
     simulator?.attach(to: readers, at: core.readers)
     socketDoor = SocketDoor(to: core)
     busDoor = BusDoor(to: core, on: bus)
+    programDoor = ProgramDoor(to: core, prompts: features.prompts, on: programsBus)
 
     readSettings()
     bus.keepTrying()
+    programsBus.keepTrying()
     do {
       try Files.makeFolder(options.state)
       // Finish an interrupted userdel hook first, or its half-moved prints would look like a change of fingers.
@@ -109,6 +116,7 @@ import WhorlWire
     readers.shutDown()
     socketDoor.close()
     bus.close()
+    programsBus.close()
   }
 
   private func readSettings() {

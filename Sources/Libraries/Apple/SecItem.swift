@@ -5,12 +5,13 @@ import Whorl
 import WhorlClient
 import WhorlWire
 
-/// Adds a generic or an internet password. It takes no proof.
+/// Adds a generic or an internet password, or a public key. It takes no proof.
 @discardableResult public func SecItemAdd(_ attributes: CFDictionary, _ result: UnsafeMutablePointer<CFTypeRef?>?)
   -> OSStatus
 {
   perform(attributes, result) { (query, request) throws(Refusal) in
-    guard !query.isAboutKeys, let itemClass = try query.itemClass() else { throw Refusal(.unsupported) }
+    if query.isAboutKeys { return query.present(try query.addKey(request)) }
+    guard let itemClass = try query.itemClass() else { throw Refusal(.unsupported) }
     let info = query.newItem(of: itemClass)
     if Attributes(of: info).values["pdmn"] == .text("akpu"),
       let obstacle = try request.daemon().status().biometricsOrPasscode

@@ -11,7 +11,8 @@ public final class SecKey: NSObject, Sendable {
     case daemon(KeyInfo, Authenticator, reason: String?)
     /// This process has the private half, as for one side of a key exchange.
     case memory(P256Key, publicKey: [UInt8])
-    case publicOnly(publicKey: [UInt8])
+    /// `item` is the keychain's record of a public key that has been stored.
+    case publicOnly(publicKey: [UInt8], item: ItemInfo? = nil)
   }
 
   private let holder: Holder
@@ -36,13 +37,14 @@ public final class SecKey: NSObject, Sendable {
   public override var hash: Int { publicKey.hashValue }
 
   var info: KeyInfo? { if case .daemon(let info, _, _) = holder { info } else { nil } }
+  var storedItem: ItemInfo? { if case .publicOnly(_, let item) = holder { item } else { nil } }
   var isPrivate: Bool { if case .publicOnly = holder { false } else { true } }
 
   /// The public key, as an uncompressed point.
   var publicKey: [UInt8] {
     switch holder {
     case .daemon(let info, _, _): info.publicKey
-    case .memory(_, let publicKey), .publicOnly(let publicKey): publicKey
+    case .memory(_, let publicKey), .publicOnly(let publicKey, _): publicKey
     }
   }
 
@@ -61,16 +63,18 @@ public final class SecKey: NSObject, Sendable {
 
   /// The key's attributes, under Apple's names: see `kSecAttrKeyClass` and the constants beside it.
   var attributes: [String: Attributes.Value] {
-    var values = info.map { Attributes(stored: $0.attributes).values } ?? [:]
+    var values = (info?.attributes ?? storedItem?.attributes).map { Attributes(stored: $0).values } ?? [:]
     values["class"] = .text("keys")
     values["kcls"] = .text(isPrivate ? "1" : "0")
     values["type"] = .text("73")
     values["bsiz"] = .number(256)
     values["esiz"] = .number(256)
     values["klbl"] = (try? Hash.sha1.digest(of: publicKey)).map { .data(Data($0)) }
-    values["perm"] = .number(info?.scope == .program ? 1 : 0)
+    values["perm"] = .number(info?.scope == .program || storedItem != nil ? 1 : 0)
     values["sign"] = .number(isPrivate ? 1 : 0)
     values["drve"] = .number(isPrivate ? 1 : 0)
+    values["decr"] = .number(isPrivate ? 1 : 0)
+    values["encr"] = .number(isPrivate ? 0 : 1)
     values["vrfy"] = .number(isPrivate ? 0 : 1)
     return values
   }

@@ -16,6 +16,10 @@ public struct SecKeyAlgorithm: RawRepresentable, Hashable, Sendable {
 
   var isSignature: Bool { parts.starts(with: ["algid", "sign", "ECDSA"]) }
   var isKeyExchange: Bool { parts.starts(with: ["algid", "keyexchange"]) }
+  var encryption: ECIES? {
+    guard parts.starts(with: ["algid", "encrypt", "ECIES"]), parts.contains("SHA256") else { return nil }
+    return ["AESGCM": false, "AESGCM-KDFIV": true][parts.last].map(ECIES.init)
+  }
   var takesMessage: Bool { parts.contains { $0.hasPrefix("message-") } }
   var isDER: Bool { parts.contains { $0.hasSuffix("X962") } }
   var digest: Hash? { parts.last.flatMap(Hash.init) }
@@ -74,14 +78,14 @@ public struct SecKeyAlgorithm: RawRepresentable, Hashable, Sendable {
   /// Derives a key from the shared secret, with SHA512.
   public static let ecdhKeyExchangeCofactorX963SHA512 = Self("keyexchange:ECDHC:KDFX963:SHA512")
 
-  /// Declared so that code compiles; it is not supported.
+  /// Encrypts with AES-GCM, whose IV is zeros.
   public static let eciesEncryptionStandardX963SHA256AESGCM = Self("encrypt:ECIES:ECDH:KDFX963:SHA256:AESGCM")
-  /// Declared so that code compiles; it is not supported.
+  /// Encrypts with AES-GCM, whose IV is derived with its key.
   public static let eciesEncryptionStandardVariableIVX963SHA256AESGCM = Self(
     "encrypt:ECIES:ECDH:KDFX963:SHA256:AESGCM-KDFIV")
-  /// Declared so that code compiles; it is not supported.
+  /// The same as the standard algorithm, since the cofactor of P-256 is 1.
   public static let eciesEncryptionCofactorX963SHA256AESGCM = Self("encrypt:ECIES:ECDHC:KDFX963:SHA256:AESGCM")
-  /// Declared so that code compiles; it is not supported.
+  /// The same as the standard algorithm with a variable IV.
   public static let eciesEncryptionCofactorVariableIVX963SHA256AESGCM = Self(
     "encrypt:ECIES:ECDHC:KDFX963:SHA256:AESGCM-KDFIV")
 }
@@ -92,9 +96,9 @@ public enum SecKeyOperationType: CFIndex, Sendable {
   case sign
   /// Check a signature.
   case verify
-  /// Not supported.
+  /// Encrypt to a public key.
   case encrypt
-  /// Not supported.
+  /// Decrypt with a private key.
   case decrypt
   /// Agree on a shared secret.
   case keyExchange

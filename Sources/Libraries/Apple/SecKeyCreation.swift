@@ -14,16 +14,27 @@ import WhorlWire
 public func SecKeyCreateRandomKey(_ parameters: CFDictionary, _ error: UnsafeMutablePointer<Unmanaged<CFError>?>?)
   -> SecKey?
 {
-  reporting(to: error) { () throws(Refusal) in
-    var entries = parameters as? [String: Any] ?? [:]
-    entries.merge(parameters[kSecPrivateKeyAttrs] as? [String: Any] ?? [:]) { _, own in own }
-    let query = try Query(NSDictionary(dictionary: entries))
-    try query.requireP256()
-    if query.isSet(kSecAttrIsPermanent) || query[kSecAttrTokenID] ?? query[kSecAttrAccessControl] != nil {
-      return try makeKeyInDaemon(for: query)
+  reporting(to: error) { () throws(Refusal) in try makeKey(for: Query(parameters, overriddenBy: kSecPrivateKeyAttrs)) }
+}
+
+/// Makes a private key as ``SecKeyCreateRandomKey(_:_:)`` does, and returns its public key too. That is stored if its
+/// own attributes, or those of both keys, say that it is permanent.
+@discardableResult public func SecKeyGeneratePair(
+  _ parameters: CFDictionary, _ publicKey: UnsafeMutablePointer<SecKey?>?, _ privateKey: UnsafeMutablePointer<SecKey?>?
+) -> OSStatus {
+  do throws(Refusal) {
+    let publicQuery = try Query(parameters, overriddenBy: kSecPublicKeyAttrs)
+    let made = try makeKey(for: Query(parameters, overriddenBy: kSecPrivateKeyAttrs))
+    var publicHalf = SecKey(.publicOnly(publicKey: made.publicKey))
+    if publicQuery.isSet(kSecAttrIsPermanent) {
+      let request = PendingRequest(by: publicQuery.authenticator)
+      publicHalf = try request.run { () throws(Refusal) in try publicQuery.store(publicKey: made.publicKey, request) }
     }
-    let key = try P256Key.generate()
-    return SecKey(.memory(key, publicKey: try key.publicKey()))
+    publicKey?.pointee = publicHalf
+    privateKey?.pointee = made
+    return errSecSuccess
+  } catch {
+    return error.status
   }
 }
 
@@ -64,13 +75,18 @@ public func SecKeyGetBlockSize(_ key: SecKey) -> Int { 32 }
 /// What ``CFGetTypeID(_:)`` gives for a key.
 public func SecKeyGetTypeID() -> CFTypeID { CFTypeID(bitPattern: ObjectIdentifier(SecKey.self)) }
 
+private func makeKey(for query: Query) throws(Refusal) -> SecKey {
+  try query.requireP256()
+  if query.isSet(kSecAttrIsPermanent) || query[kSecAttrTokenID] ?? query[kSecAttrAccessControl] != nil {
+    return try makeKeyInDaemon(for: query)
+  }
+  let key = try P256Key.generate()
+  return SecKey(.memory(key, publicKey: try key.publicKey()))
+}
+
 private func makeKeyInDaemon(for query: Query) throws(Refusal) -> SecKey {
   let control = query[kSecAttrAccessControl] as? SecAccessControl
-  var attributes = Attributes(stored: [])
-  for name in Query.storedKeyAttributes + ["tkid"] {
-    guard let entry = query[NSString(string: name)] else { continue }
-    attributes.values[name] = try Query.require(Attributes.Value(entry))
-  }
+  var attributes = try query.attributesToStore(named: Query.storedKeyAttributes + ["tkid"])
   attributes.values["pdmn"] = control.map { .text($0.accessibility) }
 
   // Name the key for its label or tag, because prompts show the name. Add a random ending, because names must be unique
@@ -102,10 +118,16 @@ func reporting<Value>(to slot: UnsafeMutablePointer<Unmanaged<CFError>?>?, _ wor
 }
 
 extension Query {
-  /// An attribute's value as text. Apple accepts both a number and a string of its digits, so both give the same text.
-  fileprivate func text(_ name: CFString) -> String? { self[name].flatMap(Attributes.Value.init)?.nameText }
+  /// The parameters for a pair of keys, with those that are given for one half in their place.
+  fileprivate init(_ parameters: CFDictionary, overriddenBy half: CFString) throws(Refusal) {
+    let shared = parameters as? [String: Any] ?? [:]
+    try self.init(NSDictionary(dictionary: shared.merging(parameters[half] as? [String: Any] ?? [:]) { _, own in own }))
+  }
 
-  fileprivate func requireP256() throws(Refusal) {
+  /// An attribute's value as text. Apple accepts both a number and a string of its digits, so both give the same text.
+  func text(_ name: CFString) -> String? { self[name].flatMap(Attributes.Value.init)?.nameText }
+
+  func requireP256() throws(Refusal) {
     guard text(kSecAttrKeyType) == "73", text(kSecAttrKeySizeInBits) ?? "256" == "256" else {
       throw Refusal(.badRequest, tr("a key must be an elliptic-curve one of 256 bits"))
     }

@@ -12,7 +12,8 @@ public func SecKeyIsAlgorithmSupported(_ key: SecKey, _ operation: SecKeyOperati
   case .sign: key.isPrivate && algorithm.isSignature
   case .verify: !key.isPrivate && algorithm.isSignature
   case .keyExchange: key.isPrivate && algorithm.isKeyExchange
-  case .encrypt, .decrypt: false
+  case .encrypt: !key.isPrivate && algorithm.encryption != nil
+  case .decrypt: key.isPrivate && algorithm.encryption != nil
   }
 }
 
@@ -64,18 +65,27 @@ public func SecKeyCopyKeyExchangeResult(
   }
 }
 
-/// Fails: no algorithm for encryption is supported.
+/// Encrypts to a public key. It shows no prompt.
 public func SecKeyCreateEncryptedData(
   _ key: SecKey, _ algorithm: SecKeyAlgorithm, _ plaintext: CFData, _ error: UnsafeMutablePointer<Unmanaged<CFError>?>?
 ) -> CFData? {
-  reporting(to: error) { () throws(Refusal) -> CFData in throw unsupported(algorithm) }
+  reporting(to: error) { () throws(Refusal) in
+    guard !key.isPrivate, let encryption = algorithm.encryption else { throw unsupported(algorithm) }
+    return NSData(data: Data(try encryption.encrypt(Array(plaintext), to: key.publicKey)))
+  }
 }
 
-/// Fails: no algorithm for encryption is supported.
+/// Prompts for what the private key's access control asks, and decrypts. It blocks until the user has answered.
 public func SecKeyCreateDecryptedData(
   _ key: SecKey, _ algorithm: SecKeyAlgorithm, _ ciphertext: CFData, _ error: UnsafeMutablePointer<Unmanaged<CFError>?>?
 ) -> CFData? {
-  reporting(to: error) { () throws(Refusal) -> CFData in throw unsupported(algorithm) }
+  reporting(to: error) { () throws(Refusal) in
+    guard key.isPrivate, let encryption = algorithm.encryption else { throw unsupported(algorithm) }
+    let plain = try encryption.decrypt(Array(ciphertext)) { sender throws(Refusal) in
+      try key.perform(.agree(publicKey: sender))
+    }
+    return NSData(data: Data(plain))
+  }
 }
 
 private func require(_ key: SecKey, to operation: SecKeyOperationType, with algorithm: SecKeyAlgorithm) throws(Refusal)

@@ -9,6 +9,8 @@ package struct ScanFeed {
   /// Called when the fingerprint is locked, and a password typed at the current prompt may never reach the daemon to
   /// lift the lock.
   package var onPasswordWanted: () -> Void = {}
+  /// Called when a program on the bus needs somebody to show its prompt.
+  package var onPromptWanted: (PromptOrder) -> Void = { _ in }
 
   package init(as origin: Origin, report: @escaping (ScanNotice) -> Void) {
     self.origin = origin
@@ -41,6 +43,7 @@ package struct ScanFeed {
         if !notice.hasEnded { running.append(notice) }
         report(notice)
       case .event(.passwordWanted): onPasswordWanted()
+      case .event(.promptWanted(let order)): onPromptWanted(order)
       case .refused(let refusal): throw refusal
       case .reply: throw DaemonClient.unexpected
       case .event, .pong, nil: break

@@ -8,7 +8,7 @@ extension Purpose {
     return switch action {
     case .authenticate, .other: tr("Confirm that it is you")
     case .enroll: tr("Add a finger")
-    case .readSecret: tr("Use the secret %1", object)
+    case .readSecret: gpgKey.map { tr("Unlock the gpg key %1", $0) } ?? tr("Use the secret %1", object)
     case .changeSecret: tr("Change the secret %1", object)
     case .restoreSecret: tr("Restore the secret %1", object)
     case .openVault: tr("Open your secrets and keys")
@@ -45,10 +45,19 @@ extension Purpose {
     isThroughAgent && [.registerPasskey, .signInWithPasskey, .chooseAuthenticator].contains(action)
   }
 
-  /// A secret of `whorl secret` goes by the name that the user has given it, without the service.
+  /// A secret of `whorl secret`, or of the Flatpak that asks, goes by the name that it was given, without Whorl's prefix.
   private var shownObject: String {
     let isSecret = [.readSecret, .changeSecret, .restoreSecret].contains(action)
-    return isSecret && object.hasPrefix("whorl/") ? String(object.dropFirst("whorl/".count)) : object
+    let prefixes = ["whorl/"] + (flatpakID.map { [ItemName.servicePrefix(ofFlatpak: $0)] } ?? [])
+    guard isSecret, let prefix = prefixes.first(where: object.hasPrefix) else { return object }
+    return String(object.dropFirst(prefix.count))
+  }
+
+  /// The key's owner, if the object is a passphrase that pinentry-whorl keeps, as `gpg/KEYGRIP (OWNER)`.
+  private var gpgKey: String? {
+    guard object.hasPrefix(ItemName.gpgService + "/"), object.hasSuffix(")"), let start = object.firstIndex(of: "(")
+    else { return nil }
+    return String(object[start...].dropFirst().dropLast()).printable(limit: 255)
   }
 
   private var hasAgentsClaim: Bool { action == .sign && isThroughAgent && !claim.isEmpty }

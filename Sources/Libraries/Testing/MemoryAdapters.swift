@@ -41,6 +41,7 @@ import WhorlWire
   package func servesNetwork(anyOf pids: [Int32]) -> Bool { false }
   package func namesDisplay(inEnvironmentOf pid: Int32) -> Bool { false }
   package func pamModules(loadedBy pid: Int32) -> [String] { [] }
+  package func wasStartedOverSSH(_ pid: Int32) -> Bool { false }
   package func flatpakID(of pid: Int32) -> String? { nil }
   package func hasThread(_ pid: Int32, olderThan startTime: Int) -> Bool { false }
 

@@ -9,6 +9,8 @@ package indirect enum BusValue: Sendable, Equatable {
   case string(String)
   case path(String)
   case handle(Descriptor)
+  /// An array of bytes. It is treated as a secret.
+  case bytes(SecretBytes)
   case variant(BusValue)
   /// The D-Bus signature of the elements' type, and the elements.
   case array(String, [BusValue])
@@ -50,6 +52,8 @@ package indirect enum BusValue: Sendable, Equatable {
     }
   }
 
+  package var bytes: SecretBytes? { if case .bytes(let bytes) = self { bytes } else { nil } }
+
   package var elements: [BusValue] {
     switch self {
     case .array(_, let elements), .tuple(let elements): elements
@@ -73,6 +77,7 @@ package indirect enum BusValue: Sendable, Equatable {
     case .string, .other: "s"
     case .path: "o"
     case .handle: "h"
+    case .bytes: "ay"
     case .variant: "v"
     case .array(let element, _): "a" + element
     case .tuple(let elements): "(" + elements.map(\.signature).joined() + ")"
@@ -83,4 +88,8 @@ package indirect enum BusValue: Sendable, Equatable {
 
 extension Descriptor: Equatable {
   package static func == (left: Descriptor, right: Descriptor) -> Bool { left === right }
+}
+
+extension SecretBytes: Equatable {
+  package static func == (left: SecretBytes, right: SecretBytes) -> Bool { left === right }
 }

@@ -1,5 +1,6 @@
 import WhorlCSystemd
 import WhorlSystem
+import WhorlWire
 
 /// A method call that awaits its one answer.
 @Daemon package final class BusCall {
@@ -8,6 +9,7 @@ import WhorlSystem
   private let bus: Bus
 
   fileprivate init(_ raw: RawMessage, on bus: Bus) throws(BusError) {
+    raw.bytesLeft = 2 * Limits.messageBytes
     message = try BusMessage(raw)
     self.raw = raw
     self.bus = bus

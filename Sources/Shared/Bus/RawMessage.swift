@@ -5,6 +5,8 @@ import WhorlWire
 /// One sd_bus_message, and the conversion of its body from and to `BusValue`.
 final class RawMessage {
   let pointer: OpaquePointer?
+  /// About how many more bytes may be read from the body. The bus itself lets a message have many megabytes.
+  var bytesLeft = Int.max
 
   init(retaining pointer: OpaquePointer?) { self.pointer = sd_bus_message_ref(pointer) }
 
@@ -43,9 +45,25 @@ final class RawMessage {
     var type: CChar = 0
     var contents: UnsafePointer<CChar>?
     while try BusError.check(sd_bus_message_peek_type(pointer, &type, &contents)) > 0 {
+      try count(bytes: 64)
       values.append(try readValue(of: type, holding: Self.text(contents)))
     }
     return values
+  }
+
+  private func count(bytes: Int) throws(BusError) {
+    bytesLeft -= bytes
+    guard bytesLeft >= 0 else { throw .standard("LimitsExceeded", "The call is too large") }
+  }
+
+  private func readBytes() throws(BusError) -> SecretBytes {
+    // Have sd-bus wipe the message when it frees it.
+    sd_bus_message_sensitive(pointer)
+    var start: UnsafeRawPointer?
+    var size = 0
+    try BusError.check(sd_bus_message_read_array(pointer, CChar(UInt8(ascii: "y")), &start, &size))
+    try count(bytes: size)
+    return SecretBytes(UnsafeRawBufferPointer(start: start, count: size))
   }
 
   private func readValue(of type: CChar, holding contents: String) throws(BusError) -> BusValue {
@@ -53,6 +71,11 @@ final class RawMessage {
       var value = initial
       try BusError.check(withUnsafeMutablePointer(to: &value) { sd_bus_message_read_basic(pointer, type, $0) })
       return value
+    }
+    func text() throws(BusError) -> String {
+      let text: UnsafePointer<CChar>? = try basic(nil)
+      try count(bytes: text.map { strlen($0) } ?? 0)
+      return Self.text(text)
     }
     func children() throws(BusError) -> [BusValue] {
       try BusError.check(sd_bus_message_enter_container(pointer, type, contents))
@@ -64,13 +87,13 @@ final class RawMessage {
     case "b": return .bool(try basic(0 as Int32) != 0)
     case "i": return .int32(try basic(0))
     case "u": return .uint32(try basic(0))
-    case "s": return .string(Self.text(try basic(nil)))
-    case "o": return .path(Self.text(try basic(nil)))
+    case "s": return .string(try text())
+    case "o": return .path(try text())
     case "h":
       let number: Int32 = try basic(-1)
       return (try? Descriptor(duplicating: number)).map(BusValue.handle) ?? .other
     case "v": return .variant(try children().first ?? .other)
-    case "a" where contents != "y": return .array(contents, try children())
+    case "a": return contents == "y" ? .bytes(try readBytes()) : .array(contents, try children())
     case "r": return .tuple(try children())
     case "e":
       let pair = try children()
@@ -101,6 +124,10 @@ final class RawMessage {
     case .handle(let descriptor): try basic(descriptor.number)
     case .string(let text), .path(let text):
       try BusError.check(sd_bus_message_append_basic(pointer, type, text.fitForBus))
+    case .bytes(let bytes):
+      sd_bus_message_sensitive(pointer)
+      try BusError.check(
+        bytes.withPointer { sd_bus_message_append_array(pointer, CChar(UInt8(ascii: "y")), $0, bytes.count) })
     case .other: try append(.string(""))
     case .variant(let inner): try container("v", inner.signature, [inner])
     case .array(let signature, let elements): try container("a", signature, elements)

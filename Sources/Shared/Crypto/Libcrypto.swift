@@ -26,6 +26,9 @@ struct Libcrypto: Sendable {
   let HMAC: @convention(c) @Sendable (Object, Input, Int32, Input, Int, Output, Object) -> Output
   let CRYPTO_memcmp: @convention(c) @Sendable (Input, Input, Int) -> Int32
   let EVP_aes_256_cbc: @convention(c) @Sendable () -> Object
+  let EVP_aes_128_gcm: @convention(c) @Sendable () -> Object
+  let EVP_CIPHER_CTX_ctrl: @convention(c) @Sendable (Object, Int32, Int32, Output) -> Int32
+  let EVP_CipherFinal_ex: @convention(c) @Sendable (Object, Output, UnsafeMutablePointer<Int32>) -> Int32
   let EVP_CIPHER_CTX_new: @convention(c) @Sendable () -> Object
   let EVP_CIPHER_CTX_free: Releaser
   let EVP_CipherInit: @convention(c) @Sendable (Object, Object, Input, Input, Int32) -> Int32
@@ -83,6 +86,9 @@ struct Libcrypto: Sendable {
     HMAC = try find("HMAC")
     CRYPTO_memcmp = try find("CRYPTO_memcmp")
     EVP_aes_256_cbc = try find("EVP_aes_256_cbc")
+    EVP_aes_128_gcm = try find("EVP_aes_128_gcm")
+    EVP_CIPHER_CTX_ctrl = try find("EVP_CIPHER_CTX_ctrl")
+    EVP_CipherFinal_ex = try find("EVP_CipherFinal_ex")
     EVP_CIPHER_CTX_new = try find("EVP_CIPHER_CTX_new")
     EVP_CIPHER_CTX_free = try find("EVP_CIPHER_CTX_free")
     EVP_CipherInit = try find("EVP_CipherInit")

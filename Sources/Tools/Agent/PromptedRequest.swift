@@ -12,6 +12,7 @@ final class PromptedRequest: Sendable {
 
   private let request: PendingRequest
   private let places: PromptPlaces
+  private let reportsFailure: Bool
   private let client: Int32?
   /// The key, if one touch would serve all of its requests. One cancel then refuses them all.
   private let sharedKey: [UInt8]?
@@ -22,12 +23,18 @@ final class PromptedRequest: Sendable {
 
   private final class FingerProblem: Sendable { let latest = Mutex<Refusal?>(nil) }
 
-  init(shownIn places: PromptPlaces, for client: ServedProcess? = nil, sharingKey sharedKey: [UInt8]? = nil) {
+  /// `order` is given if the request only shows another program's prompt.
+  init(
+    shownIn places: PromptPlaces, for client: ServedProcess? = nil, sharingKey sharedKey: [UInt8]? = nil,
+    following order: PromptOrder? = nil
+  ) {
     self.places = places
+    reportsFailure = order == nil
     self.client = client?.pid
     self.sharedKey = sharedKey
     var authenticator = Authenticator(prompt: places.prompt)
-    authenticator.fallbackTitle = ""
+    authenticator.fallbackTitle = order == nil ? "" : order?.fallbackTitle
+    authenticator.cancelTitle = order?.cancelTitle
     authenticator.backend.connect = { origin throws(Refusal) in
       var origin = origin
       origin.servedProcess = client?.pid
@@ -53,7 +60,7 @@ final class PromptedRequest: Sendable {
       return try request.run { () throws(Refusal) in try work(request) }
     } catch {
       let cause = error.cause == .notInteractive && error.detail.isEmpty ? whyNoFinger() ?? error : error
-      places.report(cause)
+      if reportsFailure { places.report(cause) }
       if cause.cause == .userCancel { cancelOthers(all: cause.isCancelOfAll) }
       throw cause
     }

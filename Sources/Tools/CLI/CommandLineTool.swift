@@ -8,7 +8,7 @@ package enum CommandLineTool {
     [
       .setup, .enroll, .list, .delete, .verify, .status, .lock, .unlock, .lockScreen, .keyring, .auth, .secret, .key,
       .passkey,
-      .vault, .use, .history, .watch, .otp, .reader, .account, .sim, .enable, .disable, .doctor, .report,
+      .vault, .use, .history, .watch, .otp, .reader, .account, .sim, .simulate, .enable, .disable, .doctor, .report,
     ]
   }
 
@@ -24,15 +24,18 @@ package enum CommandLineTool {
     // Running a locker forks, so it has to come before the first thread is started.
     Command.runLockerIfNamed(in: words)
     whorl_forbid_dumps()
-    restoreTerminalOnSignals()
+    if words.first == "simulate" { Command.blockEndingSignals() } else { restoreTerminalOnSignals() }
     do {
       try requireArgumentsInUTF8()
-      let isGitHelper = CommandLine.arguments.first?.lastPathComponent == GitHelper.programName
-      if isGitHelper { try GitHelper().run(words) } else { try run(words) }
+      switch CommandLine.arguments.first?.lastPathComponent {
+      case GitHelper.programName: try GitHelper().run(words)
+      case PinentrySession.programName: try PinentrySession(arguments: words).run()
+      default: try run(words)
+      }
       if let error = outputError.withLock({ $0 }) { throw Failure(writingOutput: error) }
       exit(0)
     } catch let refusal as Refusal {
-      if words.contains("--json") { printOutput(JSON.refusal(refusal).text) }
+      if words.prefix(while: { $0 != "--" }).contains("--json") { printOutput(JSON.refusal(refusal).text) }
       fail(refusal.message, code: refusal.exitCode)
     } catch {
       fail(message(for: error), code: error is UsageError ? 2 : 1)

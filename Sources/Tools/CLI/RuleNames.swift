@@ -2,11 +2,6 @@ import WhorlWire
 
 /// The names of the rules on the command line.
 extension AccessRule {
-  static let named: [(String, AccessRule)] = [
-    ("user-presence", .userPresence), ("biometry-current-set", .biometryCurrentSet), ("biometry-any", .biometryAny),
-    ("passcode", .passcode), ("biometry-and-passcode", .biometryAndPasscode), ("none", .unrestricted),
-  ]
-
   /// The rule's name. Two rules are not in `named`, because only the Apple-compatible API can choose them.
   package var name: String {
     Self.named.first { $0.1 == self }?.0

@@ -76,7 +76,7 @@ package final class BusClient: Sendable {
     case .array(_, let elements): "[" + elements.map(describe).sorted().joined(separator: ", ") + "]"
     case .tuple(let elements): elements.map(describe).joined(separator: " ")
     case .entry(let key, let inner): describe(key) + "=" + describe(inner)
-    case .handle, .other: "?"
+    case .handle, .bytes, .other: "?"
     }
   }
 }

@@ -154,6 +154,7 @@ do {
   let parts = [
     ("unlock", compareWithFprintd), ("many", compareManyWithOne), ("keys", measureSigning),
     ("passkeys", measurePasskeys), ("logins", measureLogins), ("growth", measureGrowth), ("sheet", measureSheet),
+    ("programs", measurePrograms),
   ]
   for (name, run) in parts where CommandLine.arguments.count == 1 || CommandLine.arguments.contains(name) { try run() }
 } catch {

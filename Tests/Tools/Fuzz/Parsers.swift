@@ -22,7 +22,7 @@ import WhorlWire
 /// feed them.
 package enum Parser: String, CaseIterable, Sendable {
   case request, reply, helper, options, settings, state, print, stack, archive, credential, agent, hosts,
-    ctap, hid, tally, sockets, item, reader, history, desktop
+    ctap, hid, tally, sockets, item, reader, history, desktop, program
 
   /// Parses `bytes`, and returns true if the parser's invariants hold.
   package func feed(_ bytes: [UInt8]) -> Bool {
@@ -36,6 +36,7 @@ package enum Parser: String, CaseIterable, Sendable {
     case .reader: return Self.feedReaderReplies(bytes)
     case .history: return Self.feedHistory(bytes)
     case .desktop: return Self.feedDesktop(bytes)
+    case .program: return Self.feedProgramCall(bytes) && Self.feedAssuan(bytes)
     case .agent: return Self.feedAgent(bytes)
     case .ctap: return Self.feedCTAP(bytes)
     case .hid: return Self.feedHID(bytes)
@@ -178,6 +179,7 @@ package enum Parser: String, CaseIterable, Sendable {
     case .reader: return Self.readerSamples
     case .history: return [Array("1\t1\t0\t1\t0\t2\t7\t0\t5\trelease secret\t\t/bin/a\tkey\t\tann\t\t\n".utf8)]
     case .desktop: return Self.desktopSamples
+    case .program: return Self.programSamples
     case .agent: return Self.agentSamples
     case .ctap: return Self.ctapSamples
     case .hid: return Self.hidSamples

@@ -170,6 +170,7 @@ case "passkey":
     printOutput("\(error.cause)")
   }
 case "look-up": printOutput(String(try timeLookUp()))
+case "look-up-on-bus": printOutput(String(timeLookUpOnBus() ?? .nan))
 case "dial":
   let socket = try Descriptor(connectingTo: arguments.operands[1])
   while !waitForInput(on: [socket.number], until: nil).isEmpty {

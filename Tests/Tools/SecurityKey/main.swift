@@ -15,7 +15,7 @@ let credentialID = Array("the other key's only credential".utf8)
 
 func loadKey() throws -> P256Key {
   if !Files.exists(keyPath) { try Files.write(Array(P256Key.generate().privatePart()), to: keyPath) }
-  return try P256Key(privatePart: SecretBytes(Files.read(keyPath)))
+  return try P256Key(privatePart: SecretBytes(Files.read(keyPath) ?? []))
 }
 
 /// WebAuthn's authenticator data, and the signature over that and the client's hash.

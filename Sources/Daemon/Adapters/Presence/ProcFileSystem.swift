@@ -64,7 +64,17 @@ package struct ProcFileSystem: ProcessTable {
     await inspector.ask(.pamModules(pid: pid))?.names ?? []
   }
 
-  package func flatpakID(of pid: Int32) async -> String? { await inspector.ask(.flatpakID(pid: pid))?.names.first }
+  package func wasStartedOverSSH(_ pid: Int32) async -> Bool {
+    await inspector.ask(.wasStartedOverSSH(pid: pid))?.isYes ?? true
+  }
+
+  package func flatpakID(of pid: Int32) async throws(Refusal) -> String? {
+    // A daemon that is not root is a simulation, and cannot look into a process that forbids dumps.
+    guard let answer = await inspector.ask(.flatpakID(pid: pid)), answer.isYes || daemonUID != 0 else {
+      throw Refusal(.unknownCaller)
+    }
+    return answer.names.first
+  }
 
   /// Looks only at the oldest few threads, which /proc lists first. A process can have thousands.
   package func hasThread(_ pid: Int32, olderThan startTime: Int) -> Bool {

@@ -4,6 +4,7 @@ import WhorlWire
 
 /// Who is asking, and for which user. `CallerIdentifier` makes it once, from what the kernel says.
 package struct Caller: Sendable {
+  /// Whose rules apply. `bus` is fprintd's interface. Whorl's own interface on the bus counts as the socket.
   package enum Door: Sendable { case socket, bus }
 
   /// The process whose location decides whether the user is at the reader, and what the client said about that
@@ -62,6 +63,8 @@ package struct Caller: Sendable {
   package let kind: HostKind
   /// For `whorl lock-screen`, the PAM services of the locker that it would open.
   package var lockerServices: [String] = []
+  /// On Whorl's own interface, the Flatpak that the caller is confined in.
+  package internal(set) var flatpakID: String?
   package private(set) var locationHints: LocationHints
 
   package init(

@@ -38,6 +38,21 @@ import WhorlWire
     return Client(caller, account: account)
   }
 
+  /// A caller of Whorl's own interface on the bus. It is a program that asks about its own user, and whose prompt
+  /// whorl-agent shows.
+  package func identify(program peer: Peer, hold: Caller.Hold) async throws(Refusal) -> Client {
+    var origin = Origin()
+    origin.isGraphical = true
+    origin.looksRemote = await processes.wasStartedOverSSH(peer.pid)
+    let flatpakID = try await processes.flatpakID(of: peer.pid)
+    let client = try await identify(onSocket: peer, hold: hold, invoker: invoker(of: peer), from: origin)
+    // If the caller has ended, those facts may be about another process, which is not confined.
+    guard !hold.hasEnded else { throw Refusal(.unknownCaller) }
+    var caller = client.caller
+    caller.flatpakID = flatpakID
+    return Client(caller, account: client.account)
+  }
+
   /// An empty `user` is the caller's own. As in fprintd, any other need not have an account.
   package func identify(onBus peer: Peer, hold: Caller.Hold, as user: String, polkit: any PolkitAuthority)
     async throws(Refusal) -> Client
@@ -64,6 +79,8 @@ import WhorlWire
     caller.hold = hold
     return Client(caller, account: account, polkit: polkit)
   }
+
+  package func processGroup(of caller: Caller) -> Int32? { processes.watch(caller)()?.group }
 
   private func executable(of peer: Peer, _ hold: Caller.Hold) async throws(Refusal) -> Executable {
     let found = try await processes.executable(of: peer.pid)

@@ -33,7 +33,8 @@ struct Requester {
     if served != nil || own.fileName == "whorl" { found = await program(behind: served ?? own.pid) }
     var requester = found ?? Requester(executable: own, isInstalled: isInstalled)
     requester.isThroughAgent = isAgent
-    requester.flatpakID = await processes.flatpakID(of: served ?? own.pid)
+    requester.flatpakID = caller.flatpakID
+    if caller.flatpakID == nil { requester.flatpakID = try? await processes.flatpakID(of: served ?? own.pid) }
     // If the caller has ended, its pid may have gone to another process during the search.
     return caller.hasEnded ? Requester(executable: own) : requester
   }

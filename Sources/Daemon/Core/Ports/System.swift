@@ -62,8 +62,10 @@ package struct NamedProcess: Sendable {
   func namesDisplay(inEnvironmentOf pid: Int32) async -> Bool
   /// The file names of the PAM modules that the process has loaded.
   func pamModules(loadedBy pid: Int32) async -> [String]
-  /// The id of the Flatpak that the process runs in.
-  func flatpakID(of pid: Int32) async -> String?
+  /// Whether the process's environment has SSH_CONNECTION, or cannot be asked about.
+  func wasStartedOverSSH(_ pid: Int32) async -> Bool
+  /// The id of the Flatpak that the process runs in. Nil only if it is certain to run in none.
+  func flatpakID(of pid: Int32) async throws(Refusal) -> String?
   /// Whether the process has a thread, other than its first, that started before that time.
   func hasThread(_ pid: Int32, olderThan startTime: Int) -> Bool
 }

@@ -14,14 +14,14 @@ import WhorlWire
     notice.service = exchange.caller.service
     notice.isUnprompted = Self.isUnprompted(exchange)
     exchange.scanNotice = notice
-    tellWatchers(of: exchange, notice)
+    send(.scan(notice), toWatchersOf: exchange)
   }
 
   package func scanEnded(in exchange: Exchange, with refusal: Refusal?) {
     guard var notice = exchange.scanNotice.take() else { return }
     notice.hasEnded = true
     notice.refusal = refusal
-    tellWatchers(of: exchange, notice)
+    send(.scan(notice), toWatchersOf: exchange)
   }
 
   /// Call when a request has failed. If the password is due, this tells whorl-agent, which offers to take it once the
@@ -38,7 +38,14 @@ import WhorlWire
     default: return
     }
     guard exchange.facts.latest.passwordIsDue != nil else { return }
-    for watcher in exchanges.ofSameUser(as: exchange) where watcher.watchesScans { watcher.send(.passwordWanted) }
+    send(.passwordWanted, toWatchersOf: exchange)
+  }
+
+  /// Returns false if the request's user has no watcher.
+  @discardableResult package func send(_ event: Event, toWatchersOf exchange: Exchange) -> Bool {
+    let watchers = exchanges.ofSameUser(as: exchange).filter(\.watchesScans)
+    for watcher in watchers { watcher.send(event) }
+    return !watchers.isEmpty
   }
 
   /// Makes this request a watcher for as long as it lasts, and tells it of the scans that are running.
@@ -60,9 +67,5 @@ import WhorlWire
     // whorl-agent ignores the notices of its own requests.
     if exchange.job.needs.isForSecurityKey { return true }
     return !Presence(caller: exchange.caller, facts: exchange.facts.latest).hasPromptInSight
-  }
-
-  private func tellWatchers(of scan: Exchange, _ notice: ScanNotice) {
-    for watcher in exchanges.ofSameUser(as: scan) where watcher.watchesScans { watcher.send(.scan(notice)) }
   }
 }

@@ -72,18 +72,13 @@ typealias BusPeer = (credentials: Peer, hold: Caller.Hold)
   func serve(_ call: BusCall, _ work: @escaping @Daemon (BusPeer) async throws(BusError) -> [BusValue]) {
     Loop.spawn {
       do throws(BusError) {
-        let credentials = try await bus.call(.bus, "GetConnectionCredentials", [.string(call.message.sender)])[0]
-        guard let uid = credentials["UnixUserID"].number else {
-          throw Fprint.Failure.permissionDenied("The caller is unknown")
-        }
+        let (peer, process) = try await bus.peer(named: call.message.sender)
+        let uid = peer.uid
         guard openCalls[uid, default: 0] < Self.callsPerUser, openCalls.values.reduce(0, +) < Self.callsInAll else {
           throw Fprint.Failure.alreadyInUse("Too many calls are in progress")
         }
         openCalls[uid, default: 0] += 1
         defer { openCalls[uid] = openCalls[uid].flatMap { $0 > 1 ? $0 - 1 : nil } }
-        let peer = Peer(pid: Int32(clamping: credentials["ProcessID"].number ?? 0), uid: uid)
-        // Buses older than dbus 1.16 send no pidfd.
-        let process = credentials["ProcessFD"].descriptor.map(HeldProcess.init(pidfd:)) ?? HeldProcess(peer.pid)
         call.reply(try await work((peer, Caller.Hold(process, of: peer))))
       } catch {
         call.fail(error.name.hasPrefix(Fprint.name) ? error : Fprint.Failure.internal(error.message))

@@ -18,13 +18,17 @@ import WhorlWire
   /// Handles one message. An answer or a cancel that arrives after its request has ended is ignored, since the client
   /// may have sent it before it saw the result.
   func handle(_ message: ClientMessage) throws(Refusal) {
+    let prompted = running?.shownRequest ?? running
     switch message {
     case .request(let request): try start(request)
     case .startScan(let options): running?.startScan(options)
-    case .dialogShown: running?.noteDialog(isInFront: true)
-    case .dialogCovered: running?.noteDialog(isInFront: false)
-    case .answer(let text): running?.receive(answer: text)
+    case .dialogShown: prompted?.noteDialog(isInFront: true)
+    case .dialogCovered: prompted?.noteDialog(isInFront: false)
+    case .answer(let text): prompted?.receive(answer: text)
     case .cancel: running?.cancel(.appCancel)
+    case .endPrompt(let cause):
+      let isEndOfPrompt = [.userCancel, .userFallback, .notInteractive, .timedOut].contains(cause)
+      running?.shownRequest?.cancel(isEndOfPrompt ? cause : .superseded)
     case .ping: connection?.send(DaemonMessage.pong)
     case .hello: throw Refusal(.badMessage, tr("it is a second hello"))
     }

@@ -61,6 +61,11 @@ struct DeletedVersion {
     return Page(page.entries.filter { !hasExpired($0) }.map(DeletedVersion.init), next: page.next)
   }
 
+  /// Calls `body` for each version that can be restored, without its value.
+  func forEachItem(of user: String, _ body: (StoredItem) -> Void) async throws(Refusal) {
+    try await store.forEachItem(of: user) { if !hasExpired($0) { body(DeletedVersion(stored: $0).item) } }
+  }
+
   /// With no number, the newest. A name with no variant means the plain secret, if that has a version.
   func version(_ number: Int?, of name: ItemName, user: String) async throws(Refusal) -> DeletedVersion? {
     let all = try await versions(sharing: name, of: user).filter { !hasExpired($0.item) }

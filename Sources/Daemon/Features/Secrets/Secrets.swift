@@ -102,6 +102,7 @@ import WhorlWire
       guard replacing else { throw Refusal(.itemExists, info.name.text) }
     } else {
       try await requireRoom(of: user)
+      if let id = caller.flatpakID { try await requireRoom(for: info.name, inFlatpak: id, of: user) }
     }
     let old = try await secrets.readableItem(info.name, of: user)
     // A variant's attributes are what its program finds it by.
@@ -144,6 +145,18 @@ import WhorlWire
 
   private func requireRoom(of user: String) async throws(Refusal) {
     guard try await store.hasRoom(for: 1, of: user) else { throw Refusal(.tooManyItems, String(Limits.itemsPerUser)) }
+  }
+
+  /// Keeps one Flatpak from using up the room of the user's other programs.
+  private func requireRoom(for name: ItemName, inFlatpak id: String, of user: String) async throws(Refusal) {
+    let prefix = ItemName.servicePrefix(ofFlatpak: id).utf8
+    var names = Set([name.identity])
+    func note(_ item: StoredItem) {
+      if item.info.name.service.utf8.starts(with: prefix) { names.insert(item.info.name.identity) }
+    }
+    try await store.forEachItem(of: user, note)
+    try await secrets.deleted.forEachItem(of: user, note)
+    guard names.count <= Limits.itemsPerFlatpak else { throw Refusal(.tooManyItems, String(Limits.itemsPerFlatpak)) }
   }
 
   // MARK: Deleting and restoring

@@ -68,8 +68,9 @@ public struct PromptRequest: Sendable {
     guard !purpose.isFromUnknownProgram else {
       return [purpose.sentence] + purpose.details + said + [tr("Whorl cannot tell which program is asking.")]
     }
-    let origin = tr("%1, process %2, for %3", purpose.program.printable(limit: 300), String(processID), user)
-    return [program + ": " + purpose.sentence] + purpose.details + said + [origin]
+    let source = purpose.flatpakID.map { tr("Flatpak %1", $0) } ?? purpose.program.printable(limit: 300)
+    let origin = tr("%1, process %2, for %3", source, String(processID), user)
+    return [(purpose.flatpakID ?? program) + ": " + purpose.sentence] + purpose.details + said + [origin]
   }
 }
 

@@ -19,6 +19,8 @@ package enum Event: Sendable, WireRecord {
   case passwordWanted
   /// The secrets and keys that a change of fingers would void. Sent before the change, if there are any.
   case losses(Losses)
+  /// A program on the bus needs a prompt. Sent only for `watchScans`.
+  case promptWanted(PromptOrder)
   /// An event from a newer daemon that this client does not know. Clients ignore it.
   case unknown
 
@@ -37,6 +39,7 @@ package enum Event: Sendable, WireRecord {
     case 8: self = .scan(try fields.next())
     case 9: self = .passwordWanted
     case 10: self = .losses(try fields.next())
+    case 11: self = .promptWanted(try fields.next())
     default: self = .unknown
     }
   }
@@ -55,6 +58,7 @@ package enum Event: Sendable, WireRecord {
     case .scan(let notice): writer.tag(8).put(notice)
     case .passwordWanted: writer.tag(9)
     case .losses(let losses): writer.tag(10).put(losses)
+    case .promptWanted(let order): writer.tag(11).put(order)
     }
   }
 }

@@ -8,6 +8,8 @@ package enum Limits {
   /// A batch of items ends once it is this large. The largest item then still fits in the message.
   package static let batchBytes = 32 * 1024
   package static let itemsPerUser = 10_000
+  /// Deleted secrets count too, for as long as they can be restored.
+  package static let itemsPerFlatpak = 100
   /// For how many days deleted and replaced secrets are kept, and how many bytes of disk they may take for each user.
   package static let deletedItemDays = 30
   package static let deletedBytesPerUser = 256 << 20

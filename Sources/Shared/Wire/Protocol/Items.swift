@@ -36,6 +36,14 @@ public struct AccessRule: Sendable, Equatable {
   /// A finger and the user's password.
   public static let biometryAndPasscode = AccessRule(fingers: .any, passcode: true, needsBoth: true)
 
+  /// The rules' names, on the command line and on the bus.
+  package static var named: [(String, AccessRule)] {
+    [
+      ("user-presence", .userPresence), ("biometry-current-set", .biometryCurrentSet), ("biometry-any", .biometryAny),
+      ("passcode", .passcode), ("biometry-and-passcode", .biometryAndPasscode), ("none", .unrestricted),
+    ]
+  }
+
   /// True if the password alone cannot satisfy the rule.
   package var needsFinger: Bool { alternatives(fingersChanged: false).allSatisfy { $0.contains(.finger) } }
 
@@ -59,6 +67,11 @@ extension AccessRule: WireRecord {
 package struct ItemName: Sendable, WireRecord {
   /// The service under which git-credential-whorl stores.
   package static var gitService: String { "git" }
+  /// The service under which pinentry-whorl stores. The account is the key's keygrip, and the variant names its owner.
+  package static var gpgService: String { "gpg" }
+
+  /// What the services of a Flatpak's secrets begin with. An id has no slash, so no app's prefix begins another's.
+  package static func servicePrefix(ofFlatpak id: String) -> String { "flatpak:" + id + "/" }
 
   package var service: String
   package var account: String

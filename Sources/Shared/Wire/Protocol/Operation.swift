@@ -21,6 +21,9 @@ package enum Operation: Sendable, WireRecord {
   /// Replies `purpose`, for the user's open dialog that has this token. If that offers several accounts, this also
   /// picks the one with this index.
   case describeDialog(token: Int64, account: Int)
+  /// Answers `Event.promptWanted`. The dialog of the request with this token then runs on this connection, and this
+  /// exchange ends as that request does. Its result goes to its own client alone.
+  case showPrompt(token: Int64)
 
   /// Replies `history`, the newest entry first.
   case listHistory(after: String)
@@ -173,6 +176,7 @@ package enum Operation: Sendable, WireRecord {
     case 54: self = .listHistory(after: try fields.next())
     case 55: self = .listUses
     case 56: self = .setUse(try fields.next(), isOn: try fields.next())
+    case 57: self = .showPrompt(token: try fields.next())
     default: throw .unknownValue
     }
   }
@@ -235,6 +239,7 @@ package enum Operation: Sendable, WireRecord {
     case .listHistory(let cursor): writer.tag(54).put(cursor)
     case .listUses: writer.tag(55)
     case .setUse(let use, let isOn): writer.tag(56).put(use).put(isOn)
+    case .showPrompt(let token): writer.tag(57).put(token)
     }
   }
 }

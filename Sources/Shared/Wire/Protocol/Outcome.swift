@@ -40,7 +40,7 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
   case noReader, readerError, readerProtocol, readerBusy, readerHot, readerSlow, displaced
   case lidShut, asleep, inactiveSession, screenLocked, remote, background, notAtSeat, presenceUnknown
   case otherInvoker, passwordRequired, storageFailure, passwordCheckBroken, accountChanged, accountLookupSlow
-  case notShown, testScript, dialogCovered
+  case notShown, testScript, dialogCovered, tooManyRequests, unknownCaller
 
   case passcodeNotSet = 100
   case userCancel, userFallback, appCancel, timedOut, readerGivenUp, shutdown, superseded, screenOpened
@@ -68,7 +68,7 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
       .readerProtocol, .readerBusy, .readerHot, .readerSlow, .displaced, .lidShut, .asleep, .inactiveSession,
       .screenLocked, .remote, .background, .notAtSeat, .presenceUnknown, .otherInvoker, .passwordRequired,
       .storageFailure, .passwordCheckBroken, .accountChanged, .accountLookupSlow, .notShown, .testScript,
-      .dialogCovered:
+      .dialogCovered, .tooManyRequests, .unknownCaller:
       .notAvailable
     case .passcodeNotSet: .passcodeNotSet
     case .userCancel: .userCancel

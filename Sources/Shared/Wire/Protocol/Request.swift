@@ -15,6 +15,8 @@ package enum ClientMessage: Sendable, Message {
   /// Answers the latest question.
   case answer(SecretBytes)
   case cancel
+  /// During `Operation.showPrompt`, says how the prompt has ended, such as by the user's cancel or fallback.
+  case endPrompt(Cause)
   /// Answered by `pong` at any time.
   case ping
 
@@ -28,6 +30,7 @@ package enum ClientMessage: Sendable, Message {
     case 6: self = .ping
     case 7: self = .dialogShown
     case 8: self = .dialogCovered
+    case 9: self = .endPrompt(try reader.next())
     default: throw .unknownValue
     }
   }
@@ -42,6 +45,7 @@ package enum ClientMessage: Sendable, Message {
     case .ping: writer.tag(6)
     case .dialogShown: writer.tag(7)
     case .dialogCovered: writer.tag(8)
+    case .endPrompt(let cause): writer.tag(9).put(cause)
     }
   }
 }

@@ -63,6 +63,8 @@ extension Refusal {
     case .accountLookupSlow: tr("The system's list of accounts is not answering. Use your password.")
     case .notShown: tr("A finger serves a secret or a key only at a prompt on a terminal or in a window.")
     case .testScript: detail
+    case .tooManyRequests: tr("This program has asked too often. Try again in a minute.")
+    case .unknownCaller: tr("Whorl cannot tell which program is asking.")
     case .dialogCovered: tr("The reader is off until the prompt is in front.")
     case .passcodeNotSet:
       tr("This account has no password, or a locked one. Set one with passwd, or ask an administrator.")

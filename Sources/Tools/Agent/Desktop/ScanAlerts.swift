@@ -19,6 +19,7 @@ import WhorlWire
     startThread { [self] in
       var feed = ScanFeed(as: Origin()) { notice in Loop.post { self.handle(notice) } }
       feed.onPasswordWanted = { Loop.post { self.lockoutAlert.raise() } }
+      feed.onPromptWanted = { [desktop] order in startThread { showPrompt(for: order, on: desktop) } }
       log(feed.follow().message)
     }
   }

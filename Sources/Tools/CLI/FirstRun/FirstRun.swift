@@ -23,7 +23,7 @@ struct FirstRun {
     [
       LockScreenOffer(home: home), KeyringOffer(call: call), SSHKeyOffer(home: home, call: call),
       GitPasswordsOffer(home: home),
-      PasskeysOffer(),
+      GnuPGOffer(home: home), PasskeysOffer(),
     ]
   }
 

@@ -33,11 +33,16 @@ import WhorlSystem
       swift build; chmod -R a+rX .
       """, within: 900)
     for name in ["five", "six"] {
-      #expect(try laptop.sandbox.must("/run/consumer/.build/debug/" + name, as: "bob") == "all forms work\n")
+      let forms = "IDENTIFIER=program:\(name) /run/consumer/.build/debug/" + name
+      #expect(try laptop.sandbox.must(forms, as: "bob") == "all forms work\n")
       let program = try laptop.terminal("/run/consumer/.build/debug/\(name) daemon").expect(name + ": ")
       try laptop.sandbox.must("whorl sim match")
       try program.expect("open")
     }
+    try laptop.sandbox.write(
+      "<?xml version='1.0'?><plist><dict><key>CFBundleIdentifier</key><string>org.example.Six</string></dict></plist>",
+      to: "/run/consumer/.build/debug/Info.plist")
+    try laptop.sandbox.must("IDENTIFIER=org.example.Six /run/consumer/.build/debug/six", as: "bob")
   }
 
   @Test func `the manual's first program builds and runs, exactly as it is printed`() throws {
@@ -46,9 +51,12 @@ import WhorlSystem
     let blocks = try manualExamples(in: "swift.md", language: "swift")
     try laptop.sandbox.write(blocks[0], to: "/run/src/Notes/Package.swift")
     try laptop.sandbox.write(blocks[1], to: "/run/src/Notes/Sources/Notes/main.swift")
-    try copyCheckout(to: "/run/src/whorl", in: laptop.sandbox)
+    try copyCheckout(to: "/run/origin", in: laptop.sandbox)
     try laptop.sandbox.must(
-      "cd /run/src/whorl; git init -q; git add .; git -c user.name=a -c user.email=a@localhost commit -qm a; make tag")
+      """
+      set -e; cd /run/origin; git init -q -b main; git add .; git -c user.name=a -c user.email=a@localhost commit -qm a
+      git clone -q file:///run/origin /run/src/whorl
+      """)
     try laptop.sandbox.must("cd /run/src/Notes && PATH=\(swift):$PATH swift build && chmod -R a+rX .", within: 900)
     let notes = try laptop.terminal("/run/src/Notes/.build/debug/Notes").expect("Open your notes")
     try laptop.sandbox.must("whorl sim match")

@@ -1,6 +1,7 @@
 import Security
 import Testing
 import Whorl
+import WhorlSystem
 import WhorlTesting
 
 struct SecKeyTests {
@@ -122,7 +123,6 @@ struct SecKeyTests {
     #expect(
       (find([kSecReturnAttributes: true, kSecReturnData: true]) as? [String: Any]).map { $0["v_Data"] == nil } == true)
     #expect(status { try makeKey(.privateKeyUsage) } == Int(errSecParam))
-    #expect(!SecKeyIsAlgorithmSupported(key, .decrypt, .eciesEncryptionCofactorVariableIVX963SHA256AESGCM))
     reader.expect(.cancel)
     let cancelled = status {
       try call { SecKeyCreateSignature(key, .ecdsaSignatureMessageX962SHA256, message as CFData, $0) }
@@ -144,5 +144,94 @@ struct SecKeyTests {
     #expect(
       find([kSecMatchLimit: kSecMatchLimitAll]) as? [SecKey] == [second] && CFGetTypeID(second) == SecKeyGetTypeID())
     #expect(try await reader.run { try await SigningKeys().all() } == [users])
+  }
+
+  /// ECIES as Apple's SecKey.h describes it, in python3-cryptography. The arguments and the result are in base64.
+  private static let independentECIES = """
+    import base64, sys
+    from cryptography.hazmat.primitives import hashes, serialization as s
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+    from cryptography.hazmat.primitives.kdf.x963kdf import X963KDF
+    action, variable, data = sys.argv[1], sys.argv[2] == "true", base64.b64decode(sys.argv[3])
+    own = ec.derive_private_key(123456789, ec.SECP256R1())
+    point = own.public_key().public_bytes(s.Encoding.X962, s.PublicFormat.UncompressedPoint)
+    def cipher(sender):
+        secret = own.exchange(ec.ECDH(), ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), data[:65]))
+        derived = X963KDF(hashes.SHA256(), 32, sender).derive(secret)
+        return AESGCM(derived[:16]), derived[16:] if variable else bytes(16)
+    result = point
+    if action == "encrypt":
+        aes, iv = cipher(point)
+        result = point + aes.encrypt(iv, data[65:], None)
+    if action == "decrypt":
+        aes, iv = cipher(data[:65])
+        result = aes.decrypt(iv, data[65:], None)
+    print(base64.b64encode(result).decode(), end="")
+    """
+
+  @Test(arguments: [
+    (SecKeyAlgorithm.eciesEncryptionStandardX963SHA256AESGCM, false), (.eciesEncryptionCofactorX963SHA256AESGCM, false),
+    (.eciesEncryptionStandardVariableIVX963SHA256AESGCM, true),
+    (.eciesEncryptionCofactorVariableIVX963SHA256AESGCM, true),
+  ])
+  func `ECIES agrees with another implementation both ways, and decrypts nothing that was changed`(
+    algorithm: SecKeyAlgorithm, hasVariableIV: Bool
+  ) throws {
+    func other(_ action: String, _ data: Data = Data()) throws -> Data {
+      let output = Subprocess.run(
+        ["/usr/bin/python3", "-c", Self.independentECIES, action, String(hasVariableIV), data.base64EncodedString()])
+        .output
+      return try #require(Data(base64Encoded: output), "\(output)")
+    }
+    let point = try other("point")
+    let theirs = try call { SecKeyCreateWithData(point as CFData, curve as CFDictionary, $0) }
+    let key = try makeKey()
+    func decrypt(_ data: Data) throws -> Data {
+      Data(referencing: try call { SecKeyCreateDecryptedData(key, algorithm, data as CFData, $0) })
+    }
+    for plain in [message, Data()] {
+      let sealed = try call { SecKeyCreateEncryptedData(theirs, algorithm, plain as CFData, $0) }
+      #expect(try other("decrypt", Data(referencing: sealed)) == plain)
+
+      var received = try other("encrypt", x509(key).suffix(65) + plain)
+      reader.expect(.match, .match)
+      #expect(try decrypt(received) == plain)
+      received[65] ^= 1
+      for damaged in [received, received.prefix(80), Data(count: 100)] {
+        #expect(status { try decrypt(damaged) } == Int(errSecParam))
+      }
+    }
+    #expect(
+      !SecKeyIsAlgorithmSupported(key, .encrypt, algorithm) && !SecKeyIsAlgorithmSupported(theirs, .decrypt, algorithm))
+  }
+
+  @Test func `a pair is generated, and its public key is stored, found and deleted`() throws {
+    let control = SecAccessControlCreateWithFlags(nil, kSecAttrAccessibleWhenUnlockedThisDeviceOnly, .biometryAny, nil)
+    let parameters = curve.merging([
+      kSecPrivateKeyAttrs: [
+        kSecAttrIsPermanent: true, kSecAttrLabel: "private", kSecAttrAccessControl: control as Any,
+      ],
+      kSecPublicKeyAttrs: [kSecAttrIsPermanent: true, kSecAttrApplicationTag: "first"] as [CFString: Any],
+    ]) { $1 }
+    var (publicKey, privateKey): (SecKey?, SecKey?)
+    #expect(reader.run { SecKeyGeneratePair(parameters as CFDictionary, &publicKey, &privateKey) } == errSecSuccess)
+    let half = try #require(publicKey)
+    #expect(
+      half == privateKey.flatMap(SecKeyCopyPublicKey) && find([kSecAttrLabel: "private"]) as? SecKey == privateKey)
+
+    let item: [CFString: Any] = [kSecClass: kSecClassKey, kSecValueRef: half, kSecAttrApplicationTag: "second"]
+    #expect(
+      (0..<2).map { _ in reader.run { SecItemAdd(item as CFDictionary, nil) } } == [errSecSuccess, errSecDuplicateItem])
+    #expect(
+      find([kSecAttrKeyClass: kSecAttrKeyClassPublic, kSecMatchLimit: kSecMatchLimitAll]) as? [SecKey] == [half, half])
+    let point = find([kSecAttrApplicationTag: "second", kSecReturnRef: false, kSecReturnData: true]) as? Data
+    #expect(try point == x509(half).suffix(65))
+
+    // Deleting passwords by class leaves the keys alone.
+    #expect(reader.run { SecItemDelete([kSecClass: kSecClassGenericPassword] as CFDictionary) } == errSecItemNotFound)
+    #expect(reader.run { SecItemDelete(item as CFDictionary) } == errSecSuccess)
+    #expect(
+      find([kSecAttrApplicationTag: "second"]) == nil && find([kSecAttrApplicationTag: "first"]) as? SecKey == half)
   }
 }

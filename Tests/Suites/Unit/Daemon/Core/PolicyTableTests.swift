@@ -46,6 +46,7 @@ import WhorlWire
     watch scans          yes    -    yes   -     -     -    -      -     -     -      -        -
     cancel a scan        yes    -    yes   -     -     -    -      -     -     -      -        -
     describe a dialog    yes    -    yes   -     -     -    -      -     -     -      -        -
+    show a prompt        yes    -    yes   -     -     -    -      -     -     -      -        -
     list the history     yes    -    yes   -     -     -    -      -     -     -      -        -
     list uses            yes    -    yes   -     -     -    -      -     -     -      -        -
     switch a use off     yes    -    yes   -     -     -    -      -     -     -      -        -
@@ -166,7 +167,8 @@ import WhorlWire
       ("lock", .lock), ("unlock", .unlock),
       ("status", .status), ("list problems", .listProblems), ("await screen lock", .awaitScreenLock),
       ("watch scans", .watchScans), ("cancel a scan", .cancelScan(id: 1)),
-      ("describe a dialog", .describeDialog(token: 1, account: 0)), ("list the history", .listHistory(after: "")),
+      ("describe a dialog", .describeDialog(token: 1, account: 0)), ("show a prompt", .showPrompt(token: 1)),
+      ("list the history", .listHistory(after: "")),
       ("list uses", .listUses), ("switch a use off", .setUse(.admin, isOn: false)),
       ("switch a use on", .setUse(.keys, isOn: true)),
       ("list fingers", .listFingers), ("enroll", .enroll(.leftThumb)), ("delete fingers", .deleteFingers(nil)),

@@ -1,0 +1,101 @@
+import WhorlBus
+import WhorlCore
+import WhorlFeatures
+import WhorlSystem
+import WhorlWire
+
+/// Serves org.whorl.Whorl1 on the system bus, for programs in any language and for Flatpaks.
+///
+/// It needs a connection of its own. A Flatpak that may talk to a name can reach every object on that name's connection,
+/// which must not include fprintd's.
+@Daemon package final class ProgramDoor {
+  private static let callsPerApp = 32
+  /// This leaves a third of the user's requests for sudo and the lock screen.
+  private static let callsPerUser = 2 * Limits.connectionsPerUser
+
+  let core: DaemonCore
+  let prompts: AgentPrompts
+  let turns = PromptTurns()
+  private var running: [RunningCall] = []
+  /// Tells of callers that leave the bus. It exists only during calls, so that an idle daemon is not woken.
+  private var departures: BusRegistration?
+
+  package init(to core: DaemonCore, prompts: AgentPrompts, on system: ReconnectingBus) {
+    self.core = core
+    self.prompts = prompts
+    system.whenConnected { [unowned self] bus in serve(on: bus) }
+  }
+
+  private func serve(on bus: Bus) {
+    bus.export(ProgramInterface.members, at: ProgramInterface.path) { [unowned self, unowned bus] in answer($0, on: bus)
+    }
+    bus.whenClosed { [unowned self] in
+      departures = nil
+      for call in running { call.cancel() }
+    }
+    Loop.spawn {
+      var problem: String?
+      do throws(BusError) {
+        problem = try await bus.own(ProgramInterface.name) ? nil : tr("another program has it")
+      } catch {
+        problem = error.message
+      }
+      guard let problem else { return }
+      core.journal.note(.warning, "\(ProgramInterface.name) is not served: \(problem)", topic: "own bus name")
+    }
+  }
+
+  private func answer(_ call: BusCall, on bus: Bus) {
+    let message = call.message
+    switch message.member {
+    case "Get": call.reply([.variant(.uint32(ProgramInterface.version))])
+    case "GetAll": call.reply([.properties(["Version": .uint32(ProgramInterface.version)])])
+    case "Cancel":
+      let handle = message.arguments[0].text ?? ""
+      for each in running where each.sender == message.sender && (handle.isEmpty || each.call.handle == handle) {
+        each.cancel()
+      }
+      call.reply()
+    default:
+      do { try start(call, on: bus) } catch { call.fail(ProgramInterface.error(for: error)) }
+    }
+  }
+
+  private func start(_ busCall: BusCall, on bus: Bus) throws(Refusal) {
+    let sender = busCall.message.sender
+    guard running.count(where: { $0.sender == sender }) < Self.callsPerApp else { throw Refusal(.tooManyRequests) }
+    let call = RunningCall(try ProgramCall(busCall.message.member, busCall.message.arguments), from: sender, at: self)
+    running.append(call)
+    // Subscribe before asking who the caller is. One that leaves before then cannot be identified.
+    if departures == nil { watchDepartures(on: bus) }
+    Loop.spawn {
+      do throws(Refusal) {
+        let (client, app) = try await admit(sender, on: bus)
+        busCall.reply(try call.call.results(of: await call.run(for: client, of: app)))
+      } catch {
+        busCall.fail(ProgramInterface.error(for: error))
+      }
+      running.removeAll { $0 === call }
+      if running.isEmpty { departures.take()?.end() }
+    }
+  }
+
+  private func watchDepartures(on bus: Bus) {
+    departures = bus.subscribe(to: BusObject.bus.service, member: "NameOwnerChanged") { [unowned self] signal in
+      guard signal.sender == BusObject.bus.service, signal.arguments[2].text == "" else { return }
+      for call in running where call.sender == signal.arguments[0].text { call.cancel() }
+    }
+  }
+
+  private func admit(_ sender: String, on bus: Bus) async throws(Refusal) -> (Client, App) {
+    guard let (peer, process) = try? await bus.peer(named: sender) else { throw Refusal(.unknownCaller) }
+    let client = try await core.callers.identify(program: peer, hold: Caller.Hold(process, of: peer))
+    let app = App(client.caller, group: core.callers.processGroup(of: client.caller))
+    // An older bus gives only a pid. If the caller had gone before that was held, another process may have had it.
+    guard await bus.isConnected(sender) else { throw Refusal(.unknownCaller) }
+    guard running.count(where: { $0.app == app }) < Self.callsPerApp,
+      running.count(where: { $0.app?.uid == app.uid }) < Self.callsPerUser
+    else { throw Refusal(.tooManyRequests) }
+    return (client, app)
+  }
+}

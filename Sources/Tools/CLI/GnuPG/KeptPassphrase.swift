@@ -1,0 +1,99 @@
+import Whorl
+import WhorlCSystem
+import WhorlClient
+import WhorlSystem
+import WhorlWire
+
+/// The passphrase of one gpg key, as a secret in the user's vault.
+struct KeptPassphrase {
+  /// What the user has answered to the offer. It is kept outside the vault, so that a closed vault is opened only for a
+  /// key whose passphrase it holds.
+  private enum Choice: String { case kept, declined }
+
+  private let name: ItemName
+  private let owner: Int32?
+  private let environment: [String]
+  private let choices = ChoiceFiles()
+
+  init(keygrip: String, for owner: Int32?, environment: [String]) {
+    name = ItemName(service: ItemName.gpgService, account: keygrip)
+    self.owner = owner
+    self.environment = environment
+  }
+
+  /// False in a remote login, with the lid shut, and wherever else no touch could be given.
+  var isTouchPossible: Bool {
+    (try? run { request throws(Refusal) in try request.daemon().status() }).map { $0.biometrics == nil } ?? false
+  }
+
+  var wasDeclined: Bool { choice == .declined }
+
+  /// The stored secret, if it is guarded. Any program could have put an unguarded one there.
+  func find() -> ItemInfo? {
+    let info = try? run(mayPrompt: choice == .kept) { request throws(Refusal) in try request.describe(name) }
+    return info?.isUsable == true && info?.rule != .unrestricted ? info : nil
+  }
+
+  /// Prompts for a touch. Nil if the user would rather type, or has not been verified.
+  func release(_ info: ItemInfo) -> SecretBytes? {
+    let command = owner.flatMap { Files.text("/proc/\($0)/cmdline") }?.split(separator: "\0").joined(separator: " ")
+    let reason = command.flatMap { $0.isEmpty ? nil : $0 }
+    return try? run { request throws(Refusal) in try request.read(info.name, reason: reason).value }
+  }
+
+  /// Stores the passphrase under the rule that it had before, if the user has ever given it one.
+  func keep(_ passphrase: SecretBytes, ofKey keyName: String) throws(Refusal) {
+    try run { request throws(Refusal) in
+      let present = try request.storedSecret(named: name, allowingDamage: false)
+      let deleted = try request.deletedItems().map(\.info).filter {
+        $0.name.service == name.service && $0.name.account == name.account
+      }
+      let rule = (deleted + [present]).compactMap { $0?.rule }.last { $0 != .unrestricted } ?? .userPresence
+      let fullName = present?.name ?? ItemName(service: name.service, account: name.account, variant: keyName)
+      try request.add(ItemInfo(name: fullName, rule: rule), passphrase, replacing: true)
+    }
+    try choices.set(Choice.kept.rawValue, for: choiceKey)
+  }
+
+  func forget(_ info: ItemInfo) throws(Refusal) { try run { request throws(Refusal) in try request.remove(info.name) } }
+
+  func decline() throws(Refusal) { try choices.set(Choice.declined.rawValue, for: choiceKey) }
+
+  private var choiceKey: String { "gpg-" + name.account }
+  private var choice: Choice? { choices.value(for: choiceKey).flatMap(Choice.init) }
+
+  /// gpg-agent is at the seat wherever its client is, so the daemon is told to judge that client too.
+  private func run<Value>(mayPrompt: Bool = true, _ work: (PendingRequest) throws(Refusal) -> Value) throws(Refusal)
+    -> Value
+  {
+    guard let owner else { throw Refusal(.unknownCaller) }
+    let ownersVariables = Files.text("/proc/\(owner)/environ")?.split(separator: "\0").map(String.init) ?? []
+    var authenticator = Authenticator(prompt: prompt(for: owner))
+    authenticator.allowsInteraction = mayPrompt
+    authenticator.cancelTitle = tr("Enter Passphrase…")
+    authenticator.fallbackTitle = ""
+    authenticator.backend.connect = { origin throws(Refusal) in
+      var origin = origin
+      origin.servedProcess = owner
+      origin.looksRemote = ownersVariables.value(of: "SSH_CONNECTION") != nil
+      return try DaemonClient(as: origin)
+    }
+    let request = PendingRequest(by: authenticator)
+    return try request.run { () throws(Refusal) in try work(request) }
+  }
+
+  /// The sheet, or else gpg's terminal, or else a dialog.
+  private func prompt(for owner: Int32) -> any AuthenticationPrompt {
+    let state = (try? Files.read("/proc/\(owner)/stat")).flatMap { ProcessState(pid: owner, stat: $0[...]) }
+    var terminal = state?.isInBackground == false ? state?.terminalPath : nil
+    // A desktop that was started from a text console hides that console, and its programs inherit it.
+    if case .virtualConsole = state?.terminal, environment.namesDisplay { terminal = nil }
+    return FirstAvailablePrompt { [environment, terminal] _ in
+      let sheet = SheetPrompt(environment: environment)
+      return [
+        { terminal.flatMap { path in sheet.map { WindowPrompt($0, terminalPath: path) } } ?? sheet },
+        { terminal.flatMap { TerminalPrompt(path: $0) } }, { PinentryPrompt(environment: environment) },
+      ]
+    }
+  }
+}

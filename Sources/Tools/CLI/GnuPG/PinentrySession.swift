@@ -1,0 +1,114 @@
+import WhorlCSystem
+import WhorlSystem
+import WhorlWire
+
+/// pinentry-whorl. It passes gpg-agent's commands to the usual pinentry, but answers a request for a key's passphrase from
+/// the vault if it can.
+///
+/// gpg-agent never says that a passphrase was right. It asks again after a wrong one, and otherwise says BYE.
+final class PinentrySession {
+  static let programName = "pinentry-whorl"
+  /// After this many answers, gpg-agent says BYE even to a wrong one.
+  private static let agentsTries = 3
+
+  private let agent = AssuanStream(input: STDIN_FILENO, output: STDOUT_FILENO)
+  private let usual: UsualPinentry
+  private let environment: [String]
+  private var request = PassphraseRequest()
+  private var answers = 0
+  /// The secret that the first answer came from.
+  private var released: ItemInfo?
+  /// The latest answer, if the user has typed it.
+  private var typed: SecretBytes?
+
+  init(arguments: [String]) throws {
+    whorl_ignore_signal(SIGPIPE)
+    usual = try UsualPinentry(arguments: arguments)
+    let display = arguments.drop { $0 != "--display" }.dropFirst().first.map { ["DISPLAY=" + $0] }
+    environment = (display ?? []) + Subprocess.environment
+  }
+
+  func run() throws {
+    guard passReplies() else { return }
+    while let command = agent.receive() {
+      request.note(command)
+      switch command.keyword {
+      case "BYE":
+        try offerToKeep()
+        return agent.send(AssuanLine("OK"))
+      // gpg-agent sends its signals to this process id.
+      case "GETINFO" where command.text == "pid": reply(with: SecretBytes(String(getpid()).utf8))
+      case "GETPIN": guard givePassphrase(for: command) else { return }
+      // A comment or an empty line gets no reply.
+      case let keyword where keyword.isEmpty || keyword.hasPrefix("#"): break
+      default:
+        usual.stream.send(command)
+        guard passReplies() else { return }
+      }
+    }
+  }
+
+  private var kept: KeptPassphrase? {
+    request.keygrip.map { KeptPassphrase(keygrip: $0, for: request.owner, environment: environment) }
+  }
+
+  private func reply(with value: SecretBytes) {
+    for line in AssuanLine.data(value) + [AssuanLine("OK")] { agent.send(line) }
+  }
+
+  /// Returns false if one of the two sides has gone.
+  private func givePassphrase(for command: AssuanLine) -> Bool {
+    let wasRefused = exchange(&request.wasRefused, with: false)
+    answers += 1
+    typed = nil
+    // The key has another passphrase now. Delete the old one at once, since the user may cancel what follows.
+    if wasRefused, answers == 2, let released { try? kept?.forget(released) }
+    if answers == 1, !wasRefused, let kept, kept.isTouchPossible, let info = kept.find(),
+      let passphrase = kept.release(info)
+    {
+      released = info
+      reply(with: passphrase)
+      return true
+    }
+    usual.stream.send(command)
+    let answer = SecretBytes()
+    var isTyped = true
+    let isAlive = passReplies { line in
+      if line.keyword == "D" { answer.append(contentsOf: line.payload) }
+      if line.keyword == "ERR" || (line.keyword == "S" && line.text == "PASSWORD_FROM_CACHE") { isTyped = false }
+    }
+    if isTyped, !answer.isEmpty { typed = answer }
+    return isAlive
+  }
+
+  /// Copies the usual pinentry's replies to one command, and gpg-agent's answers to its inquiries. Returns false if one of
+  /// the two has gone.
+  private func passReplies(noting note: (AssuanLine) -> Void = { _ in }) -> Bool {
+    while let line = usual.stream.receive() {
+      note(line)
+      agent.send(line)
+      if ["OK", "ERR"].contains(line.keyword) { return true }
+      guard line.keyword == "INQUIRE" else { continue }
+      while let answer = agent.receive() {
+        usual.stream.send(answer)
+        if ["END", "CAN"].contains(answer.keyword) { break }
+      }
+    }
+    return false
+  }
+
+  private func offerToKeep() throws {
+    guard let typed, answers < Self.agentsTries, !request.wasRefused, let kept else { return }
+    // A passphrase that was kept, and has changed, is replaced without a question.
+    if released == nil {
+      guard !kept.wasDeclined, kept.isTouchPossible, kept.find() == nil else { return }
+      let question = tr(
+        "Keep the passphrase of %1 behind a touch? Your login password will release it too.", request.keyName)
+      guard let isWanted = usual.confirm(question, yes: tr("Keep"), no: tr("Never")) else { return }
+      guard isWanted else { return try kept.decline() }
+    }
+    do { try kept.keep(typed, ofKey: request.keyName) } catch {
+      if error.cause != .userCancel { usual.tell(tr("The passphrase has not been kept. %1", error.message)) }
+    }
+  }
+}

@@ -1,0 +1,59 @@
+import WhorlCSystem
+import WhorlSystem
+import WhorlWire
+
+/// The pinentry that the user would have had without Whorl.
+final class UsualPinentry {
+  let stream: AssuanStream
+  private let socket: Descriptor
+  private let child: Subprocess
+
+  init(arguments: [String]) throws {
+    // `pinentry` may itself have been made to lead to pinentry-whorl.
+    let installed = ["pinentry", "pinentry-gnome3", "pinentry-qt", "pinentry-curses"].compactMap(Subprocess.find)
+    let candidates =
+      [environmentValue("WHORL_USUAL_PINENTRY")].compactMap { $0?.hasPrefix("/") == true ? $0 : nil } + installed
+    guard let path = candidates.first(where: { access($0, X_OK) == 0 && Files.realPath($0) != executablePath }) else {
+      throw Failure(tr("No other pinentry is installed. Install one, such as pinentry-curses."))
+    }
+    let (ours, theirs) = try Descriptor.socketPair()
+    // gpg-agent closes a prompt by a signal to this process, which has to reach the dialog.
+    child = try Subprocess(
+      ["setpriv", "--pdeathsig", "INT", path] + arguments, descriptors: [0: theirs.number, 1: theirs.number])
+    socket = ours
+    stream = AssuanStream(input: ours.number, output: ours.number)
+  }
+
+  deinit {
+    shutdown(socket.number, Int32(SHUT_RDWR))
+    child.wait()
+  }
+
+  /// Asks a question of Whorl's own. Nil if it got neither of the two answers.
+  func confirm(_ question: String, yes: String, no: String) -> Bool? {
+    set(["SETERROR": "", "SETDESC": question, "SETOK": yes, "SETNOTOK": no, "SETCANCEL": tr("Not Now")])
+    guard let reply = finalReply(to: "CONFIRM") else { return nil }
+    // The low half of a GnuPG error is its code.
+    let notConfirmed: UInt32 = 114
+    let code = reply.text.words.first.flatMap { UInt32($0) }.map { $0 & 0xFFFF }
+    return reply.keyword == "OK" ? true : code == notConfirmed ? false : nil
+  }
+
+  func tell(_ message: String) {
+    set(["SETERROR": "", "SETDESC": message, "SETOK": tr("OK")])
+    _ = finalReply(to: "MESSAGE")
+  }
+
+  private func set(_ texts: [String: String]) {
+    for (command, text) in texts {
+      let shortened = String(decoding: text.utf8.prefix(320), as: UTF8.self)
+      _ = finalReply(to: command + " " + shortened.utf8.percentEncoded(keeping: " "))
+    }
+  }
+
+  private func finalReply(to command: String) -> AssuanLine? {
+    stream.send(AssuanLine(command))
+    while let reply = stream.receive() { if ["OK", "ERR"].contains(reply.keyword) { return reply } }
+    return nil
+  }
+}
