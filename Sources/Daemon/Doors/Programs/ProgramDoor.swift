@@ -57,7 +57,7 @@ import WhorlWire
       }
       call.reply()
     default:
-      do { try start(call, on: bus) } catch { call.fail(ProgramInterface.error(for: error)) }
+      do { try start(call, on: bus) } catch { call.fail(ProgramInterface.error(for: error, in: message.member)) }
     }
   }
 
@@ -73,7 +73,7 @@ import WhorlWire
         let (client, app) = try await admit(sender, on: bus)
         busCall.reply(try call.call.results(of: await call.run(for: client, of: app)))
       } catch {
-        busCall.fail(ProgramInterface.error(for: error))
+        busCall.fail(ProgramInterface.error(for: error, in: busCall.message.member))
       }
       running.removeAll { $0 === call }
       if running.isEmpty { departures.take()?.end() }

@@ -25,12 +25,12 @@ package enum ProgramInterface {
       ])
   }()
 
-  static func error(for refusal: Refusal) -> BusError {
-    BusError(name + ".Error." + errorName(for: refusal.cause), refusal.message)
+  static func error(for refusal: Refusal, in method: String) -> BusError {
+    BusError(name + ".Error." + errorName(for: refusal.cause, in: method), refusal.message)
   }
 
   /// These are the codes of the Swift library's `AuthenticationError` and `KeychainError`.
-  package static func errorName(for cause: Cause) -> String {
+  package static func errorName(for cause: Cause, in method: String) -> String {
     switch cause {
     case .notInteractive, .proofMissing: return "NotInteractive"
     case .itemNotFound: return "NotFound"
@@ -38,7 +38,8 @@ package enum ProgramInterface {
     case .itemDamaged: return "Damaged"
     case .itemTooLarge, .tooManyItems, .tooManyDeleted, .tooManyRequests: return "LimitExceeded"
     case .badRequest, .emptyReason, .itemAmbiguous: return "InvalidArgument"
-    case .vaultKeyUnavailable, .storageFailure, .tpmFailure, .cryptoFailure: return "Storage"
+    case .vaultKeyUnavailable, .storageFailure, .tpmFailure, .cryptoFailure:
+      return method.hasSuffix("Secret") ? "Storage" : "NotAvailable"
     default: break
     }
     return switch Refusal(cause).outcome {

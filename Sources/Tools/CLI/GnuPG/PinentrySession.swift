@@ -104,7 +104,7 @@ final class PinentrySession {
       guard !kept.wasDeclined, kept.isTouchPossible, kept.find() == nil else { return }
       let question = tr(
         "Keep the passphrase of %1 behind a touch? Your login password will release it too.", request.keyName)
-      guard let isWanted = usual.confirm(question, yes: tr("Keep"), no: tr("Never")) else { return }
+      guard let isWanted = usual.confirm(question, yes: tr("_Keep"), no: tr("Ne_ver")) else { return }
       guard isWanted else { return try kept.decline() }
     }
     do { try kept.keep(typed, ofKey: request.keyName) } catch {

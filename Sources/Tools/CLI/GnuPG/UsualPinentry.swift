@@ -29,9 +29,9 @@ final class UsualPinentry {
     child.wait()
   }
 
-  /// Asks a question of Whorl's own. Nil if it got neither of the two answers.
+  /// Asks a question of Whorl's own. Nil if it got neither of the two answers. In a label, `_` marks the shortcut.
   func confirm(_ question: String, yes: String, no: String) -> Bool? {
-    set(["SETERROR": "", "SETDESC": question, "SETOK": yes, "SETNOTOK": no, "SETCANCEL": tr("Not Now")])
+    set(["SETERROR": "", "SETDESC": question, "SETOK": yes, "SETNOTOK": no, "SETCANCEL": tr("_Not Now")])
     guard let reply = finalReply(to: "CONFIRM") else { return nil }
     // The low half of a GnuPG error is its code.
     let notConfirmed: UInt32 = 114

@@ -30,7 +30,7 @@ final class ScriptedUser: Sendable {
   private let steps: Mutex<[Step]?>
   /// The programs whose prompts this user has stood in for.
   private let busCallers = Mutex<Set<Int32>>([])
-  /// Held for the length of a prompt, since a user answers one at a time.
+  /// Held for the length of a prompt or a scan, since a user answers one at a time.
   private let attention = Mutex(())
 
   init(_ steps: [Step]?, at socket: String) {
@@ -56,7 +56,7 @@ final class ScriptedUser: Sendable {
       if let pid = order.pid { busCallers.withLock { _ = $0.insert(pid) } }
       startThread { [self] in showPrompt(for: order) }
     case .scan(let scan) where !scan.hasEnded && !busCallers.withLock({ $0.contains(scan.purpose.pid) }):
-      workReader()
+      startThread { [self] in attention.withLock { _ in workReader() } }
     default: break
     }
   }
@@ -71,20 +71,16 @@ final class ScriptedUser: Sendable {
     }
   }
 
-  private func playAtReader(_ step: Step) {
-    do throws(Refusal) {
-      try connect().run(Request(step.touch.map { .simulate($0, nil) } ?? .lock))
-    } catch {
-      printError("whorl simulate: \(step.rawValue): " + error.message)
-    }
+  /// Returns false if no scan was there to take the touch.
+  @discardableResult private func playAtReader(_ step: Step) -> Bool {
+    (try? connect().run(Request(step.touch.map { .simulate($0, nil) } ?? .lock))) != nil
   }
 
-  /// Plays the touches for one scan of a program that has its own prompt.
+  /// Plays touches for a program that has its own prompt, until one matches or no scan is left.
   private func workReader() {
-    var triesLeft = ScanOptions().tries
-    while triesLeft > 0, let step = takeStep(if: { $0.touch != nil || $0 == .lockout }) {
-      playAtReader(step)
-      if step != .poor { triesLeft = step == .miss ? triesLeft - 1 : 0 }
+    while let step = takeStep(if: { $0.touch != nil || $0 == .lockout }) {
+      guard playAtReader(step) else { return steps.withLock { $0?.insert(step, at: 0) } }
+      if step == .match || step == .lockout { return }
     }
   }
 
@@ -139,10 +135,8 @@ private final class RecordedPrompt: AuthenticationPrompt {
   }
 
   func show(_ event: ScanEvent) {
-    switch event {
-    case .ready, .hint, .miss(triesLeft: 1...): offerChoice(readerIsOn: true)
-    default: break
-    }
+    // The reader invites a touch anew after each miss and each poor scan.
+    if case .ready = event { offerChoice(readerIsOn: true) }
   }
 
   func ask(_ question: PromptQuestion) {

@@ -84,8 +84,8 @@ import WhorlWire
   @Test func `a simulation serves Swift's prompts and an account with no password, and leaves nothing behind`() throws {
     try sandbox.must("mount -t tmpfs tmpfs /tmp; passwd -l root")
     let verify = "whorl verify; echo status $?; whorl verify; echo status $?"
-    let output = try simulate("miss,match,miss,miss,miss", verify, as: "root").output
-    #expect(output.lines.filter { $0.hasPrefix("status") } == ["status 0", "status 3"], "\(output)")
+    let output = try simulate("miss,poor,match", verify, as: "root").output
+    #expect(output.lines.filter { $0.hasPrefix("status") } == ["status 3", "status 0"], "\(output)")
     #expect(try simulate("lockout", programCall("CheckAvailability", "biometrics")).output.contains("Lockout"))
     #expect(try simulate("macth", "true").output.contains("Did you mean match?"))
     #expect(try sandbox.run("whorl simulate -- absent", as: "bob").output.contains("Cannot run absent"))

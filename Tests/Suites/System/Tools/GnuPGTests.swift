@@ -82,7 +82,8 @@ import WhorlSystem
     #expect(try !wrong.finish().output.contains("Keep the") && secrets == "")
 
     try keepPassphrase()
-    let grip = try sandbox.must("gpg -K --with-colons | awk -F: '/^grp/ { print $10; exit }'", as: "alice").trimmed
+    let grip = try sandbox.must("gpg -qK --with-colons 2>/dev/null | awk -F: '/^grp/ { print $10; exit }'", as: "alice")
+      .trimmed
     let stricter = try start("printf 'first 100%%' | whorl secret set --service gpg \(grip) --access biometry-any")
     try sandbox.must("whorl sim match")
     try stricter.finish()
@@ -104,7 +105,7 @@ import WhorlSystem
     for isOffered in [true, false] {
       let gpg = try start()
       try gpg.expect("Passphrase:").type("first 100%\n")
-      if isOffered { try gpg.expect("behind a touch?").expect("?").type("n\n") }
+      if isOffered { try gpg.expect("behind a touch?").expect("?").type("v\n") }
       #expect(try gpg.expect("signed").output.contains("Keep the") == isOffered && secrets == "")
     }
     let symmetric = try start("gpg -c -o /dev/null /etc/hosts && echo encrypted")

@@ -93,7 +93,7 @@ import WhorlSystem
     #expect(try orphaned.callResult() == "NotInteractive" && call(authenticate) == "NotInteractive")
   }
 
-  /// Starts `count` calls on one connection, cancels the first when a line is typed, and prints how many ended in each way.
+  /// Starts one call. At a line of input it starts the others, and at another it cancels the first. Prints how they all ended.
   private static let manyCalls = """
     import collections, sys
     from gi.repository import Gio, GLib
@@ -108,8 +108,8 @@ import WhorlSystem
             results.append(Gio.DBusError.get_remote_error(error).split(".")[-1])
     for number in range(count):
         call("Authenticate", GLib.Variant("(ssa{ss})", ("biometrics", f"Call {number}.", {"handle": str(number)})), done)
-    bus.flush_sync()
-    input()
+        bus.flush_sync()
+        if number in (0, count - 1): input()
     call("Cancel", GLib.Variant("(s)", ("0",)), None)
     while len(results) < count: GLib.MainContext.default().iteration(True)
     print(*sorted(collections.Counter(results).items()))
@@ -121,14 +121,15 @@ import WhorlSystem
     try sandbox.write(Self.manyCalls, to: "/run/many.py")
     let flood = try sandbox.start("/usr/bin/python3 /run/many.py 50", as: "alice")
     try agent.expect("Call 0.").expect("reader")
+    flood.type("\n")
     let other = try sandbox.start(authenticate, as: "alice")
     try agent.expect("Open your notes").expect("reader")
     try sandbox.must("whorl sim match")
-    #expect(try other.callResult() == "()" && !agent.output.contains("Call 1."))
+    #expect(try other.callResult() == "()" && agent.output.components(separatedBy: "Call ").count == 2)
 
     flood.type("\n")
-    for number in 1...4 {
-      try agent.expect("Call \(number).")
+    for _ in 1...4 {
+      try agent.expect("Call ")
       for _ in 0..<3 { try sandbox.must("whorl sim miss") }
     }
     #expect(try flood.finish().output == "('AppCancel', 1) ('Failed', 4) ('LimitExceeded', 45)\n")
