@@ -82,8 +82,19 @@ extension Object {
   /// Has a screen reader speak the text now. GTK can do that from version 4.14 on.
   package func announce(_ text: String) {
     typealias Announce = @convention(c) (OpaquePointer?, UnsafePointer<CChar>, Int32) -> Void
-    guard let function = whorl_loaded_symbol("gtk_accessible_announce") else { return }
+    guard let function = whorl_loaded_symbol("gtk_accessible_announce"), isOnAccessibilityBus else { return }
     let mediumPriority: Int32 = 1
     unsafeBitCast(function, to: Announce.self)(opaque, text, mediumPriority)
+  }
+
+  /// Where there is no accessibility bus, GTK uses a stand-in for it, and an announcement to that crashes GTK 4.18.
+  private var isOnAccessibilityBus: Bool {
+    typealias GetContext = @convention(c) (OpaquePointer?) -> UnsafeMutableRawPointer?
+    guard let function = whorl_loaded_symbol("gtk_accessible_get_at_context"),
+      let context = unsafeBitCast(function, to: GetContext.self)(opaque)
+    else { return false }
+    defer { g_object_unref(context) }
+    return String(cString: g_type_name_from_instance(context.assumingMemoryBound(to: GTypeInstance.self)))
+      == "GtkAtSpiContext"
   }
 }

@@ -5,7 +5,8 @@ import Testing
 import WhorlSystem
 import WhorlWire
 
-/// Passkeys in Chromium and Firefox, with the sheet on an X display, and with another security key beside Whorl's.
+/// Passkeys in Chromium and Firefox, with the sheet on an X display, and with another security key beside Whorl's. The
+/// laptop has no accessibility bus.
 @Suite(.enabled(if: environmentValue("WHORL_TEST_OTHER_KEY") != nil, "needs the disk that make test-browser builds"))
 struct BrowserTests {
   private static let chromium = "chromium --headless --disable-gpu --remote-debugging-port=0 --no-first-run"
