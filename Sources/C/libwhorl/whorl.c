@@ -129,8 +129,14 @@ bool whorl_call_is_done(whorl_call *call) {
 
 void whorl_call_cancel(whorl_call *call) {
   if (!call) return;
+  int callers_errno = errno;
   call->is_cancelled = true;
   shutdown(call->descriptor, SHUT_RDWR);
+  errno = callers_errno;
+}
+
+void whorl_call_wait(whorl_call *call) {
+  while (!whorl_call_is_done(call)) sd_bus_wait(call->bus, UINT64_MAX);
 }
 
 static whorl_status status_of_error(const sd_bus_error *error, const char **text) {
@@ -166,7 +172,7 @@ static whorl_status status_of(whorl_call *call, const char **text) {
 }
 
 whorl_status whorl_call_finish(whorl_call *call, void **value, size_t *size, char **message) {
-  while (!whorl_call_is_done(call)) sd_bus_wait(call->bus, UINT64_MAX);
+  whorl_call_wait(call);
   const char *text;
   whorl_status status = status_of(call, &text);
 

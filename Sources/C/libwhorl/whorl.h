@@ -57,8 +57,8 @@ void whorl_free_secret(void *value, size_t size);
 /* Asynchronous calls.
  *
  * Start one, and watch its descriptor in your main loop. Whenever that is readable, call whorl_call_is_done. Then call
- * whorl_call_finish, exactly once. A start returns NULL only if memory or descriptors have run out, and the functions
- * below take that for a call which has failed. */
+ * whorl_call_finish, exactly once. A start waits only for its connection to the bus.
+ * It returns NULL only if memory or descriptors have run out, which the functions below take for a failed call. */
 
 typedef struct whorl_call whorl_call;
 
@@ -74,8 +74,10 @@ whorl_call *whorl_start_delete_secret(const char *service, const char *account, 
 int whorl_call_descriptor(const whorl_call *call);
 /* Never blocks. */
 bool whorl_call_is_done(whorl_call *call);
+/* Blocks until the call is done. */
+void whorl_call_wait(whorl_call *call);
 /* Takes the prompt away, and ends the call with WHORL_APP_CANCEL. A secret may have been stored or deleted by then.
- * Another thread or a signal handler may call this, until whorl_call_finish frees the call. */
+ * Another thread or a signal handler may call this during whorl_call_wait, but not during whorl_call_finish. */
 void whorl_call_cancel(whorl_call *call);
 /* Waits for the result, if it has not come yet, and frees the call. Any of the last three may be NULL. */
 whorl_status whorl_call_finish(whorl_call *call, void **value, size_t *size, char **message);

@@ -10,7 +10,7 @@ extension Query {
   static let storedKeyAttributes = ["labl", "atag", "agrp"]
 
   /// The keys that match this query, in the order in which they were made, the private ones first.
-  func findKeys(_ request: PendingRequest) throws(Refusal) -> [SecKey] {
+  func findKeys(_ request: PendingRequest, wantsOne: Bool = false) throws(Refusal) -> [SecKey] {
     var wanted: [String: Attributes.Value] = [:]
     for name in Self.storedKeyAttributes + ["kcls", "klbl", "type", "bsiz", "tkid", "perm"] {
       if let entry = self[NSString(string: name)] { wanted[name] = try Self.require(Attributes.Value(entry)) }
@@ -23,7 +23,8 @@ extension Query {
     }
     let privateKeys = stored.map { SecKey(.daemon($0, authenticator, reason: reason)) }.filter(matches)
     // Public keys are in the vault, which may be closed. Do not open it for a query that wants none.
-    guard text(kSecAttrKeyClass) != "1", key?.isPrivate != true, wanted["tkid"] == nil else { return privateKeys }
+    guard text(kSecAttrKeyClass) != "1", key?.isPrivate != true, wanted["tkid"] == nil, !wantsOne || privateKeys.isEmpty
+    else { return privateKeys }
     return privateKeys + (try storedPublicKeys(request).filter(matches))
   }
 

@@ -36,7 +36,9 @@ import WhorlWire
   -> OSStatus
 {
   perform(query, result) { (query, request) throws(Refusal) in
-    if query.isAboutKeys { return try query.result(from: query.findKeys(request).map(query.present)) }
+    if query.isAboutKeys {
+      return try query.result(from: query.findKeys(request, wantsOne: query.limit == nil).map(query.present))
+    }
     var found: [CFTypeRef?] = []
     for info in try find(query, request) where !info.alternatives.isEmpty && found.count < query.limit ?? 1 {
       do throws(Refusal) {

@@ -25,13 +25,14 @@ public func SecKeyCreateRandomKey(_ parameters: CFDictionary, _ error: UnsafeMut
   do throws(Refusal) {
     let publicQuery = try Query(parameters, overriddenBy: kSecPublicKeyAttrs)
     let made = try makeKey(for: Query(parameters, overriddenBy: kSecPrivateKeyAttrs))
+    // Hand the private key over even if storing the public one fails, since it cannot be deleted without the password.
+    privateKey?.pointee = made
     var publicHalf = SecKey(.publicOnly(publicKey: made.publicKey))
     if publicQuery.isSet(kSecAttrIsPermanent) {
       let request = PendingRequest(by: publicQuery.authenticator)
       publicHalf = try request.run { () throws(Refusal) in try publicQuery.store(publicKey: made.publicKey, request) }
     }
     publicKey?.pointee = publicHalf
-    privateKey?.pointee = made
     return errSecSuccess
   } catch {
     return error.status

@@ -10,7 +10,7 @@ package struct ScanFeed {
   /// lift the lock.
   package var onPasswordWanted: () -> Void = {}
   /// Called when a program on the bus needs somebody to show its prompt.
-  package var onPromptWanted: (PromptOrder) -> Void = { _ in }
+  package var onPromptWanted: (WantedPrompt) -> Void = { _ in }
 
   package init(as origin: Origin, report: @escaping (ScanNotice) -> Void) {
     self.origin = origin
@@ -43,7 +43,7 @@ package struct ScanFeed {
         if !notice.hasEnded { running.append(notice) }
         report(notice)
       case .event(.passwordWanted): onPasswordWanted()
-      case .event(.promptWanted(let order)): onPromptWanted(order)
+      case .event(.promptWanted(let wanted)): onPromptWanted(wanted)
       case .refused(let refusal): throw refusal
       case .reply: throw DaemonClient.unexpected
       case .event, .pong, nil: break

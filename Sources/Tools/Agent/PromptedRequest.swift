@@ -12,7 +12,8 @@ final class PromptedRequest: Sendable {
 
   private let request: PendingRequest
   private let places: PromptPlaces
-  private let reportsFailure: Bool
+  /// True for the prompt of a program on the bus. That program reports a failure itself, and sets its own time limit.
+  private let isOtherProgramsPrompt: Bool
   private let client: Int32?
   /// The key, if one touch would serve all of its requests. One cancel then refuses them all.
   private let sharedKey: [UInt8]?
@@ -23,18 +24,18 @@ final class PromptedRequest: Sendable {
 
   private final class FingerProblem: Sendable { let latest = Mutex<Refusal?>(nil) }
 
-  /// `order` is given if the request only shows another program's prompt.
+  /// `wanted` is given if the request only shows another program's prompt.
   init(
     shownIn places: PromptPlaces, for client: ServedProcess? = nil, sharingKey sharedKey: [UInt8]? = nil,
-    following order: PromptOrder? = nil
+    following wanted: WantedPrompt? = nil
   ) {
     self.places = places
-    reportsFailure = order == nil
+    isOtherProgramsPrompt = wanted != nil
     self.client = client?.pid
     self.sharedKey = sharedKey
     var authenticator = Authenticator(prompt: places.prompt)
-    authenticator.fallbackTitle = order == nil ? "" : order?.fallbackTitle
-    authenticator.cancelTitle = order?.cancelTitle
+    authenticator.fallbackTitle = wanted == nil ? "" : wanted?.fallbackTitle
+    authenticator.cancelTitle = wanted?.cancelTitle
     authenticator.backend.connect = { origin throws(Refusal) in
       var origin = origin
       origin.servedProcess = client?.pid
@@ -49,7 +50,9 @@ final class PromptedRequest: Sendable {
   /// Runs `work`, and blocks until the user has answered. A failure is reported to the user, unless the user or the
   /// client cancelled the request.
   func run<Value>(_ work: (PendingRequest) throws(Refusal) -> Value) throws(Refusal) -> Value {
-    let timer = Loop.sync { [self] in Loop.Timer(after: Self.patience) { self.end(with: .timedOut) } }
+    let timer = Loop.sync { [self] in
+      isOtherProgramsPrompt ? nil : Loop.Timer(after: Self.patience) { self.end(with: .timedOut) }
+    }
     Self.open.add(self, from: client, admit: turn.ring)
     defer {
       Self.open.remove(self)
@@ -60,7 +63,7 @@ final class PromptedRequest: Sendable {
       return try request.run { () throws(Refusal) in try work(request) }
     } catch {
       let cause = error.cause == .notInteractive && error.detail.isEmpty ? whyNoFinger() ?? error : error
-      if reportsFailure { places.report(cause) }
+      if !isOtherProgramsPrompt { places.report(cause) }
       if cause.cause == .userCancel { cancelOthers(all: cause.isCancelOfAll) }
       throw cause
     }

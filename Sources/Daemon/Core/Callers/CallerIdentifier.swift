@@ -41,10 +41,14 @@ import WhorlWire
   /// A caller of Whorl's own interface on the bus. It is a program that asks about its own user, and whose prompt
   /// whorl-agent shows.
   package func identify(program peer: Peer, hold: Caller.Hold) async throws(Refusal) -> Client {
-    var origin = Origin()
-    origin.isGraphical = true
-    origin.looksRemote = await processes.wasStartedOverSSH(peer.pid)
+    // The bus may know only the pid of whoever connected, which can have gone to another user's process since.
+    guard peer.uid == 0 || processes.realUID(of: peer.pid) == peer.uid else { throw Refusal(.unknownCaller) }
     let flatpakID = try await processes.flatpakID(of: peer.pid)
+    var origin = Origin()
+    origin.looksRemote = await processes.wasStartedOverSSH(peer.pid)
+    // The agent prompts on the caller's terminal if it has one and no display. A background job then gets no reader.
+    origin.isGraphical = flatpakID != nil || processes.state(of: peer.pid)?.terminal == nil
+    if !origin.isGraphical { origin.isGraphical = await processes.namesDisplay(inEnvironmentOf: peer.pid) }
     let client = try await identify(onSocket: peer, hold: hold, invoker: invoker(of: peer), from: origin)
     // If the caller has ended, those facts may be about another process, which is not confined.
     guard !hold.hasEnded else { throw Refusal(.unknownCaller) }

@@ -13,7 +13,7 @@ package struct ProgramCall: Sendable {
     case delete(ItemName)
   }
 
-  /// The policies and the levels of `whorl auth`, each with the sets of factors that satisfy it.
+  /// The two policies, and then the levels, of `whorl auth`, each with the sets of factors that satisfy it.
   private static let policies: [(String, [Factors])] = [
     ("biometrics-or-passcode", [.finger, .passcode]), ("biometrics", [.finger]), ("passcode", [.passcode]),
     ("finger-and-passcode", [[.finger, .passcode]]), ("finger-and-code", [[.finger, .code]]),
@@ -24,7 +24,7 @@ package struct ProgramCall: Sendable {
   /// The name under which `Cancel` finds this call.
   let handle: String
   /// The program's words for the prompt.
-  package private(set) var order = PromptOrder()
+  package private(set) var wanted = WantedPrompt()
 
   /// `arguments` has the types that the interface lists for `method`.
   package init(_ method: String, _ arguments: BusValue) throws(Refusal) {
@@ -37,25 +37,26 @@ package struct ProgramCall: Sendable {
     let name = ItemName(service: text(0), account: text(1))
 
     switch method {
-    case "CheckAvailability": action = .checkAvailability(try Self.choose(text(0), from: Self.policies))
+    case "CheckAvailability":
+      action = .checkAvailability(try Self.choose(text(0), from: Array(Self.policies.prefix(2))))
     case "Authenticate":
       action = .authenticate(try Self.choose(text(0), from: Self.policies))
-      order.reason = Self.oneLine(text(1))
-      guard order.reason != nil else { throw Refusal(.emptyReason) }
+      wanted.reason = Self.oneLine(text(1))
+      guard wanted.reason != nil else { throw Refusal(.emptyReason) }
     case "StoreSecret":
       let rule = try Self.choose(options["rule"] ?? "user-presence", from: AccessRule.named)
       action = .store(name, rule, arguments[2].bytes ?? SecretBytes())
     case "HasSecret": action = .has(name)
     case "ReleaseSecret":
       action = .release(name)
-      order.reason = Self.oneLine(text(2))
+      wanted.reason = Self.oneLine(text(2))
     case "DeleteSecret": action = .delete(name)
     default: throw Refusal(.unsupported)
     }
     mayPrompt = try Self.choose(options["interactive"] ?? "true", from: [("true", true), ("false", false)])
     handle = options["handle"] ?? ""
-    order.cancelTitle = options["cancel-title"]?.printable(limit: 60)
-    order.fallbackTitle = options["fallback-title"]?.printable(limit: 60)
+    wanted.cancelTitle = options["cancel-title"]?.printable(limit: 60)
+    wanted.fallbackTitle = options["fallback-title"]?.printable(limit: 60)
   }
 
   /// A Flatpak's secrets have services of their own, so that no name which it gives can reach another program's.

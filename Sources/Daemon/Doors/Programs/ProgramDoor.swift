@@ -9,14 +9,16 @@ import WhorlWire
 /// It needs a connection of its own. A Flatpak that may talk to a name can reach every object on that name's connection,
 /// which must not include fprintd's.
 @Daemon package final class ProgramDoor {
-  private static let callsPerApp = 32
-  /// This leaves a third of the user's requests for sudo and the lock screen.
-  private static let callsPerUser = 2 * Limits.connectionsPerUser
+  private static let callsPerApp = 16
+  /// The core queues 64 of a user's questions to logind, and some places must be left for sudo and the lock screen.
+  private static let callsPerUser = 48
 
   let core: DaemonCore
   let prompts: AgentPrompts
   let turns = PromptTurns()
   private var running: [RunningCall] = []
+  /// Identifying a caller takes whorl-inspect, which all users share.
+  private let identifications = Limiter(atOnce: 2)
   /// Tells of callers that leave the bus. It exists only during calls, so that an idle daemon is not woken.
   private var departures: BusRegistration?
 
@@ -70,7 +72,7 @@ import WhorlWire
     if departures == nil { watchDepartures(on: bus) }
     Loop.spawn {
       do throws(Refusal) {
-        let (client, app) = try await admit(sender, on: bus)
+        let (client, app) = try await admit(call, on: bus)
         busCall.reply(try call.call.results(of: await call.run(for: client, of: app)))
       } catch {
         busCall.fail(ProgramInterface.error(for: error, in: busCall.message.member))
@@ -87,12 +89,17 @@ import WhorlWire
     }
   }
 
-  private func admit(_ sender: String, on bus: Bus) async throws(Refusal) -> (Client, App) {
-    guard let (peer, process) = try? await bus.peer(named: sender) else { throw Refusal(.unknownCaller) }
-    let client = try await core.callers.identify(program: peer, hold: Caller.Hold(process, of: peer))
-    let app = App(client.caller, group: core.callers.processGroup(of: client.caller))
-    // An older bus gives only a pid. If the caller had gone before that was held, another process may have had it.
-    guard await bus.isConnected(sender) else { throw Refusal(.unknownCaller) }
+  private func admit(_ call: RunningCall, on bus: Bus) async throws(Refusal) -> (Client, CallingApp) {
+    guard let (peer, process) = try? await bus.peer(named: call.sender) else { throw Refusal(.unknownCaller) }
+    // Count by process before the slow work. All of a Flatpak's connections come from the one process of its proxy.
+    guard running.count(where: { $0.peer == peer }) < Self.callsPerApp else { throw Refusal(.tooManyRequests) }
+    call.peer = peer
+    let client = try await identifications.inTurn(String(peer.uid)) { () throws(Refusal) in
+      try await core.callers.identify(program: peer, hold: Caller.Hold(process, of: peer))
+    }
+    let app = CallingApp(client.caller, group: core.callers.processGroup(of: client.caller))
+    // An older bus gives only a pid. If a Flatpak's proxy had exited before that was held, another process may have had it.
+    guard await bus.isConnected(call.sender) else { throw Refusal(.unknownCaller) }
     guard running.count(where: { $0.app == app }) < Self.callsPerApp,
       running.count(where: { $0.app?.uid == app.uid }) < Self.callsPerUser
     else { throw Refusal(.tooManyRequests) }

@@ -4,7 +4,7 @@ import WhorlWire
 
 /// Whom the limits of the bus's interface apply to: a Flatpak, or else the processes of one executable in one process
 /// group. The group tells apart the apps that share an interpreter.
-struct App: Hashable {
+struct CallingApp: Hashable {
   let uid: UInt32
   private let name: String
   private let group: Int32?
@@ -16,19 +16,19 @@ struct App: Hashable {
   }
 }
 
-/// Keeps an app from flooding its user with prompts. It has one at a time, and only a few that come to nothing.
+/// Keeps an app from flooding its user with prompts. It has one at a time, and at most five in a minute that are not approved.
 @Daemon final class PromptTurns {
   private static let mostUnapproved = 5
   private static let memory = Duration.seconds(60)
   /// Each prompt takes one of the user's connections to the socket, and some must be left for sudo and the lock screen.
   private static let mostOfOneUser = 16
 
-  private var showing: Set<App> = []
-  private var waiting: [(app: App, request: Exchange)] = []
-  private var unapproved: [(app: App, time: Duration)] = []
+  private var showing: Set<CallingApp> = []
+  private var waiting: [(app: CallingApp, request: Exchange)] = []
+  private var unapproved: [(app: CallingApp, time: Duration)] = []
 
   /// Returns when the request may show its prompt. The caller must then call `leave`.
-  func enter(_ app: App, with request: Exchange, unless hasEnded: @Daemon () -> Bool) async throws(Refusal) {
+  func enter(_ app: CallingApp, with request: Exchange, unless hasEnded: @Daemon () -> Bool) async throws(Refusal) {
     waiting.append((app, request))
     defer {
       waiting.removeAll { $0.request === request }
@@ -45,9 +45,9 @@ struct App: Hashable {
     showing.insert(app)
   }
 
-  /// `refusal` is nil after an approval, and if the prompt was never shown. A user who cancels one of an app's prompts
+  /// `refusal` is nil after an approval, and if there was no way to prompt. A user who cancels one of an app's prompts
   /// is spared those that are waiting.
-  func leave(_ app: App, after refusal: Refusal?) {
+  func leave(_ app: CallingApp, after refusal: Refusal?) {
     showing.remove(app)
     if refusal != nil { unapproved.append((app, timeSinceBoot())) }
     for other in waiting where other.app == app && refusal?.cause == .userCancel { other.request.cancel(.userCancel) }

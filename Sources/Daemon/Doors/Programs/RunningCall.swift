@@ -7,8 +7,9 @@ import WhorlWire
 @Daemon final class RunningCall {
   let sender: String
   let call: ProgramCall
-  /// Nil until the caller has been identified.
-  private(set) var app: App?
+  /// These two are nil until the caller has been identified.
+  var peer: Peer?
+  private(set) var app: CallingApp?
   private unowned let door: ProgramDoor
   private var exchange: Exchange?
   private var isCancelled = false
@@ -26,12 +27,12 @@ import WhorlWire
   }
 
   /// `client` is this call's alone, so no proof outlasts the call.
-  func run(for client: Client, of app: App) async throws(Refusal) -> Result<Reply, Refusal> {
+  func run(for client: Client, of app: CallingApp) async throws(Refusal) -> Result<Reply, Refusal> {
     guard !isCancelled else { throw Refusal(.appCancel) }
     self.app = app
-    var order = call.order
-    if client.caller.flatpakID == nil { order.pid = client.caller.peer.pid }
-    let prompt = AgentPrompt(order)
+    var wanted = call.wanted
+    if client.caller.flatpakID == nil { wanted.pid = client.caller.peer.pid }
+    let prompt = AgentPrompt(wanted)
     let request = try call.request(fromFlatpak: client.caller.flatpakID)
     let exchange = door.core.requests.makeExchange(for: request, from: client) { [unowned self] event in
       prompt.forward(event)
@@ -46,7 +47,7 @@ import WhorlWire
     return result
   }
 
-  private func show(_ prompt: AgentPrompt, of app: App) async {
+  private func show(_ prompt: AgentPrompt, of app: CallingApp) async {
     guard let exchange else { return }
     do {
       try await door.turns.enter(app, with: exchange) { result != nil || exchange.cancellation != nil }
@@ -56,7 +57,7 @@ import WhorlWire
     await door.prompts.offer(prompt, of: exchange, through: door.core.watchers)
     await exchange.changed.wait { result != nil }
     var refusal: Refusal?
-    if prompt.wasShown, case .failure(let failure) = result { refusal = failure }
+    if case .failure(let failure) = result, failure.cause != .notInteractive { refusal = failure }
     door.turns.leave(app, after: refusal)
   }
 }

@@ -10,12 +10,12 @@ import WhorlWire
 
   /// Offers the prompt to the user's agent. If no agent takes it, the request is cancelled.
   package func offer(_ prompt: AgentPrompt, of request: Exchange, through watchers: ScanWatchers) async {
-    var order = prompt.order
-    order.token = Int64.random(in: 1 ... .max)
+    var wanted = prompt.wanted
+    wanted.token = Int64.random(in: 1 ... .max)
     prompt.request = request
-    unclaimed[order.token] = prompt
-    defer { unclaimed[order.token] = nil }
-    if watchers.send(.promptWanted(order), toWatchersOf: request) {
+    unclaimed[wanted.token] = prompt
+    defer { unclaimed[wanted.token] = nil }
+    if watchers.send(.promptWanted(wanted), toWatchersOf: request) {
       await request.changed.wait(atMost: .seconds(5)) { prompt.agent != nil || prompt.outcome != nil }
     }
     if prompt.agent == nil { request.cancel(with: Refusal(.notInteractive, Self.agentName)) }
@@ -45,15 +45,13 @@ import WhorlWire
 
 /// The prompt of one request. It keeps the request's events until an agent is there to show them.
 @Daemon package final class AgentPrompt {
-  fileprivate let order: PromptOrder
+  fileprivate let wanted: WantedPrompt
   fileprivate weak var request: Exchange?
   fileprivate private(set) var agent: Exchange?
   fileprivate private(set) var outcome: Result<Void, Refusal>?
   private var backlog: [Event] = []
 
-  package init(_ order: PromptOrder) { self.order = order }
-
-  package var wasShown: Bool { agent != nil }
+  package init(_ wanted: WantedPrompt) { self.wanted = wanted }
 
   package func forward(_ event: Event) { if let agent { agent.send(event) } else { backlog.append(event) } }
 

@@ -11,6 +11,8 @@ import WhorlWire
   private let owners: Owners
   private let clock: any DaemonClock
   private let writers: Limiter
+  /// A Flatpak's new secret costs a listing, so each Flatpak holds only one place in the queue of `writers`.
+  private let flatpakWriters = Limiter()
 
   init(in vault: any Vault, engine: any KeyEngine, core: CoreParts) {
     self.vault = vault
@@ -36,6 +38,9 @@ import WhorlWire
     // Reading one secret is quick, and does not wait for the user's listings and changes.
     case .read, .describe: return try await run(operation, checkedAgainst: checked, for: caller)
     default:
+      let flatpak = caller.flatpakID.map { user + "/" + $0 }
+      if let flatpak { await flatpakWriters.enter(flatpak) }
+      defer { if let flatpak { flatpakWriters.leave(flatpak) } }
       await writers.enter(user)
       defer { writers.leave(user) }
       try await requireSameGuard(as: checked, for: operation, of: user)

@@ -20,7 +20,7 @@ package enum Event: Sendable, WireRecord {
   /// The secrets and keys that a change of fingers would void. Sent before the change, if there are any.
   case losses(Losses)
   /// A program on the bus needs a prompt. Sent only for `watchScans`.
-  case promptWanted(PromptOrder)
+  case promptWanted(WantedPrompt)
   /// An event from a newer daemon that this client does not know. Clients ignore it.
   case unknown
 
@@ -58,7 +58,7 @@ package enum Event: Sendable, WireRecord {
     case .scan(let notice): writer.tag(8).put(notice)
     case .passwordWanted: writer.tag(9)
     case .losses(let losses): writer.tag(10).put(losses)
-    case .promptWanted(let order): writer.tag(11).put(order)
+    case .promptWanted(let wanted): writer.tag(11).put(wanted)
     }
   }
 }

@@ -23,12 +23,12 @@ struct GnuPGOffer: Offer {
 
   var changes: [Change] {
     guard Files.hasEntries(folder + "/private-keys-v1.d"), programs.last != script else { return [] }
-    let usual = programs.last { $0 != script }.map { $0.hasPrefix("~/") ? home.path + $0.dropFirst() : $0 }
+    let usual = programs.last { $0 != script }
     return [
       Change(tr("write %1, and name it in %2", home.short(script), home.short(config.path))) {
         try Files.write(Array(Self.scriptText(usual: usual).utf8), to: script, mode: 0o755)
         try config.edit { lines in
-          let others = lines.filter { Self.program(in: $0) != script }
+          let others = lines.filter { program(in: $0) != script }
           // gpg-agent follows the last of these lines.
           return (others.last == [] ? others.dropLast() : others) + [Array("\(Self.setting) \(script)".utf8), []]
         }
@@ -41,7 +41,7 @@ struct GnuPGOffer: Offer {
     guard programs.contains(script) else { return [] }
     return [
       Change(tr("have gpg use your usual pinentry again, in %1", home.short(config.path))) {
-        try config.edit { $0.filter { Self.program(in: $0) != script } }
+        try config.edit { $0.filter { program(in: $0) != script } }
         Self.reloadAgent()
         try Files.remove(script)
       }
@@ -49,12 +49,15 @@ struct GnuPGOffer: Offer {
   }
 
   private var script: String { folder + "/whorl-pinentry" }
-  private var programs: [String] { (config.lines ?? []).compactMap(Self.program) }
+  private var programs: [String] { (config.lines ?? []).compactMap(program) }
 
-  private static func program(in line: [UInt8]) -> String? {
+  /// The path that a line names, written as `script` is if it leads there.
+  private func program(in line: [UInt8]) -> String? {
     let text = String(decoding: line, as: UTF8.self).trimmed
-    guard text.words.first == setting else { return nil }
-    return text.dropFirst(setting.count).trimmed.filter { $0 != "\"" }
+    guard text.words.first == Self.setting else { return nil }
+    let given = text.dropFirst(Self.setting.count).trimmed.filter { $0 != "\"" }
+    let path = given.hasPrefix("~/") ? home.path + given.dropFirst() : given
+    return Files.realPath(path) == Files.realPath(script) ? script : path
   }
 
   private static func scriptText(usual: String?) -> String {

@@ -26,6 +26,7 @@ struct KeptPassphrase {
     (try? run { request throws(Refusal) in try request.daemon().status() }).map { $0.biometrics == nil } ?? false
   }
 
+  var wasAccepted: Bool { choice == .kept }
   var wasDeclined: Bool { choice == .declined }
 
   /// The stored secret, if it is guarded. Any program could have put an unguarded one there.
@@ -41,14 +42,16 @@ struct KeptPassphrase {
     return try? run { request throws(Refusal) in try request.read(info.name, reason: reason).value }
   }
 
-  /// Stores the passphrase under the rule that it had before, if the user has ever given it one.
+  /// Stores the passphrase under the strictest rule that it has had. The latest could be that of a secret which
+  /// some program has put in its place.
   func keep(_ passphrase: SecretBytes, ofKey keyName: String) throws(Refusal) {
     try run { request throws(Refusal) in
       let present = try request.storedSecret(named: name, allowingDamage: false)
       let deleted = try request.deletedItems().map(\.info).filter {
         $0.name.service == name.service && $0.name.account == name.account
       }
-      let rule = (deleted + [present]).compactMap { $0?.rule }.last { $0 != .unrestricted } ?? .userPresence
+      let earlierRules = (deleted + [present]).compactMap { $0?.rule }
+      let rule = ([.userPresence] + earlierRules).max { $0.strictness < $1.strictness } ?? .userPresence
       let fullName = present?.name ?? ItemName(service: name.service, account: name.account, variant: keyName)
       try request.add(ItemInfo(name: fullName, rule: rule), passphrase, replacing: true)
     }
@@ -95,5 +98,14 @@ struct KeptPassphrase {
         { terminal.flatMap { TerminalPrompt(path: $0) } }, { PinentryPrompt(environment: environment) },
       ]
     }
+  }
+}
+
+extension AccessRule {
+  /// Both factors rank above one alone, and that above a choice of either.
+  fileprivate var strictness: Int {
+    let ways = alternatives(fingersChanged: false)
+    let rank = self == .unrestricted ? 0 : needsBoth ? 3 : ways.count == 1 ? 2 : 1
+    return rank * 2 + (fingers == .currentSet ? 1 : 0)
   }
 }

@@ -70,6 +70,8 @@ final class PinentrySession {
       reply(with: passphrase)
       return true
     }
+    // Keep the usual pinentry from saving a kept passphrase in the desktop's keyring, where it would need no touch.
+    if kept?.wasAccepted == true { usual.set(["SETKEYINFO": "--clear"]) }
     usual.stream.send(command)
     let answer = SecretBytes()
     var isTyped = true
@@ -88,22 +90,36 @@ final class PinentrySession {
       note(line)
       agent.send(line)
       if ["OK", "ERR"].contains(line.keyword) { return true }
-      guard line.keyword == "INQUIRE" else { continue }
-      while let answer = agent.receive() {
-        usual.stream.send(answer)
-        if ["END", "CAN"].contains(answer.keyword) { break }
-      }
+      if line.keyword == "INQUIRE", !passAnswerToInquiry() { return false }
     }
     return false
+  }
+
+  private func passAnswerToInquiry() -> Bool {
+    while let answer = agent.receive() {
+      usual.stream.send(answer)
+      if ["END", "CAN"].contains(answer.keyword) { return true }
+    }
+    return false
+  }
+
+  /// After its BYE, gpg-agent no longer closes the dialog when gpg is interrupted.
+  private func exitWithOwner() {
+    guard let owner = request.owner.flatMap(HeldProcess.init(_:)) else { return }
+    startThread {
+      owner.waitForEnd()
+      _exit(0)
+    }
   }
 
   private func offerToKeep() throws {
     guard let typed, answers < Self.agentsTries, !request.wasRefused, let kept else { return }
     // A passphrase that was kept, and has changed, is replaced without a question.
-    if released == nil {
+    if released == nil || !kept.wasAccepted {
       guard !kept.wasDeclined, kept.isTouchPossible, kept.find() == nil else { return }
       let question = tr(
-        "Keep the passphrase of %1 behind a touch? Your login password will release it too.", request.keyName)
+        "Keep the passphrase of %1 behind a touch? By default, your login password releases it too.", request.keyName)
+      exitWithOwner()
       guard let isWanted = usual.confirm(question, yes: tr("_Keep"), no: tr("Ne_ver")) else { return }
       guard isWanted else { return try kept.decline() }
     }

@@ -4,11 +4,16 @@ import WhorlWire
 
 /// The pinentry that the user would have had without Whorl.
 final class UsualPinentry {
+  private static let nestingMark = "WHORL_INSIDE_PINENTRY"
+
   let stream: AssuanStream
   private let socket: Descriptor
   private let child: Subprocess
 
   init(arguments: [String]) throws {
+    guard environmentValue(Self.nestingMark) == nil else {
+      throw Failure(tr("The usual pinentry leads back to pinentry-whorl. Correct WHORL_USUAL_PINENTRY."))
+    }
     // `pinentry` may itself have been made to lead to pinentry-whorl.
     let installed = ["pinentry", "pinentry-gnome3", "pinentry-qt", "pinentry-curses"].compactMap(Subprocess.find)
     let candidates =
@@ -19,7 +24,9 @@ final class UsualPinentry {
     let (ours, theirs) = try Descriptor.socketPair()
     // gpg-agent closes a prompt by a signal to this process, which has to reach the dialog.
     child = try Subprocess(
-      ["setpriv", "--pdeathsig", "INT", path] + arguments, descriptors: [0: theirs.number, 1: theirs.number])
+      ["setpriv", "--pdeathsig", "INT", path] + arguments,
+      environment: [Self.nestingMark + "=1"] + Subprocess.environment,
+      descriptors: [0: theirs.number, 1: theirs.number])
     socket = ours
     stream = AssuanStream(input: ours.number, output: ours.number)
   }
@@ -31,7 +38,10 @@ final class UsualPinentry {
 
   /// Asks a question of Whorl's own. Nil if it got neither of the two answers. In a label, `_` marks the shortcut.
   func confirm(_ question: String, yes: String, no: String) -> Bool? {
-    set(["SETERROR": "", "SETDESC": question, "SETOK": yes, "SETNOTOK": no, "SETCANCEL": tr("_Not Now")])
+    set([
+      "SETERROR": "", "SETDESC": question, "SETOK": yes, "SETNOTOK": no, "SETCANCEL": tr("_Not Now"),
+      "SETTIMEOUT": "60",
+    ])
     guard let reply = finalReply(to: "CONFIRM") else { return nil }
     // The low half of a GnuPG error is its code.
     let notConfirmed: UInt32 = 114
@@ -44,10 +54,10 @@ final class UsualPinentry {
     _ = finalReply(to: "MESSAGE")
   }
 
-  private func set(_ texts: [String: String]) {
+  func set(_ texts: [String: String]) {
     for (command, text) in texts {
       let shortened = String(decoding: text.utf8.prefix(320), as: UTF8.self)
-      _ = finalReply(to: command + " " + shortened.utf8.percentEncoded(keeping: " "))
+      _ = finalReply(to: command + " " + shortened.utf8.percentEncoded(keeping: " -"))
     }
   }
 

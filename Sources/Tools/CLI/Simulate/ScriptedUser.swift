@@ -38,12 +38,11 @@ final class ScriptedUser: Sendable {
     self.socket = socket
   }
 
-  /// Returns once no request can be missed.
   func start() throws {
     if takeStep(if: { $0 == .lockout }) != nil { try connect().run(Request(.lock)) }
     let feed = try connect()
     feed.send(.request(Request(.watchScans)))
-    // A request on a second connection takes longer than the watch takes to begin.
+    // The daemon does not confirm a watch. Give it the time of a whole further request to begin.
     _ = try connect().status()
     startThread { [self] in
       while case .event(let event)? = try? feed.channel.receive(until: nil) as DaemonMessage? { handle(event) }
@@ -52,9 +51,9 @@ final class ScriptedUser: Sendable {
 
   private func handle(_ event: Event) {
     switch event {
-    case .promptWanted(let order):
-      if let pid = order.pid { busCallers.withLock { _ = $0.insert(pid) } }
-      startThread { [self] in showPrompt(for: order) }
+    case .promptWanted(let wanted):
+      if let pid = wanted.pid { busCallers.withLock { _ = $0.insert(pid) } }
+      startThread { [self] in showPrompt(for: wanted) }
     case .scan(let scan) where !scan.hasEnded && !busCallers.withLock({ $0.contains(scan.purpose.pid) }):
       startThread { [self] in attention.withLock { _ in workReader() } }
     default: break
@@ -86,13 +85,13 @@ final class ScriptedUser: Sendable {
 
   // MARK: In place of the sheet
 
-  private func showPrompt(for order: PromptOrder) {
+  private func showPrompt(for wanted: WantedPrompt) {
     let prompt = RecordedPrompt()
     var authenticator = Authenticator(prompt: prompt)
     authenticator.backend.connect = { [self] _ throws(Refusal) in try connect() }
     let request = PendingRequest(by: authenticator)
     startThread {
-      _ = try? request.send(.showPrompt(token: order.token), reason: order.reason)
+      _ = try? request.send(.showPrompt(token: wanted.token), reason: wanted.reason)
       prompt.moments.post(.over)
     }
     attention.withLock { _ in

@@ -8,7 +8,8 @@ extension Command {
       name: "simulate", operands: "-- COMMAND…",
       summary: tr("Run a program against a private daemon and a scripted user."),
       details: table(ScriptedUser.Step.allCases.map { ($0.rawValue, $0.summary) }) + "\n\n"
-        + tr("Without a script, every touch matches. When a script has run out, the user cancels.") + "\n"
+        + tr("Without a script, every touch matches. When a script has run out, the user cancels a call on the bus.")
+        + "\n"
         + tr("The exit code is the program's."),
       options: [Option("script", tr("what the user does, such as miss,match"), value: "STEPS")], operandLimit: .max
     ) { call in

@@ -87,11 +87,14 @@ import WhorlSystem
     let stricter = try start("printf 'first 100%%' | whorl secret set --service gpg \(grip) --access biometry-any")
     try sandbox.must("whorl sim match")
     try stricter.finish()
+    // A program puts another secret in its place, under a weaker rule.
+    try sandbox.must("whorl secret delete --yes --service gpg \(grip)", as: "alice")
+    try sandbox.must("printf junk | whorl secret set --service gpg \(grip)", as: "alice")
     try sandbox.must(
       "printf '%s\\n' 'first 100%' second second | gpg --command-fd 0 --pinentry-mode loopback --passwd alice",
       as: "alice")
 
-    let stale = try start().expect("Unlock the gpg key")
+    let stale = try start().expect(invitation)
     try sandbox.must("whorl sim match")
     try stale.expect("Bad Passphrase").expect("Passphrase:")
     #expect(try secrets == "")

@@ -71,6 +71,8 @@ import WhorlSystem
 
   @Test func `a caller that is not at an open screen gets no reader`() throws {
     #expect(try call("SSH_CONNECTION=x " + authenticate) == "NotAvailable")
+    let job = try laptop.terminal("set -m; \(authenticate) & wait")
+    #expect(try job.callResult() == "NotAvailable" && job.output.contains("background"))
     try logind.change { $0.sessions[0].isRemote = true }
     #expect(try call(authenticate) == "NotAvailable")
     try logind.change { $0.sessions[0].isRemote = false }
@@ -115,7 +117,8 @@ import WhorlSystem
     print(*sorted(collections.Counter(results).items()))
     """
 
-  @Test func `an app has one prompt at a time, is stopped after five that come to nothing, and delays no other`() throws
+  @Test func `an app has one prompt at a time, is stopped after five that are not approved, and delays no other`()
+    throws
   {
     try laptop.configure("max-misses = 100")
     try sandbox.write(Self.manyCalls, to: "/run/many.py")

@@ -1,6 +1,6 @@
 /// Asks whorl-agent to show the prompt of a program that has called on the bus. Who is asking, and for what, the prompt
 /// learns from the daemon afterwards, as every prompt does.
-package struct PromptOrder: Sendable, WireRecord {
+package struct WantedPrompt: Sendable, WireRecord {
   /// The argument for `Operation.showPrompt`.
   package var token: Int64 = 0
   /// The program, whose terminal the prompt may use. Nil for a Flatpak, which could read a password that is typed there.
