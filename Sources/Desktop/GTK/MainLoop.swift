@@ -12,12 +12,16 @@ package enum MainLoop {
     g_set_prgname(programName)
     // Loading a graphics driver would take longer than drawing these small windows ever does.
     setenv("GSK_RENDERER", "cairo", 0)
+    var debugFlags: [String] = []
+    // GTK loads the driver even for that renderer, unless OpenGL is switched off. The switch has moved in GTK 4.16.
+    if gtk_get_minor_version() >= 16 { setenv("GDK_DISABLE", "gl", 0) } else { debugFlags.append("gl-disable") }
     if !isPortalRunning {
       // Read the theme from GSettings instead. A portal that has yet to be started can take 25 s to fail.
       setenv("ADW_DISABLE_PORTAL", "1", 0)
       // An older GTK uses no portal outside a sandbox, and complains of this flag.
-      if gtk_get_minor_version() >= 12 { setenv("GDK_DEBUG", "no-portals", 0) }
+      if gtk_get_minor_version() >= 12 { debugFlags.append("no-portals") }
     }
+    setenv("GDK_DEBUG", debugFlags.joined(separator: ","), 0)
     guard gtk_init_check() != 0 else { return false }
     adw_init()
     // Passwords pass through this process. This comes last, because the portal refuses a caller that it cannot inspect.

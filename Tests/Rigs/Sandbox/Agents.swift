@@ -7,10 +7,11 @@ extension Sandbox {
   /// The prefix for a script of alice's that is to use whorl-agent.
   package static let usingAgent = "export SSH_AUTH_SOCK=\(agentSocket); cd; "
 
-  /// Starts alice's whorl-agent in the foreground, with `variables` in its environment.
+  /// Starts alice's whorl-agent on a terminal of its own, with `variables` in its environment.
   package func startAgent(_ variables: String = "") throws -> Program {
     try must("install -d -m 700 -o alice /run/user/4001")
-    let agent = try start("XDG_RUNTIME_DIR=/run/user/4001 \(variables) exec /usr/libexec/whorl-agent", as: "alice")
+    let agent = try start(
+      "XDG_RUNTIME_DIR=/run/user/4001 \(variables) exec /usr/libexec/whorl-agent", as: "alice", onTerminal: true)
     try eventually("the agent's socket; it said:\n\(agent.output)") {
       (try? Descriptor(connectingTo: outside(Self.agentSocket))) != nil
     }

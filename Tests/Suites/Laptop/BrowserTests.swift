@@ -42,7 +42,6 @@ struct BrowserTests {
       #expect(try outcome() == "registered \(name), credProtect 3")
     }
     try begin("sign-in")
-    try laptop.reader.waitUntilListening()
     try press("sleep 2 key shift+Tab Down sleep 1")
     try touchReader()
     #expect(try outcome() == "signed in as ann, with PRF")
@@ -60,7 +59,8 @@ struct BrowserTests {
     #expect(try outcome() == "signed in as cai")
 
     try begin("sign-in ann bea cai")
-    try laptop.wait(for: "the time-out", within: 900) { try laptop.run("pgrep -x whorl-sheet").status != 0 }
+    // This time the prompt times out.
+    try waitUntilSheetIsGone()
     try touchOtherKey()
     #expect(try outcome() == "signed in as cai")
 
@@ -96,21 +96,32 @@ struct BrowserTests {
     try begin("sign-in ann cai")
     for _ in 0..<2 { try touchReader() }
     #expect(try outcome() == "signed in as ann, with PRF")
+
+    // Firefox keeps to a lone device. It finds a key that is plugged in later only at the next try.
+    try laptop.must("systemctl stop other-key")
+    try begin("sign-in cai")
+    try plugInOtherKey()
+    #expect(try laptop.run("sleep 5; test -e /run/key-blinks").status != 0)
+    try cancelSheet()
+    #expect(try outcome() == "failed: NotAllowedError")
+    try begin("sign-in cai")
+    for _ in 0..<2 { try touchOtherKey() }
+    #expect(try outcome() == "signed in as cai")
   }
 
   // MARK: Steps
 
   private func open(_ browser: String) throws {
     try laptop.run("systemctl stop browser; systemctl reset-failed")
-    try laptop.must("systemd-run -q -u browser --uid alice \(browser) http://localhost:8000")
+    try laptop.must("systemd-run -q -u browser -p StandardOutput=null --uid alice \(browser) http://localhost:8000")
   }
 
   /// Has the page start a ceremony, and waits for the sheet.
   private func begin(_ order: String) throws {
-    try laptop.wait(for: "the last sheet going") { try laptop.run("pgrep -x whorl-sheet").status != 0 }
+    try waitUntilSheetIsGone()
     try laptop.must(": >/run/site-outcomes; echo \(order) >/run/site-orders")
     try laptop.wait(for: "the sheet", within: 1200) {
-      try laptop.run("sleep 0.2; DISPLAY=:7 xdotool getactivewindow").status == 0
+      try laptop.run("sleep 0.2; pgrep -x whorl-sheet && DISPLAY=:7 xdotool getactivewindow getwindowname").status == 0
     }
   }
 
@@ -130,16 +141,24 @@ struct BrowserTests {
 
   private func cancelSheet() throws {
     try press("sleep 2 key Escape")
-    try laptop.wait(for: "the sheet going") { try laptop.run("pgrep -x whorl-sheet").status != 0 }
+    try waitUntilSheetIsGone()
+  }
+
+  private func waitUntilSheetIsGone() throws {
+    try laptop.wait(for: "the sheet going", within: 900) {
+      try laptop.run("sleep 0.5; pgrep -x whorl-sheet").status != 0
+    }
   }
 
   private func touchReader() throws {
-    try laptop.must("sleep 3")
+    try laptop.must("sleep 2")
+    try laptop.wait(for: "the reader listening", within: 300) { laptop.reader.isInviting }
     try laptop.touch("alice")
   }
 
   private func plugInOtherKey() throws {
-    try laptop.must("systemd-run -q /root/other-key; until [ $(fido2-token -L | wc -l) = 2 ]; do sleep 1; done")
+    try laptop.must(
+      "systemd-run -q -u other-key /root/other-key; until [ $(fido2-token -L | wc -l) = 2 ]; do sleep 1; done")
   }
 
   private func touchOtherKey() throws {

@@ -89,6 +89,8 @@ extension Refusal {
     case .nothingWaiting: tr("Nothing is waiting for a finger.")
     case .notInteractive where isAboutVault:
       tr("Your vault is closed. It needs its passphrase or your password once after a restart. Run: whorl vault open")
+    case .notInteractive where detail.hasSameBytes(as: "whorl-agent"):
+      tr("whorl-agent, which shows the prompt, is not running. Run: systemctl --user start whorl-agent")
     case .notInteractive where !detail.isEmpty: tr("The prompt's window failed, or was closed by force (%1).", detail)
     case .notInteractive: tr("There is no way to ask: no terminal and no desktop dialog, or prompts are not allowed.")
     case .emptyReason: tr("The reason for authenticating must not be empty.")

@@ -10,11 +10,11 @@ final class OutputPrompt: AuthenticationPrompt {
   private let console: Terminal?
   private let responder = Mutex<PromptResponder?>(nil)
 
-  /// An agent that was started by hand writes to its standard error. For a service that would be the journal, where
-  /// nobody looks for a prompt, so a service writes to the text console that is showing. It can open that console only
-  /// while its user is logged in there; otherwise this returns nil.
+  /// An agent that was started on a terminal writes there. Nobody looks for a prompt in a log, so any other writes to the
+  /// text console that is showing. It can open that console only while its user is logged in there; otherwise this
+  /// returns nil.
   init?(mayUseConsole: Bool) {
-    guard environmentValue("JOURNAL_STREAM") != nil else {
+    guard isatty(STDERR_FILENO) == 0 else {
       console = nil
       return
     }

@@ -22,11 +22,12 @@ struct GnuPGOffer: Offer {
   var afterwards: String { tr("gpg makes the offer when you next type a key's passphrase.") }
 
   var changes: [Change] {
-    guard Files.hasEntries(folder + "/private-keys-v1.d"), programs.last != script else { return [] }
-    let usual = programs.last { $0 != script }
+    guard Files.hasEntries(folder + "/private-keys-v1.d"), !isInUse, !forbidsCache else { return [] }
+    let usual = programs.last { $0 != script && $0.lastPathComponent != PinentrySession.programName }
     return [
       Change(tr("write %1, and name it in %2", home.short(script), home.short(config.path))) {
         try Files.write(Array(Self.scriptText(usual: usual).utf8), to: script, mode: 0o755)
+        defer { if !isInUse { try? Files.remove(script) } }
         try config.edit { lines in
           let others = lines.filter { program(in: $0) != script }
           // gpg-agent follows the last of these lines.
@@ -49,6 +50,12 @@ struct GnuPGOffer: Offer {
   }
 
   private var script: String { folder + "/whorl-pinentry" }
+  private var isInUse: Bool {
+    programs.last == script || programs.last?.lastPathComponent == PinentrySession.programName
+  }
+  private var forbidsCache: Bool {
+    (config.lines ?? []).contains { String(decoding: $0, as: UTF8.self).trimmed == "no-allow-external-cache" }
+  }
   private var programs: [String] { (config.lines ?? []).compactMap(program) }
 
   /// The path that a line names, written as `script` is if it leads there.

@@ -1,3 +1,4 @@
+import Synchronization
 import Whorl
 import WhorlCSystem
 import WhorlClient
@@ -9,6 +10,11 @@ struct KeptPassphrase {
   /// What the user has answered to the offer. It is kept outside the vault, so that a closed vault is opened only for a
   /// key whose passphrase it holds.
   private enum Choice: String { case kept, declined }
+
+  private static let latestRequest = Mutex<PendingRequest?>(nil)
+
+  /// Takes Whorl's prompt away, if it is showing. Any thread may call this.
+  static func cancelPrompt() { latestRequest.withLock { $0 }?.abort(.appCancel) }
 
   private let name: ItemName
   private let owner: Int32?
@@ -29,17 +35,26 @@ struct KeptPassphrase {
   var wasAccepted: Bool { choice == .kept }
   var wasDeclined: Bool { choice == .declined }
 
-  /// The stored secret, if it is guarded. Any program could have put an unguarded one there.
-  func find() -> ItemInfo? {
-    let info = try? run(mayPrompt: choice == .kept) { request throws(Refusal) in try request.describe(name) }
-    return info?.isUsable == true && info?.rule != .unrestricted ? info : nil
+  /// Shows no prompt, and so is false while the vault is closed.
+  var exists: Bool {
+    (try? run(mayPrompt: false) { request throws(Refusal) in try guardedItem(through: request) }) != nil
   }
 
-  /// Prompts for a touch. Nil if the user would rather type, or has not been verified.
-  func release(_ info: ItemInfo) -> SecretBytes? {
+  /// Prompts for a touch. Nil if there is no such passphrase, or the user would rather type it, or has not been verified.
+  func release() -> (info: ItemInfo, value: SecretBytes)? {
+    guard wasAccepted || exists else { return nil }
     let command = owner.flatMap { Files.text("/proc/\($0)/cmdline") }?.split(separator: "\0").joined(separator: " ")
-    let reason = command.flatMap { $0.isEmpty ? nil : $0 }
-    return try? run { request throws(Refusal) in try request.read(info.name, reason: reason).value }
+    // Use one request, so that a password which has opened the vault releases the passphrase too.
+    return try? run { request throws(Refusal) in
+      try request.read(guardedItem(through: request).name, reason: command?.isEmpty == false ? command : nil)
+    }
+  }
+
+  /// An unguarded secret does not count, since any program could have read it, or put it there.
+  private func guardedItem(through request: PendingRequest) throws(Refusal) -> ItemInfo {
+    let info = try request.describe(name)
+    guard info.isUsable, info.rule != .unrestricted else { throw Refusal(.itemNotFound, name.text) }
+    return info
   }
 
   /// Stores the passphrase under the strictest rule that it has had. The latest could be that of a secret which
@@ -82,6 +97,7 @@ struct KeptPassphrase {
       return try DaemonClient(as: origin)
     }
     let request = PendingRequest(by: authenticator)
+    Self.latestRequest.withLock { $0 = request }
     return try request.run { () throws(Refusal) in try work(request) }
   }
 

@@ -15,6 +15,7 @@ final class PinentrySession {
   private let usual: UsualPinentry
   private let environment: [String]
   private var request = PassphraseRequest()
+  private var owner: HeldProcess?
   private var answers = 0
   /// The secret that the first answer came from.
   private var released: ItemInfo?
@@ -59,17 +60,17 @@ final class PinentrySession {
   /// Returns false if one of the two sides has gone.
   private func givePassphrase(for command: AssuanLine) -> Bool {
     let wasRefused = exchange(&request.wasRefused, with: false)
+    if answers == 0 { exitWithOwner() }
     answers += 1
     typed = nil
     // The key has another passphrase now. Delete the old one at once, since the user may cancel what follows.
     if wasRefused, answers == 2, let released { try? kept?.forget(released) }
-    if answers == 1, !wasRefused, let kept, kept.isTouchPossible, let info = kept.find(),
-      let passphrase = kept.release(info)
-    {
+    if answers == 1, !wasRefused, let kept, kept.isTouchPossible, let (info, passphrase) = kept.release() {
       released = info
       reply(with: passphrase)
       return true
     }
+    guard owner?.hasEnded != true else { return false }
     // Keep the usual pinentry from saving a kept passphrase in the desktop's keyring, where it would need no touch.
     if kept?.wasAccepted == true { usual.set(["SETKEYINFO": "--clear"]) }
     usual.stream.send(command)
@@ -103,11 +104,15 @@ final class PinentrySession {
     return false
   }
 
-  /// After its BYE, gpg-agent no longer closes the dialog when gpg is interrupted.
+  /// gpg-agent leaves its pinentry running when gpg is interrupted. A prompt would then read what is typed for the shell.
   private func exitWithOwner() {
-    guard let owner = request.owner.flatMap(HeldProcess.init(_:)) else { return }
+    owner = request.owner.flatMap(HeldProcess.init(_:))
+    guard let owner else { return }
     startThread {
       owner.waitForEnd()
+      KeptPassphrase.cancelPrompt()
+      // Leave the prompt time to restore the terminal.
+      _ = waitForInput(on: [], until: Deadline(in: 500))
       _exit(0)
     }
   }
@@ -116,10 +121,9 @@ final class PinentrySession {
     guard let typed, answers < Self.agentsTries, !request.wasRefused, let kept else { return }
     // A passphrase that was kept, and has changed, is replaced without a question.
     if released == nil || !kept.wasAccepted {
-      guard !kept.wasDeclined, kept.isTouchPossible, kept.find() == nil else { return }
+      guard !kept.wasDeclined, kept.isTouchPossible, !kept.exists else { return }
       let question = tr(
         "Keep the passphrase of %1 behind a touch? By default, your login password releases it too.", request.keyName)
-      exitWithOwner()
       guard let isWanted = usual.confirm(question, yes: tr("_Keep"), no: tr("Ne_ver")) else { return }
       guard isWanted else { return try kept.decline() }
     }

@@ -96,10 +96,16 @@ final class ScriptedUser: Sendable {
     }
     attention.withLock { _ in
       while case .choice(let responder, let readerIsOn) = prompt.moments.wait() {
-        act(through: responder, readerIsOn: readerIsOn, hasField: prompt.takesPassword)
+        if !readerIsOn, prompt.canScanAgain, wantsToTouch {
+          responder.answer("")
+        } else {
+          act(through: responder, readerIsOn: readerIsOn, hasField: prompt.takesPassword)
+        }
       }
     }
   }
+
+  private var wantsToTouch: Bool { steps.withLock { $0?.first?.touch != nil } }
 
   /// A touch that the reader is not waiting for stays in the script, and the user cancels instead.
   private func act(through responder: PromptResponder, readerIsOn: Bool, hasField: Bool) {
@@ -124,7 +130,10 @@ private final class RecordedPrompt: AuthenticationPrompt {
   let moments = Mailbox<Moment>()
   private let responder = Mutex<PromptResponder?>(nil)
   private let hasField = Atomic(false)
+  private let hasUsedTries = Atomic(false)
 
+  /// True if the reader has only stopped after three misses, so that an empty answer starts it again.
+  var canScanAgain: Bool { hasUsedTries.load(ordering: .sequentiallyConsistent) }
   var takesPassword: Bool { hasField.load(ordering: .sequentiallyConsistent) }
 
   func begin(_ request: PromptRequest, responder: PromptResponder) -> Bool {
@@ -136,6 +145,9 @@ private final class RecordedPrompt: AuthenticationPrompt {
   func show(_ event: ScanEvent) {
     // The reader invites a touch anew after each miss and each poor scan.
     if case .ready = event { offerChoice(readerIsOn: true) }
+    guard case .fingerStopped(let error) = event else { return }
+    hasUsedTries.store(error.refusal.cause == .triesUsed, ordering: .sequentiallyConsistent)
+    printError("whorl simulate: " + error.message)
   }
 
   func ask(_ question: PromptQuestion) {

@@ -23,7 +23,7 @@ import WhorlWire
     }
     try sandbox.must("cd; cc notes.c $(pkg-config --cflags --libs whorl) && rustc notes.rs", as: "bob", within: 120)
     let all = "/usr/bin/python3 notes.py; sh notes.sh; ./a.out; ./notes"
-    let matched = try simulate("miss,poor,match,match,password,match", all).output
+    let matched = try simulate("miss,poor,miss,miss,match,match,password,match", all).output
     #expect(matched.lines.count { $0 == "Unlocked." } == 4, "\(matched)")
     let refused = try simulate("miss,miss,miss,cancel,lockout,cancel", all).output
     #expect(

@@ -76,6 +76,20 @@ import WhorlSystem
     }
   }
 
+  @Test func `a closed vault takes one password, and the prompt ends with gpg`() throws {
+    try keepPassphrase()
+    try laptop.reboot()
+    let gpg = try start()
+    try gpg.expect("Password:").type("alice-secret\n")
+    try gpg.expect("signed")
+
+    let killed = try start(Self.sign + "; echo over; sleep 30").expect(invitation)
+    try killed.signal(SIGKILL, to: "gpg")
+    try killed.expect("over")
+    try eventually("pinentry-whorl's exit") { try !sandbox.processes().contains { $0.hasPrefix("pinentry") } }
+    #expect(killed.terminalEchoes)
+  }
+
   @Test func `a wrong passphrase is never kept, and a changed one is replaced under its rule`() throws {
     let wrong = try start()
     for _ in 0..<3 { try wrong.expect("Passphrase:").type("wrong\n") }

@@ -93,6 +93,10 @@ import WhorlSystem
     try agent.expect("reader")
     try agent.signal(SIGKILL, to: "whorl-agent")
     #expect(try orphaned.callResult() == "NotInteractive" && call(authenticate) == "NotInteractive")
+
+    // An agent with no display, and only a log to write to, has no place for a prompt.
+    try sandbox.start("XDG_RUNTIME_DIR=/run/user/4001 exec /usr/libexec/whorl-agent", as: "alice")
+    try eventually("the agent") { try sandbox.run(authenticate, as: "alice").output.contains("There is no way to ask") }
   }
 
   /// Starts one call. At a line of input it starts the others, and at another it cancels the first. Prints how they all ended.
