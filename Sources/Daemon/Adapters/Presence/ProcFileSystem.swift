@@ -7,6 +7,7 @@ import WhorlWire
 /// What /proc says of other processes. whorld reads the files that any user can, and asks whorl-inspect for the others.
 package struct ProcFileSystem: ProcessTable {
   private let inspector: InspectorClient
+  private let search = SharedProcessSearch()
 
   package init(inspector: InspectorClient) { self.inspector = inspector }
 
@@ -36,7 +37,7 @@ package struct ProcFileSystem: ProcessTable {
 
   package func processes(named names: [String]) async -> [NamedProcess] {
     var found: [NamedProcess] = []
-    for process in await onOwnThread({ ProcessSearch(for: names).run() }) {
+    for process in await search.run(for: names) {
       guard process.name.utf8.count == ProcessSearch.longestName else {
         found.append(process)
         continue

@@ -53,3 +53,22 @@ struct ProcessSearch {
     return sd_pid_get_session(pid, &name) >= 0 ? name.map { String(cString: $0) } : nil
   }
 }
+
+/// Runs one search at a time, and lets the requests that have waited for it share the next. Otherwise a hundred logins at
+/// once would each read the files of all the others. A result is never older than the request that gets it.
+@Daemon final class SharedProcessSearch {
+  private let turns = Limiter()
+  private var searchesStarted = 0
+  private var latest: (names: [String], found: [NamedProcess])?
+
+  func run(for names: [String]) async -> [NamedProcess] {
+    let startedBefore = searchesStarted
+    await turns.enter()
+    defer { turns.leave() }
+    if searchesStarted > startedBefore, let latest, latest.names == names { return latest.found }
+    searchesStarted += 1
+    let found = await onOwnThread { ProcessSearch(for: names).run() }
+    latest = (names, found)
+    return found
+  }
+}
