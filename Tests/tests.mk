@@ -101,11 +101,11 @@ test-laptop: deb test-build $(if $(filter-out upgrade VendorDriverTests,$(ONLY))
 	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/laptop
 	WHORL_TEST_LAPTOP=$(SYSTEMS)/laptop $(PACKAGE) $(call run-tests,$(DEBUG),'LaptopTests.*$(ONLY)' --skip 'BrowserTests|SELinuxTests' --experimental-maximum-parallelization-width 2)
 
-test-browser: deb test-build ## Try passkeys in Chromium and Firefox, on an emulated laptop
+test-browser: deb test-build latest-release ## Try passkeys in Chromium and Firefox, on an emulated laptop
 	@packaging/need-packages $(LAPTOP_PACKAGES)
 	$(AS_ROOT) install -d -m 700 $(SYSTEMS)
 	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/browser chromium,firefox-esr,openbox,libadwaita-1-0
-	WHORL_TEST_OTHER_KEY=$(CURDIR)/$(DEBUG)/whorl-test-key WHORL_TEST_LAPTOP=$(SYSTEMS)/browser $(PACKAGE) $(call run-tests,$(DEBUG),BrowserTests)
+	WHORL_TEST_OTHER_KEY=$(CURDIR)/$(DEBUG)/whorl-test-key WHORL_TEST_LAPTOP=$(SYSTEMS)/browser $(PACKAGE) $(call run-tests,$(DEBUG),'BrowserTests.*$(ONLY)' --experimental-maximum-parallelization-width 2)
 
 distribution-packages:
 	@packaging/need-packages $(CONTAINER_PACKAGES)

@@ -209,13 +209,9 @@ func checkKeyForms() throws {
     checkSecurityForms()
     let mixed: [AnyHashable: Int] = [kSecAttrService: 1, kSecAttrAccount as String: 2]
     check(mixed[kSecAttrService as String] == 1 && mixed[kSecAttrAccount] == 2)
-    if let identifier = ProcessInfo.processInfo.environment["IDENTIFIER"] {
-      check(Bundle.main.bundleIdentifier == identifier)
-    }
-    // The default service finds what was stored with none.
-    let defaultService = Wrapper(service: Bundle.main.bundleIdentifier!)
-    check(Wrapper(service: "").set("old", for: "key"))
-    check((defaultService.get("key") == "old") == defaultService.service.hasPrefix("program:"))
+    let defaultService = Wrapper(service: Bundle.main.bundleIdentifier ?? "")
+    check(defaultService.service == ProcessInfo.processInfo.environment["IDENTIFIER"] ?? "")
+    check(defaultService.set("one", for: "key") && defaultService.get("key") == "one")
     reader.isEnrolled = true
     reader.expect(.match)
     check((try? checkKeyForms()) != nil)

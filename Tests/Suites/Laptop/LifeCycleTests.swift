@@ -160,6 +160,10 @@ import WhorlWire
     try laptop.sudoWithFinger()
     try laptop.sudoWithPassword()
     try laptop.must("systemctl --global is-enabled whorl-agent")
+    try console.logOut()
+    try laptop.must("systemctl restart user@4001")
+    try console.logInWithPassword()
+    try laptop.authenticateOnBus()
     try laptop.must("whorl disable --yes; ! grep pam_whorl.so /etc/pam.d/common-auth")
   }
 }

@@ -15,6 +15,8 @@ import WhorlWire
     try laptop.must("whorl passkey enable")
     try laptop.waitForSecurityKey()
     #expect(try laptop.must("fido2-token -L").contains("/dev/hidraw"))
+    let tags = try laptop.must("udevadm info -q property --property CURRENT_TAGS /dev/hidraw*")
+    #expect(tags.contains(":snap_firefox_firefox:") && tags.contains(":snap_chromium_chromium:"))
 
     let tools = """
       (\(Self.hash); echo tools.example; echo cai; echo AQ==) | fido2-cred -M -v /dev/hidraw* | fido2-cred -V -v >credential

@@ -51,6 +51,7 @@ struct SELinuxTests {
     try console.start("fprintd-verify")
     try laptop.touch("alice")
     try console.expect("verify-match")
+    try laptop.authenticateOnBus()
     try laptop.waitForSecurityKey()
 
     let domains = try laptop.must(

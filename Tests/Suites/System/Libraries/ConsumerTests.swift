@@ -33,16 +33,15 @@ import WhorlSystem
       swift build; chmod -R a+rX .
       """, within: 900)
     for name in ["five", "six"] {
-      let forms = "IDENTIFIER=program:\(name) /run/consumer/.build/debug/" + name
-      #expect(try laptop.sandbox.must(forms, as: "bob") == "all forms work\n")
+      #expect(try laptop.sandbox.must("/run/consumer/.build/debug/" + name, as: "bob") == "all forms work\n")
       let program = try laptop.terminal("/run/consumer/.build/debug/\(name) daemon").expect(name + ": ")
       try laptop.sandbox.must("whorl sim match")
       try program.expect("open")
     }
     try laptop.sandbox.write(
-      "<?xml version='1.0'?><plist><dict><key>CFBundleIdentifier</key><string>org.example.Six</string></dict></plist>",
-      to: "/run/consumer/.build/debug/Info.plist")
-    try laptop.sandbox.must("IDENTIFIER=org.example.Six /run/consumer/.build/debug/six", as: "bob")
+      manualExamples(in: "swift.md", language: "xml")[0], to: "/run/consumer/.build/debug/Info.plist")
+    try laptop.sandbox.must("ln -s /run/consumer/.build/debug/six /usr/bin")
+    try laptop.sandbox.must("IDENTIFIER=org.example.Notes six", as: "bob")
   }
 
   @Test func `the manual's first program builds and runs, exactly as it is printed`() throws {
