@@ -26,6 +26,8 @@ final class CTAPAuthenticator: @unchecked Sendable {
     8: 32,
   ])
 
+  private static let chromiumsDummySite = ".dummy"
+
   private var continuation: Continuation?
 
   /// Answers one CTAP command. Returns the status byte, followed by the response in CBOR.
@@ -49,8 +51,8 @@ final class CTAPAuthenticator: @unchecked Sendable {
         1: "packed", 2: .bytes(made.signedData),
         3: .map(["alg": .integer(CTAPRequest.es256), "sig": .bytes(made.signature)]),
       ])
-    case .select:
-      _ = try register(Self.selection, through: request)
+    case .select(let site):
+      _ = try register(Self.selection(for: site), through: request)
       throw .pinNotSet
     case .getAssertion(let signIn):
       let signed = try passkeyResponse(to: .signInWithPasskey(signIn), through: request)
@@ -93,17 +95,18 @@ final class CTAPAuthenticator: @unchecked Sendable {
     -> PasskeyResponse
   {
     do { return try passkeyResponse(to: .registerPasskey(registration), through: request) } catch {
-      guard registration.isThrowAway else { throw error }
+      guard registration.site == Self.chromiumsDummySite else { throw error }
       // Chromium takes any answer to a dummy registration for a touch, and ends the sign-in with every other key and phone.
-      // So without a touch, act like a key that nobody touches.
+      // So without a touch, act like a key that nobody touches. Firefox does get the refusal, since it may be waiting
+      // for this key alone.
       request.waitForCancel(atMost: .seconds(600))
       throw .cancelledByClient
     }
   }
 
-  private static var selection: PasskeyRegistration {
+  private static func selection(for site: String) -> PasskeyRegistration {
     var registration = PasskeyRegistration()
-    registration.site = ".dummy"
+    registration.site = site == chromiumsDummySite ? site : "make.me.blink"
     registration.clientDataHash = randomBytes(32)
     return registration
   }

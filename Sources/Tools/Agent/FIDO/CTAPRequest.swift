@@ -5,7 +5,7 @@ package enum CTAPRequest: Sendable {
   case getInfo
   case makeCredential(PasskeyRegistration)
   /// A command with an empty `pinAuth`. It asks the key to wait for a touch, and then to say whether it has a PIN.
-  case select
+  case select(site: String)
   case getAssertion(PasskeySignIn)
   case getNextAssertion
   case getKeyAgreement
@@ -50,7 +50,7 @@ package enum CTAPRequest: Sendable {
     let options = try fields.optional(7, \.asFields)
     registration.isDiscoverable = try options?.optional("rk", \.asBool) ?? false
 
-    if try asksToSelect(pinAuth: fields.optional(8, \.asBytes)) { return .select }
+    if try asksToSelect(pinAuth: fields.optional(8, \.asBytes)) { return .select(site: registration.site) }
     guard algorithms.contains(es256) else { throw .unsupportedAlgorithm }
     guard try options?.optional("up", \.asBool) != false else { throw .invalidOption }
     return .makeCredential(registration)
@@ -80,7 +80,7 @@ package enum CTAPRequest: Sendable {
     let wantsVerification = try options?.optional("uv", \.asBool) == true
     signIn.isSilent = try options?.optional("up", \.asBool) == false && !wantsVerification
 
-    if try asksToSelect(pinAuth: fields.optional(6, \.asBytes)) { return .select }
+    if try asksToSelect(pinAuth: fields.optional(6, \.asBytes)) { return .select(site: signIn.site) }
     guard try options?.optional("rk", \.asBool) == nil else { throw .invalidOption }
     return .getAssertion(signIn)
   }
