@@ -12,6 +12,7 @@ import WhorlWire
   package var users: UserStates { parts.users }
   package var prints: Prints { parts.prints }
   package var configuration: Configuration { parts.configuration }
+  package var clock: any DaemonClock { parts.clock }
   package var watchers: ScanWatchers { parts.watchers }
   package var journal: Journal { parts.journal }
 

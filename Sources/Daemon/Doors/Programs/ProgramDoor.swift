@@ -15,7 +15,7 @@ import WhorlWire
 
   let core: DaemonCore
   let prompts: AgentPrompts
-  let turns = PromptTurns()
+  let turns: PromptTurns
   private var running: [RunningCall] = []
   /// Identifying a caller takes whorl-inspect, which all users share.
   private let identifications = Limiter(atOnce: 2)
@@ -25,6 +25,7 @@ import WhorlWire
   package init(to core: DaemonCore, prompts: AgentPrompts, on system: ReconnectingBus) {
     self.core = core
     self.prompts = prompts
+    turns = PromptTurns(clock: core.clock)
     system.whenConnected { [unowned self] bus in serve(on: bus) }
   }
 

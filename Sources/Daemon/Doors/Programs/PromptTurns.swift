@@ -23,9 +23,12 @@ struct CallingApp: Hashable {
   /// Each prompt takes one of the user's connections to the socket, and some must be left for sudo and the lock screen.
   private static let mostOfOneUser = 16
 
+  private let clock: any DaemonClock
   private var showing: Set<CallingApp> = []
   private var waiting: [(app: CallingApp, request: Exchange)] = []
   private var unapproved: [(app: CallingApp, time: Duration)] = []
+
+  init(clock: any DaemonClock) { self.clock = clock }
 
   /// Returns when the request may show its prompt. The caller must then call `leave`.
   func enter(_ app: CallingApp, with request: Exchange, unless hasEnded: @Daemon () -> Bool) async throws(Refusal) {
@@ -38,7 +41,7 @@ struct CallingApp: Hashable {
       hasEnded() || (!showing.contains(app) && waiting.first { $0.app == app }?.request === request)
     }
     guard !hasEnded() else { throw Refusal(.superseded) }
-    unapproved.removeAll { timeSinceBoot() - $0.time > Self.memory }
+    unapproved.removeAll { clock.now.sinceBoot - $0.time > Self.memory }
     guard unapproved.count(where: { $0.app == app }) < Self.mostUnapproved,
       showing.count(where: { $0.uid == app.uid }) < Self.mostOfOneUser
     else { throw Refusal(.tooManyRequests) }
@@ -49,7 +52,7 @@ struct CallingApp: Hashable {
   /// is spared those that are waiting.
   func leave(_ app: CallingApp, after refusal: Refusal?) {
     showing.remove(app)
-    if refusal != nil { unapproved.append((app, timeSinceBoot())) }
+    if refusal != nil { unapproved.append((app, clock.now.sinceBoot)) }
     for other in waiting where other.app == app && refusal?.cause == .userCancel { other.request.cancel(.userCancel) }
     wakeWaiting()
   }

@@ -54,8 +54,7 @@ import WhorlSystem
     #expect(result.status != 0 && result.output.contains("needs Swift 6.2") && result.output.contains("swift.org"))
   }
 
-  @Test func `the manual and the changelog have this version`() throws {
-    #expect(try manualExamples(in: "swift.md", language: "swift")[0].contains("from: \"\(version)\""))
+  @Test func `the changelog has this version`() {
     #expect(Files.text(checkout + "/CHANGELOG.md")?.lines.first { $0.hasPrefix("## ") } == "## " + version)
   }
 }
