@@ -1,7 +1,7 @@
 import WhorlBus
 import WhorlWire
 
-/// The names and the errors of org.whorl.Whorl1. docs/programs.md describes them.
+/// The names and the errors of org.whorl.Whorl1. docs/reference/programs.md describes them.
 package enum ProgramInterface {
   package static let name = "org.whorl.Whorl1"
   package static let path = "/org/whorl/Whorl1"

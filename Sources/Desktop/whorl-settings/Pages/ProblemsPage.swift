@@ -11,6 +11,6 @@ import WhorlWire
   func reload() {
     groups[0].load(
       { Doctor(asking: Result { () throws(Refusal) in try DaemonClient(as: Origin()) }).findings },
-      { findings in findings.map { Row($0.problem, $0.names + [tr("Fix: %1", $0.fix)]) } })
+      { findings in findings.map { Row($0.problem, $0.names + [tr("See: %1", $0.link), tr("Fix: %1", $0.fix)]) } })
   }
 }

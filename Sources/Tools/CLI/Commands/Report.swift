@@ -6,10 +6,17 @@ extension Command {
   static var report: Command {
     Command(
       name: "report", summary: tr("Print what a bug report needs."),
-      details: tr("It holds no name, serial number, print or secret."), options: [.user, .json]
+      details: tr("It holds no name, serial number, print or secret."),
+      options: [
+        Option("trial", tr("try the reader step by step, and print a row for the table of readers")), .user, .json,
+      ]
     ) { call in
+      let results = try call.arguments.has("trial") ? ReaderTrial(call).run() : nil
       let report = Report(asking: Result { () throws(Refusal) in try DaemonClient(as: Origin(user: call.user)) })
-      call.report(report.json, report.text)
+      guard let results else { return call.report(report.json, report.text) }
+      let row = report.row(for: results, on: try call.connect().status().reader)
+      printError("\n" + tr("Please send this row, in an issue or as a change to docs/reference/readers.md:"))
+      call.report(.object(["row": .string(row)]), row)
     }
   }
 }
@@ -56,6 +63,15 @@ private struct Report {
     rows += findings.map { ("finding", $0) }
     rows += problems.map { ("error", $0) }
     return table(rows.map { ($0, $1.printable()) })
+  }
+
+  /// A row of the manual's table of tried readers.
+  func row(for results: [(step: String, result: String)], on name: String?) -> String {
+    let driver = readers.first { $0.name == name }?.driver ?? "?"
+    let setting = [name ?? "?"] + usbIDs + ["libfprint " + (libfprint ?? "?"), Doctor.systemName, "Whorl " + version]
+    let run =
+      setting.joined(separator: ", ") + ". " + results.map { "\($0.step): \($0.result)" }.joined(separator: "; ")
+    return "| " + [driver, run].map { $0.printable().filter { $0 != "|" } }.joined(separator: " | ") + " |"
   }
 
   var json: JSON {

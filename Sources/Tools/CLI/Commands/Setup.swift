@@ -42,7 +42,8 @@ extension Command {
     ) { call in
       let doctor = Doctor(asking: Result { () throws(Refusal) in try DaemonClient(as: Origin(user: call.user)) })
       let findings = doctor.findings.map {
-        ([Colour.yellow.paint($0.problem)] + $0.names + [tr("Fix: %1", $0.fix)]).joined(separator: "\n  ")
+        ([Colour.yellow.paint($0.problem)] + $0.names + [tr("See: %1", $0.link), tr("Fix: %1", $0.fix)]).joined(
+          separator: "\n  ")
       }
       call.report(
         .object(["findings": doctor.findingsAsJSON]),

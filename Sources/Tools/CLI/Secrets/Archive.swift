@@ -3,7 +3,7 @@ import WhorlPassphrase
 import WhorlSystem
 import WhorlWire
 
-/// What the two formats of `whorl secret export` share. docs/secrets.md describes them.
+/// What the two formats of `whorl secret export` share. docs/reference/secrets.md describes them.
 package enum Archive {
   package enum Problem: Error, Equatable {
     case notAnExport, newerVersion, damaged, wrongPassphrase, outOfMemory, tooLarge

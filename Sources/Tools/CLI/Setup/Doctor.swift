@@ -14,6 +14,9 @@ package struct Doctor {
     package let fix: String
     /// The names of the user's secrets and keys that the finding is about. A bug report leaves them out.
     package var names: [String] = []
+
+    /// The finding's entry in the installed manual.
+    package var link: String { "file://" + sharedFolder + "/manual/troubleshooting.md#" + id }
   }
 
   private(set) var facts = [("whorl", version)]
@@ -61,7 +64,7 @@ package struct Doctor {
       findings.map {
         .object([
           "id": .string($0.id), "problem": .string(([$0.problem] + $0.names).joined(separator: "\n")),
-          "fix": .string($0.fix),
+          "fix": .string($0.fix), "link": .string($0.link),
         ])
       })
   }

@@ -39,7 +39,7 @@ import WhorlSystem
       try program.expect("open")
     }
     try laptop.sandbox.write(
-      manualExamples(in: "swift.md", language: "xml")[0], to: "/run/consumer/.build/debug/Info.plist")
+      manualExamples(in: "reference/swift.md", language: "xml")[0], to: "/run/consumer/.build/debug/Info.plist")
     try laptop.sandbox.must("ln -s /run/consumer/.build/debug/six /usr/bin")
     try laptop.sandbox.must("IDENTIFIER=org.example.Notes six", as: "bob")
   }
@@ -47,7 +47,7 @@ import WhorlSystem
   @Test func `the manual's first program builds and runs, exactly as it is printed`() throws {
     let laptop = try Laptop(nil)
     let swift = try #require(Subprocess.find("swift")).parentFolder
-    let blocks = try manualExamples(in: "swift.md", language: "swift")
+    let blocks = try manualExamples(in: "reference/swift.md", language: "swift")
     try laptop.sandbox.write(blocks[0], to: "/run/src/Notes/Package.swift")
     try laptop.sandbox.write(blocks[1], to: "/run/src/Notes/Sources/Notes/main.swift")
     try copyCheckout(to: "/run/origin", in: laptop.sandbox)

@@ -18,8 +18,8 @@ import WhorlWire
   }
 
   @Test func `each of the manual's programs runs as it is printed, and unlocks only at a match`() throws {
-    for (language, file) in [("python", "notes.py"), ("sh", "notes.sh"), ("c", "notes.c"), ("rust", "notes.rs")] {
-      try sandbox.write(manualExamples(in: "programs.md", language: language)[0], to: "/home/bob/" + file)
+    for (language, file) in [("python", "notes.py"), ("bash", "notes.sh"), ("c", "notes.c"), ("rust", "notes.rs")] {
+      try sandbox.write(manualExamples(in: "guides/apps.md", language: language)[0], to: "/home/bob/" + file)
     }
     try sandbox.must("cd; cc notes.c $(pkg-config --cflags --libs whorl) && rustc notes.rs", as: "bob", within: 120)
     let all = "/usr/bin/python3 notes.py; sh notes.sh; ./a.out; ./notes"

@@ -43,7 +43,7 @@ import WhorlWire
 
   @Test func `git signs commits as the manual says, and a rebase takes one touch only with a reuse time`() throws {
     try sandbox.must("install -d -m 700 -o alice /run/user/4001")
-    let examples = try manualExamples(in: "keys.md", language: "sh")
+    let examples = try manualExamples(in: "guides/ssh-and-git.md", language: "sh")
     let agent = try sandbox.startAgent()
     try sandbox.openVault()
     let setUp = try ["key create git", "export SSH_AUTH_SOCK"].map { text in

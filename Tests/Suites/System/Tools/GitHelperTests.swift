@@ -28,7 +28,10 @@ import Testing
   }
 
   private func useManualsExample(containing text: String) throws {
-    let example = try #require(manualExamples(in: "secrets.md", language: "sh").first { $0.contains(text) })
+    let examples = try ["guides/passwords-and-gpg.md", "reference/secrets.md"].flatMap {
+      try manualExamples(in: $0, language: "sh")
+    }
+    let example = try #require(examples.first { $0.contains(text) })
     try laptop.sandbox.must(example, as: "alice")
   }
 

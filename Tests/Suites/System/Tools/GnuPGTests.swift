@@ -145,7 +145,7 @@ import WhorlSystem
   @Test func `the manual's recipe opens KeePassXC with a touch`() throws {
     let laptop = try Laptop(nil)
     let session = try XSession(in: laptop.sandbox)
-    let recipe = try manualExamples(in: "gpg.md", language: "sh")
+    let recipe = try ["sh", "bash"].map { try manualExamples(in: "guides/passwords-and-gpg.md", language: $0)[0] }
     try laptop.sandbox.openVault()
     try laptop.sandbox.must(
       "keepassxc-cli db-create -p -t 100 ~/Passwords.kdbx", as: "alice", input: "sesame\nsesame\n")

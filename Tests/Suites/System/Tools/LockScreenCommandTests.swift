@@ -134,7 +134,7 @@ import WhorlSystem
 
   @Test func `the manual's commands still lock the screen when Whorl has been removed`() throws {
     let sandbox = try Sandbox()
-    let lines = try #require(try manualExamples(in: "lock-screens.md", language: "sh").first).lines
+    let lines = try #require(try manualExamples(in: "guides/lock-screens.md", language: "conf").first).lines
     let idleDaemons = [
       "swayidle": #"while [ $# != 0 ]; do case $1 in *lock*) sh -c "$1";; esac; shift; done"#,
       "xss-lock": #"shift 2; exec "$@""#,

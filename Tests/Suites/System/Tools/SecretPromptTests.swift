@@ -6,7 +6,8 @@ import Testing
 @Suite(.sandboxed) struct SecretPromptTests {
   @Test func `as SSH_ASKPASS it names ssh-add and the secret`() throws {
     let laptop = try Laptop(nil)
-    let example = try #require(manualExamples(in: "secrets.md", language: "sh").first { $0.contains("SSH_ASKPASS") })
+    let example = try #require(
+      manualExamples(in: "reference/secrets.md", language: "sh").first { $0.contains("SSH_ASKPASS") })
     try laptop.sandbox.must("mkdir ~/.ssh; ssh-keygen -q -t ed25519 -N phrase-42 -f ~/.ssh/id_ed25519", as: "alice")
     try laptop.sandbox.write(example, to: "/run/ssh-example")
     let ssh = try laptop.terminal("ssh-agent sh /run/ssh-example").expect("Value of")

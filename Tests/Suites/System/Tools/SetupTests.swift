@@ -10,6 +10,8 @@ import WhorlSystem
     let findings = try #require(
       (JSONSerialization.jsonObject(with: Data(output.utf8)) as? [String: [[String: String]]])?["findings"])
     #expect(!output.contains("alice") && findings.allSatisfy { $0["fix"]?.isEmpty == false })
+    #expect(findings.allSatisfy { $0["link"] == "file:///usr/share/whorl/manual/troubleshooting.md#\($0["id"] ?? "")" })
+    #expect(!sandbox.text("/usr/share/whorl/manual/troubleshooting.md").isEmpty)
     return findings.compactMap { $0["id"] }
   }
 

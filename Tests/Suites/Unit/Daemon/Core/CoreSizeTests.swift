@@ -3,7 +3,7 @@ import Rig
 import Testing
 import WhorlSystem
 
-/// What docs/architecture.md promises a reviewer about the trusted core's source.
+/// What docs/design/architecture.md promises a reviewer about the trusted core's source.
 struct CoreSizeTests {
   private func sources(in folder: String) throws -> [(name: String, text: String)] {
     let path = checkout + "/Sources/Daemon/" + folder
