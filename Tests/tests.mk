@@ -16,9 +16,10 @@ run-tests = $(AS_ROOT) env $(TEST_VARIABLES) $(1)/WhorlPackageTests.xctest --tes
 	distribution-packages latest-release stress fuzz bench bench-laptop audit-surface picture stage lint format
 
 # The system tests and those on libpam block their threads, which would starve the others, so each kind has a run of its own. They spend most of
-# their time waiting, so they run in three parts, side by side.
+# their time waiting, so they run in four parts, side by side.
 FIRST_PART = 'SystemTests\.[A-C]'
-SECOND_PART = 'SystemTests\.([D-Q]|Reader|SecretTests)'
+SECOND_PART = 'SystemTests\.([D-K]|SecretTests)'
+THIRD_PART = 'SystemTests\.([L-Q]|Reader)'
 test: test-build ## Run the unit and system tests. ONLY= picks tests by a part of their name, here and below
 ifdef ONLY
 	$(call run-tests,$(DEBUG),'(Unit|System)Tests.*$(ONLY)')
@@ -27,8 +28,9 @@ else
 	$(MAKE) --no-print-directory -j2 test-libpam test-newer-libpam
 	$(call run-tests,$(DEBUG),$(FIRST_PART)) >.build/part-1.log 2>&1 & first=$$!; \
 		$(call run-tests,$(DEBUG),$(SECOND_PART)) >.build/part-2.log 2>&1 & second=$$!; \
-		$(call run-tests,$(DEBUG),SystemTests --skip $(FIRST_PART) --skip $(SECOND_PART)); third=$$?; \
-		wait $$first; first=$$?; wait $$second; second=$$?; cat .build/part-[12].log; exit $$((first || second || third))
+		$(call run-tests,$(DEBUG),$(THIRD_PART)) >.build/part-3.log 2>&1 & third=$$!; \
+		$(call run-tests,$(DEBUG),SystemTests --skip $(FIRST_PART) --skip $(SECOND_PART) --skip $(THIRD_PART)); status=$$?; \
+		for part in $$first $$second $$third; do wait $$part || status=1; done; cat .build/part-[123].log; exit $$status
 	$(DEBUG)/whorl-demo </dev/null
 endif
 

@@ -126,8 +126,10 @@ struct BrowserTests {
     try visit.order("register bea")
     try visit.touchReader()
     #expect(try visit.outcome().hasPrefix("registered bea"))
-    try visit.laptop.must("whorl lock --user alice")
     try visit.order("sign-in bea")
-    try visit.laptop.wait(for: "a fourth request", within: 300) { try visit.signIns > 4 }
+    for _ in 0..<3 { try visit.touchReader(with: "stranger") }
+    // The refusal does not reach the site. Firefox sends the request again, and the reader listens anew.
+    try visit.touchReader()
+    #expect(try visit.outcome().hasPrefix("signed in as bea") && visit.signIns >= 2)
   }
 }

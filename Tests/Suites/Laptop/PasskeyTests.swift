@@ -29,7 +29,7 @@ import WhorlWire
     #expect(try laptop.runWithTouches(tools).touches == 2)
     try laptop.console.expect("Sign in to tools.example as")
     try laptop.copyScript("ceremonies.py")
-    #expect(try laptop.runWithTouches("python3 /opt/ceremonies.py register").touches == 5)
+    #expect(try laptop.runWithTouches("python3 /opt/ceremonies.py register").touches == 4)
 
     try laptop.must("systemctl enable --now ssh")
     let login = "ssh -o StrictHostKeyChecking=accept-new -o BatchMode=yes localhost id"
