@@ -19,7 +19,7 @@ run-tests = $(AS_ROOT) env $(TEST_VARIABLES) $(1)/WhorlPackageTests.xctest --tes
 # their time waiting, so they run in four parts, side by side.
 FIRST_PART = 'SystemTests\.[A-C]'
 SECOND_PART = 'SystemTests\.([D-K]|SecretTests)'
-THIRD_PART = 'SystemTests\.([L-Q]|Reader)'
+THIRD_PART = 'SystemTests\.([L-Q]|Reader|SetupTests|SwitchTests)'
 test: test-build ## Run the unit and system tests. ONLY= picks tests by a part of their name, here and below
 ifdef ONLY
 	$(call run-tests,$(DEBUG),'(Unit|System)Tests.*$(ONLY)')

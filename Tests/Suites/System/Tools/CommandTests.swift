@@ -74,7 +74,7 @@ import WhorlWire
       #expect(result.status == status && result.output.contains(text), "\(words): \(result.output)")
     }
     let commands = try laptop.sandbox.must("whorl --help").lines.filter { $0.hasPrefix("  ") }.map { $0.words[0] }
-    #expect(commands.count == 26)
+    #expect(commands.count == 27)
     for command in commands {
       #expect(try laptop.sandbox.must("whorl \(command) --help").hasPrefix("Usage: whorl " + command))
     }
