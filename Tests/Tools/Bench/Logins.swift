@@ -12,7 +12,7 @@ func measureLogins() throws {
     try sandbox.createKey("laptop", "--reuse 10m")
     try sandbox.must("cd; ssh-keygen -q -t ecdsa -N '' -f plain", as: "alice")
     try sandbox.startSSHServer()
-    _ = try sandbox.startAgent()
+    let agent = try sandbox.startAgent()
     try sandbox.start("exec ssh-agent -D -a ~/openssh", as: "alice").expect("Agent pid")
     try sandbox.must("SSH_AUTH_SOCK=~/openssh ssh-add ~/plain", as: "alice")
 
@@ -23,7 +23,10 @@ func measureLogins() throws {
         "export SSH_AUTH_SOCK=\(socket); for n in $(seq 100); do ssh -o KexAlgorithms=curve25519-sha256 server echo in & done | grep -c in",
         as: "alice")
       if touching { try eventually("the touch", within: 60) { try sandbox.run("whorl sim match").status == 0 } }
-      guard try logins.finish(within: 120).output == "100\n" else { throw RigError("not all got in: " + logins.output) }
+      guard try logins.finish(within: 120).output == "100\n" else {
+        let failures = agent.output.lines.filter { $0.contains("whorl-agent:") }
+        throw RigError((["not all got in: " + logins.output] + failures).joined(separator: "\n"))
+      }
       return Date().timeIntervalSince(start) * 1000
     }
     var (whorl, baseline): ([Double], [Double]) = ([], [])

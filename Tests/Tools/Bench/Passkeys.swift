@@ -25,7 +25,7 @@ private final class PasskeyBench {
     try key.accept()
     for number in 0..<count {
       try key.startRegistration(user: "user\(number)")
-      try agent.expect("Touch")
+      try agent.expect("the reader")
       try laptop.reader.touch("alice")
       let response = try key.response()
       guard response.status == 0 else { throw RigError("a registration failed:\n" + agent.output.suffix(500)) }
@@ -36,7 +36,7 @@ private final class PasskeyBench {
   /// Signs in once. Returns the milliseconds of the TPM's signing call, and those from the touch to the assertion.
   func measure() throws -> (call: Double, whole: Double) {
     try key.startSignIn(allowing: [newestID])
-    try agent.expect("Touch")
+    try agent.expect("the reader")
     usleep(loadingTime)
     _ = tpm.takeCommands()
     let whole = try ContinuousClock().measure {
