@@ -59,7 +59,7 @@ struct InstallTests {
     try shell.expect("password for alice").type("alice-secret\n")
     try shell.expect("in common-auth").expect("[y/N]").type("y\n")
     #expect(try system.must("dpkg-query -W -f 'whorl ${Version}\\n' whorl") == system.must("whorl --version"))
-    try shell.expect("Whorl is on. Add a finger", within: 60).expect("ready> ")
+    try shell.expect("Whorl is on. To add a finger", within: 60).expect("ready> ")
     #expect(!shell.output.contains("fprintd"))
     shell.type("whorl enroll\n")
     try shell.expect("Password:").type("alice-secret\n")
