@@ -112,7 +112,7 @@ struct BrowserTests {
     }
   }
 
-  @Test func `control: with Whorl 0.2, Firefox cannot use Chromium's passkey, and asks again after a refusal`() throws {
+  @Test func `control: with Whorl 0.2, Firefox cannot use Chromium's passkey, and crashes at a refusal`() throws {
     let visit = try SiteVisit.withLatestRelease()
     try visit.open(.chromium)
     try visit.order("register ann")
@@ -128,8 +128,8 @@ struct BrowserTests {
     #expect(try visit.outcome().hasPrefix("registered bea"))
     try visit.order("sign-in bea")
     for _ in 0..<3 { try visit.touchReader(with: "stranger") }
-    // The refusal does not reach the site. Firefox sends the request again, and the reader listens anew.
-    try visit.touchReader()
-    #expect(try visit.outcome().hasPrefix("signed in as bea") && visit.signIns >= 2)
+    try visit.laptop.wait(for: "the crash", within: 120) {
+      try visit.laptop.run("systemctl is-failed browser").status == 0
+    }
   }
 }

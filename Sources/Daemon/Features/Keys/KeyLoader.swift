@@ -42,6 +42,9 @@ import WhorlWire
     let user = exchange.caller.user
     preloads.removeAll { $0.preload.value == nil }
     guard preloads.count(where: { $0.user == user }) < Self.mostPreloads else { return nil }
+    // One touch serves all the requests for a key with a reuse time, and they then share one copy. A TPM has room for few.
+    let isLoading = preloads.contains { $0.user == user && $0.preload.value?.publicKey == key.publicKey }
+    if isLoading, exchange.job.label.reuseSeconds > 0 { return nil }
     let preload = KeyPreload(publicKey: key.publicKey)
     preloads.append((user, Weak(preload)))
     Loop.spawn {
