@@ -23,6 +23,8 @@ import WhorlWire
   private var stillLoaded: [String: (publicKey: [UInt8], key: any LoadedKey, end: Loop.Timer)] = [:]
   /// Each user's other work with the TPM runs one piece at a time.
   private let limiter = Limiter()
+  /// Loading takes a second slot in the TPM, for the parent key. So copies of one key are loaded in turn.
+  private let loads = Limiter()
 
   init(engine: any KeyEngine) { self.engine = engine }
 
@@ -84,7 +86,9 @@ import WhorlWire
   }
 
   private func load(_ key: KeySource) async throws(Refusal) -> any LoadedKey {
-    try await engine.load(key.privatePart(), in: key.place, anchor: key.anchor)
+    await loads.enter(key.publicKey.hexadecimal)
+    defer { loads.leave(key.publicKey.hexadecimal) }
+    return try await engine.load(key.privatePart(), in: key.place, anchor: key.anchor)
   }
 }
 
