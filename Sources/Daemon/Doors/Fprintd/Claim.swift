@@ -17,16 +17,20 @@ import WhorlWire
 
   let sender: String
   let client: Client
-  var activity = Activity.claiming
+  /// True if the client has not called `Claim`, and holds the device only for one `DeleteEnrolledFingers`.
+  let isImplicit: Bool
+  var activity: Activity
   /// True if the scan has begun to listen, and has not paused since.
   var isListening = false
   var clientWatch: BusRegistration?
   private var work = Work.none
   private let workReported = Condition()
 
-  init(by sender: String, as client: Client) {
+  init(by sender: String, as client: Client, isImplicit: Bool = false) {
     self.sender = sender
     self.client = client
+    self.isImplicit = isImplicit
+    activity = isImplicit ? .none : .claiming
   }
 
   private var exchange: Exchange? {

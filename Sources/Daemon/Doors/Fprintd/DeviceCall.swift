@@ -29,7 +29,7 @@ import WhorlWire
     case "DeleteEnrolledFingers2": try await delete(nil, under: try ownClaim())
     case "DeleteEnrolledFinger":
       let claim = try ownClaim()
-      try await delete(try finger(), under: claim)
+      try await delete(try await fingerToChange(under: claim), under: claim)
     default: throw Failure.internal("Unknown method")
     }
     return []
@@ -60,16 +60,28 @@ import WhorlWire
     return exchange
   }
 
-  private func finger() throws(BusError) -> Finger {
-    guard let finger = Finger(name: argument) else { throw Failure.invalidFingerName("There is no such finger") }
-    return finger
+  private static let noSuchFinger = Failure.invalidFingerName("There is no such finger")
+
+  /// The finger that the argument names. If it names none, a refusal by polkit still comes first, as with fprintd.
+  private func fingerToChange(under claim: Claim) async throws(BusError) -> Finger {
+    if let finger = Finger(name: argument) { return finger }
+    _ = try await permitted(Request(.deleteFingers(nil)), from: claim.client)
+    throw Self.noSuchFinger
   }
 
   // MARK: Claims
 
   private func ownClaim() throws(BusError) -> Claim {
+    guard device.claim?.isImplicit != true, let claim = try ownClaimIfAny() else {
+      throw Failure.claimDevice("The reader has not been claimed")
+    }
+    return claim
+  }
+
+  /// Nil if the device is free. Throws if it is another client's.
+  private func ownClaimIfAny() throws(BusError) -> Claim? {
     try requireNotClosing()
-    guard let claim = device.claim else { throw Failure.claimDevice("The reader has not been claimed") }
+    guard let claim = device.claim else { return nil }
     guard claim.sender == sender, claim.activity != .claiming, claim.activity != .releasing else {
       throw Failure.alreadyInUse("Another client has claimed the reader")
     }
@@ -79,7 +91,7 @@ import WhorlWire
   /// Throws unless `claim` is still the device's claim and has no call in progress. A later claim will not do, since it
   /// could be for another user than the one that polkit was asked about.
   private func requireIdle(_ claim: Claim) throws(BusError) {
-    guard try ownClaim() === claim else { throw Failure.claimDevice("The claim has changed") }
+    guard try ownClaimIfAny() === claim else { throw Failure.claimDevice("The claim has changed") }
     guard claim.activity == .none else { throw Failure.alreadyInUse("The reader is busy with an earlier call") }
   }
 
@@ -148,7 +160,7 @@ import WhorlWire
     var options = ScanOptions()
     options.tries = 1
     options.waits = true
-    options.finger = ["any", ""].contains(argument) ? nil : try finger()
+    options.finger = Finger(name: argument)
     var hasMissed = false
     // For "any" finger, listen on all readers: a locker claims only one device, but its user touches the
     // nearest reader.
@@ -158,6 +170,7 @@ import WhorlWire
       relay(event, as: "Verify", to: claim)
     }
     try requireIdle(claim)
+    guard options.finger != nil || ["any", ""].contains(argument) else { throw Self.noSuchFinger }
     let expected: Finger?
     do { expected = try await core.requests.preflight.expectedFinger(in: exchange, on: device.info) } catch {
       // Answer NoEnrolledPrints whatever the cause. Every client takes that error to mean "use the password", and none
@@ -184,7 +197,8 @@ import WhorlWire
 
   private func startEnrolling() async throws(BusError) {
     let claim = try ownClaim()
-    let exchange = try await permitted(Request(.enroll(try finger())), from: claim.client) { event in
+    let finger = try await fingerToChange(under: claim)
+    let exchange = try await permitted(Request(.enroll(finger)), from: claim.client) { event in
       relay(event, as: "Enroll", to: claim)
     }
     try requireIdle(claim)
@@ -232,11 +246,10 @@ import WhorlWire
   }
 
   private func deleteWithoutClaim() async throws(BusError) {
-    if device.claim != nil || device.isClosing { _ = try ownClaim() }
+    _ = try ownClaimIfAny()
     let deletion = try await permitted(Request(.deleteFingers(nil)), from: try await identifyCaller())
-    if device.claim != nil || device.isClosing { return try await run(deletion, under: try ownClaim()) }
-    let claim = Claim(by: sender, as: deletion.client)
-    claim.activity = .none
+    if let claim = try ownClaimIfAny() { return try await run(deletion, under: claim) }
+    let claim = Claim(by: sender, as: deletion.client, isImplicit: true)
     device.begin(claim)
     defer { device.end(claim) }
     try await run(deletion, under: claim)
