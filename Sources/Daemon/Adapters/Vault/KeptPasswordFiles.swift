@@ -10,6 +10,9 @@ import WhorlWire
 /// file and is sealed to the TPM if there is one. A file with no password records only that the user wants one kept.
 @Daemon package final class KeptPasswordFiles: KeptPasswordStore {
   private static let kind = "kept-password"
+  private static var tpmIsMissing: Refusal {
+    Refusal(.tpmFailure, tr("it is missing or switched off. To keep the password without it, run whorl keyring enable"))
+  }
 
   private let layout: VaultLayout
   private let tpm: TPMAccess
@@ -30,11 +33,12 @@ import WhorlWire
     let bytes: [UInt8]?
     do { bytes = try Files.read(path(of: user)) } catch { throw error.refusal }
     guard let bytes else { return nil }
-    do {
+    do throws(Refusal) {
       if VaultLayout.isUnderMachineKey(bytes) { return try await migrate(bytes, of: user) }
       guard var record = StateRecord(kind: Self.kind, bytes: bytes), let sealed = record.bytes("password") else {
         return nil
       }
+      guard record["tpm"] == nil || tpm.isPresent else { throw Self.tpmIsMissing }
       record.fields["password"] = nil
       return try await cipher(in: record, of: user).flatMap { Self.open(sealed, of: user, with: $0) }
     } catch {
@@ -47,7 +51,10 @@ import WhorlWire
   package func save(_ kept: KeptPassword?, of user: String) async throws(Refusal) {
     var record = StateRecord(kind: Self.kind)
     if let kept {
-      let (fields, cipher) = if let key = keys[user] { key } else { try await makeKey() }
+      // Do not reuse a key that is not sealed, since a TPM may have appeared.
+      let (fields, cipher) = if let key = keys[user], key.fields["tpm"] != nil { key } else { try await makeKey() }
+      // A TPM can be absent for one boot. That must not put the password on the disk unsealed.
+      guard fields["tpm"] != nil || !isSealed(of: user) else { throw Self.tpmIsMissing }
       keys[user] = (fields, cipher)
       let file = SealedFile(description: kept.fileDescription, value: kept.password)
       record.fields = fields
@@ -111,6 +118,8 @@ import WhorlWire
     else { return nil }
     return try? KeptPassword(fileDescription: file.description, password: password)
   }
+
+  private func isSealed(of user: String) -> Bool { StateRecord(kind: Self.kind, at: path(of: user))?["tpm"] != nil }
 
   private static func place(of user: String) -> String { "passwords/" + user }
   private func path(of user: String) -> String { layout.keptPasswords + "/" + user }

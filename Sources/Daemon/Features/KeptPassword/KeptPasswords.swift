@@ -54,6 +54,8 @@ import WhorlWire
   func enable(with answers: [SecretBytes], for user: String) async throws(Refusal) {
     let trusted = printDigests(of: user)
     try await oneAtATime.inTurn(user) { () throws(Refusal) in
+      // Erase a password that cannot be opened. Unlike a renewal, this request may then keep one without the TPM.
+      if isEnabled(for: user), (try? await current(of: user)) == nil { try await store.save(nil, of: user) }
       try await keep(oneOf: answers, of: user, trusting: trusted)
     }
   }

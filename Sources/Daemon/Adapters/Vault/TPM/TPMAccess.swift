@@ -22,6 +22,8 @@ package final class TPMAccess: Sendable {
 
   package init(address: @autoclosure @escaping @Sendable () -> String?) { self.address = address }
 
+  var isPresent: Bool { address() != nil }
+
   /// Starts whorl-tpm for a new key or secret. Returns nil if there is no TPM, or if every hierarchy that Whorl could
   /// use has a password.
   func openForNewObject() throws(Refusal) -> (helper: TPMHelper, anchor: DeviceAnchor)? {
@@ -50,7 +52,7 @@ package final class TPMAccess: Sendable {
   func isKnownToHaveLost(_ anchor: DeviceAnchor) -> Bool? { memory.withLock { $0.lostAnchors[anchor] } }
 
   func hasLost(_ anchor: DeviceAnchor) throws(Refusal) -> Bool {
-    guard address() != nil else { return true }
+    guard isPresent else { return true }
     var isLost = false
     do { _ = try open(at: anchor) } catch {
       guard error.cause == .tpmCleared else { throw error }

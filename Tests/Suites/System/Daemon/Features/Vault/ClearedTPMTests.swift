@@ -69,6 +69,25 @@ import WhorlSystem
     #expect(try moved.run("whorl secret get bound").status == 1 && moved.vault("lostCount") == "2")
   }
 
+  @Test func `a boot without the TPM does not unseal the kept password, unless its user asks`() throws {
+    let enable = "whorl keyring enable --unencrypted-disk"
+    func keptFile() -> String { sandbox.text("/var/lib/whorl/vault/passwords/alice") }
+    try laptop.run(enable, typing: "alice-secret")
+    let sealed = keptFile()
+    try laptop.stop()
+    sandbox.closeVaults()
+    let withoutTPM = try Laptop(nil, in: sandbox, enrolled: false)
+    try sandbox.openVault()
+    try withoutTPM.daemon.expect("was not renewed")
+    #expect(try keptFile() == sealed && withoutTPM.run("whorl keyring status").output.contains("switched off"))
+    #expect(try withoutTPM.run(enable, typing: "alice-secret").status == 0 && keptFile().contains("plain"))
+
+    try withoutTPM.stop()
+    try laptop.restart()
+    try laptop.run("whorl lock; whorl unlock", typing: "alice-secret")
+    try eventually("the password being sealed again") { keptFile().contains("anchor") && !keptFile().contains("plain") }
+  }
+
   @Test(arguments: ["before", "after"]) func `an owner password needs no flag, and nothing counts towards the lockout`(
     time: String
   ) throws {
