@@ -80,7 +80,12 @@ import WhorlWire
   }
 
   /// Call this after items have been added to the user's folder by any other way than `save`.
-  func forgetCount(of user: String) { for path in paths(of: user) { counts[path] = nil } }
+  func forgetCount(of user: String) {
+    for path in paths(of: user) {
+      counts[path] = nil
+      highestSequences[path] = nil
+    }
+  }
 
   func page(after cursor: String, of user: String, holding content: PageContent) async throws(Refusal) -> Page<
     StoredItem
@@ -107,9 +112,13 @@ import WhorlWire
     }
   }
 
-  /// Returns the user's folder of items, or nil if there are no items. An empty vault need not be open for that answer.
+  /// Returns the user's folder of items, or nil if the vault is closed and has none.
   private func folder(of user: String) async throws(Refusal) -> ItemFolder? {
-    isEmpty(for: user) ? nil : try await vaults.contents(of: user).folder(kind)
+    do { return try await vaults.contents(of: user).folder(kind) } catch {
+      // Look only now, because even the first entry of a large folder is slow to read.
+      guard isEmpty(for: user) else { throw error }
+      return nil
+    }
   }
 }
 
