@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <systemd/sd-bus.h>
 #include <unistd.h>
 
@@ -63,13 +64,53 @@ static int append_arguments(sd_bus_message *message, const char *types, va_list 
   return result;
 }
 
+static bool send_text(int descriptor, const char *text, size_t size) {
+  return send(descriptor, text, size, MSG_NOSIGNAL) == (ssize_t)size;
+}
+
+static bool skip_line(int descriptor) {
+  char byte = 0;
+  while (byte != '\n')
+    if (TEMP_FAILURE_RETRY(read(descriptor, &byte, 1)) != 1) return false;
+  return true;
+}
+
+/* sd-bus sends its whole handshake at once, and Flatpak's proxy then hangs up, before its version 0.1.6. Debian 12 has
+ * 0.1.4. So shake hands a line at a time here, let sd-bus shake hands with a stand-in, and then swap the two sockets. */
+static int open_bus_through_old_proxy(sd_bus **bus) {
+  static const char greeting[] = "\0AUTH EXTERNAL\r\n", answers[] = "DATA\r\nOK 00000000000000000000000000000001\r\n";
+  const struct sockaddr_un address = {AF_UNIX, "/run/dbus/system_bus_socket"};
+  int stand_in[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stand_in) < 0) return -errno;
+  bool owns_socket = sd_bus_new(bus) >= 0 && sd_bus_set_fd(*bus, stand_in[0], stand_in[0]) >= 0;
+  bool is_started = owns_socket && send_text(stand_in[1], answers, sizeof answers - 1) && sd_bus_negotiate_fds(*bus, 0) >= 0 &&
+                    sd_bus_start(*bus) >= 0 && sd_bus_flush(*bus) >= 0;
+
+  int proxy = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  bool is_connected = is_started && connect(proxy, (const struct sockaddr *)&address, sizeof address) == 0 &&
+                      send_text(proxy, greeting, sizeof greeting - 1) && skip_line(proxy) && send_text(proxy, "DATA\r\n", 6) &&
+                      skip_line(proxy) && send_text(proxy, "BEGIN\r\n", 7) && dup3(proxy, stand_in[0], O_CLOEXEC) >= 0;
+  close(proxy);
+  close(stand_in[1]);
+  if (!owns_socket) close(stand_in[0]);
+  if (!is_connected) return -ENOTCONN;
+  return sd_bus_call_method(*bus, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus", "Hello", NULL, NULL, "");
+}
+
+/* Returns once the handshake has finished. After that, a reply can only arrive through the descriptor. */
+static int open_bus(sd_bus **bus) {
+  int result = sd_bus_open_system(bus);
+  if (result >= 0) result = sd_bus_flush(*bus);
+  if (result >= 0 || access("/.flatpak-info", F_OK) != 0) return result;
+  *bus = sd_bus_close_unref(*bus);
+  return open_bus_through_old_proxy(bus);
+}
+
 static whorl_call *start(const char *method, const char *types, ...) {
   whorl_call *call = calloc(1, sizeof *call);
   if (!call) return NULL;
   sd_bus_message *message = NULL;
-  int result = sd_bus_open_system(&call->bus);
-  /* Finish the handshake first. After that, the reply can only arrive through the descriptor. */
-  if (result >= 0) result = sd_bus_flush(call->bus);
+  int result = open_bus(&call->bus);
   if (result >= 0) result = sd_bus_message_new_method_call(call->bus, &message, NAME, "/org/whorl/Whorl1", NAME, method);
   if (result >= 0) {
     va_list arguments;

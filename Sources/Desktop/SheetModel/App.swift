@@ -21,7 +21,7 @@ package struct App: Equatable, Sendable {
       name = tr("A passkey is asked for")
       icon = "web-browser-symbolic"
     } else if let id = purpose.flatpakID {
-      let entry = Self.flatpakFolders.lazy.compactMap { DesktopEntry(at: "\($0)/\(id).desktop") }.first
+      let entry = Self.flatpakFolders.lazy.compactMap { Self.entry(ofFlatpak: id, in: $0) }.first
       name = (entry?.name ?? id).printable(limit: 60)
       icon = entry?.icon ?? Self.genericIcon
     } else {
@@ -33,8 +33,19 @@ package struct App: Equatable, Sendable {
 
   private static let genericIcon = "utilities-terminal-symbolic"
 
+  /// The user's installation comes first, as it does for `flatpak run`. The session's data folders name any further ones.
   private static var flatpakFolders: [String] {
-    ["/var/lib", String(glib: g_get_user_data_dir())].map { $0 + "/flatpak/exports/share/applications" }
+    let usual = [String(glib: g_get_user_data_dir()), "/var/lib"].map { $0 + "/flatpak/exports/share" }
+    let further = environmentValue("XDG_DATA_DIRS")?.split(separator: ":").filter { $0.hasSuffix("/exports/share") }
+    return (usual + (further ?? []).map(String.init)).map { $0 + "/applications" }
+  }
+
+  /// An app may export `ID.Something.desktop` in place of `ID.desktop`. Such a name can also be another app's id, so
+  /// Flatpak's mark in the entry has to agree.
+  private static func entry(ofFlatpak id: String, in folder: String) -> DesktopEntry? {
+    let others = ((try? Files.list(folder)) ?? []).filter { $0.hasPrefix(id + ".") && $0.hasSuffix(".desktop") }
+    let entries = ([id + ".desktop"] + others.sorted()).lazy.compactMap { DesktopEntry(at: folder + "/" + $0) }
+    return entries.first { $0.flatpakID == id }
   }
 
   private static func entry(for executable: String, in folders: [String]) -> DesktopEntry? {
@@ -65,6 +76,7 @@ private final class DesktopEntry {
 
   var name: String? { text("Name") }
   var icon: String? { text("Icon") }
+  var flatpakID: String? { text("X-Flatpak") }
 
   /// Whether this is the entry of that very program. An interpreter must never get the name of one of its scripts, nor
   /// its own, so entries for a terminal and those that pass a file or a command do not count.

@@ -60,7 +60,8 @@ import WhorlWire
     if interface.name == BusObject.propertiesInterface {
       let arguments = call.message.arguments
       let names = object.interface.propertyNames
-      guard arguments[0].text == object.interface.name, arguments[1].text.map(names.contains) ?? true else {
+      guard [object.interface.name, ""].contains(arguments[0].text), arguments[1].text.map(names.contains) ?? true
+      else {
         throw .standard("InvalidArgs", "There is no such interface or property")
       }
       guard !names.isEmpty else { return call.reply([.properties([:])]) }

@@ -32,7 +32,7 @@ package enum ProgramInterface {
   /// These are the codes of the Swift library's `AuthenticationError` and `KeychainError`.
   package static func errorName(for cause: Cause, in method: String) -> String {
     switch cause {
-    case .notInteractive, .proofMissing: return "NotInteractive"
+    case .notInteractive: return "NotInteractive"
     case .itemNotFound: return "NotFound"
     case .itemVoided, .tpmCleared: return "Void"
     case .itemDamaged: return "Damaged"

@@ -4,12 +4,12 @@ import Testing
 import WhorlSystem
 import WhorlWire
 
-/// Real Flatpaks, whose runtime is this machine's shell and gdbus.
+/// Real Flatpaks, whose runtime is this machine's shell and gdbus, and the guide's program in C.
 @Suite(.sandboxed) struct DesktopFlatpakTests {
   private static let build = """
     set -e; cd; arch=$(flatpak --default-arch); mkdir -p runtime/usr/bin runtime/files
-    cp /bin/sh /usr/bin/gdbus runtime/usr/bin
-    ldd /bin/sh /usr/bin/gdbus | grep -o '/lib[^ ]*' | sort -u | while read -r file; do install -D "$file" "runtime/usr${file#/usr}"; done
+    cp /bin/sh /usr/bin/gdbus runtime/usr/bin; cc example.c -lwhorl -o runtime/usr/bin/example
+    ldd runtime/usr/bin/* | grep -o ' /lib[^ ]*\\|/lib64[^ ]*' | sort -u | while read -r file; do install -D "$file" "runtime/usr${file#/usr}"; done
     printf '[Runtime]\\nname=org.example.Runtime\\n' >runtime/metadata
     flatpak build-export --runtime repo runtime
     for name in Notes Other; do
@@ -20,6 +20,8 @@ import WhorlWire
       printf '[System Bus Policy]\\norg.whorl.Whorl1=talk\\n' >>$name/metadata
       flatpak build-export repo $name
     done
+    mv Other/export/share/applications/org.example.Other.desktop Other/export/share/applications/org.example.Other.Main.desktop
+    flatpak build-export repo Other
     flatpak --user remote-add --no-gpg-verify local repo
     flatpak --user install -y --noninteractive local org.example.Runtime org.example.Notes org.example.Other
     """
@@ -30,6 +32,7 @@ import WhorlWire
     let session = try XSession(in: sandbox)
     _ = try sandbox.startAgent(XSession.variables)
     try laptop.store("backup-key", "none")
+    try sandbox.write(manualExamples(in: "guides/apps.md", language: "c")[0], to: "/home/alice/example.c")
     let built = try session.start(Self.build).finish(within: 120)
     try #require(built.status == 0, "\(built.output)")
     func start(_ app: String, _ script: String) throws -> Program {
@@ -58,6 +61,14 @@ import WhorlWire
     try session.sheet.expect("Flat Other: Confirm that it is you", "is waiting")
     try session.sheet.press("Cancel")
     #expect(try other.callResult() == "UserCancel")
+
+    // A runtime can be run with no app. libwhorl has to get through this machine's xdg-dbus-proxy.
+    let example = try session.start(
+      "flatpak run --no-a11y-bus --no-documents-portal --system-talk-name=org.whorl.Whorl1 --command=example org.example.Runtime"
+    )
+    try session.sheet.expect("org.example.Runtime: Confirm that it is you", "is waiting")
+    try sandbox.must("whorl sim match")
+    try example.expect("Unlocked.")
 
     let fprintd =
       "gdbus call --system -d org.whorl.Whorl1 -o /net/reactivated/Fprint/Manager -m net.reactivated.Fprint.Manager.GetDevices"
