@@ -21,6 +21,9 @@ import WhorlGLib
     for name in classes { gtk_widget_add_css_class(pointer(), name) }
   }
 
+  /// Takes a further reference to an object that GTK has made.
+  init(retaining object: OpaquePointer?) { raw = g_object_ref(UnsafeMutableRawPointer(object)) }
+
   deinit { g_object_unref(raw) }
 
   /// The object as the C type that a function takes.
@@ -82,7 +85,10 @@ extension GValue {
   }
 
   package var number: UInt32 { withUnsafePointer(to: self) { g_value_get_uint($0) } }
-  package var text: String { withUnsafePointer(to: self) { String(glib: g_value_get_string($0)) } }
+  package var text: String { String(glib: cString) }
+  var cString: UnsafePointer<CChar>? { withUnsafePointer(to: self) { g_value_get_string($0) } }
+  var integer: Int { withUnsafePointer(to: self) { Int(g_value_get_int($0)) } }
+  var address: UnsafeMutableRawPointer? { withUnsafePointer(to: self) { g_value_get_pointer($0) } }
 }
 
 extension Bool: PropertyValue {

@@ -54,14 +54,6 @@ extension Object {
     if isWanted { gtk_widget_add_css_class(pointer(), name) } else { gtk_widget_remove_css_class(pointer(), name) }
   }
 
-  /// Takes what has been typed into a field, and leaves the field empty.
-  package func takeText() -> SecretBytes {
-    let text = gtk_editable_get_text(opaque)
-    let bytes = SecretBytes(UnsafeRawBufferPointer(start: text, count: text.map(strlen) ?? 0))
-    set("text", "")
-    return bytes
-  }
-
   /// `icon` is a name in the icon theme, or a file's path, as in a desktop entry.
   package func showIcon(_ icon: String) {
     if icon.hasPrefix("/") { gtk_image_set_from_file(opaque, icon) } else { gtk_image_set_from_icon_name(opaque, icon) }

@@ -9,6 +9,8 @@ package struct SheetQueue {
     case failed(String)
   }
 
+  private static let instant = Duration.milliseconds(200)
+
   /// The first one is showing. The others wait in the order in which they came.
   package private(set) var requests: [QueuedRequest] = []
   /// Set while the first request has ended and is still on show. No reader listens meanwhile, so the touch that
@@ -16,6 +18,7 @@ package struct SheetQueue {
   private var ending: (how: Ending, until: Duration)?
   /// Nil while the sheet has the focus.
   private var focusLost: Duration? = .zero
+  private var latestClick: Duration?
   private var gate = KeyGate()
 
   package init() {}
@@ -62,11 +65,17 @@ package struct SheetQueue {
   package mutating func setFocus(_ isFocused: Bool, at now: Duration) {
     guard isFocused else { return focusLost = focusLost ?? now }
     // sway takes the focus away for an instant whenever another window opens. That must not cut a password in two.
-    if let focusLost, now - focusLost > .milliseconds(200) { gate.close(at: now) }
+    let wasAway = focusLost.map { now - $0 > Self.instant } ?? false
+    // GTK may report the click that gives the focus before it reports the focus.
+    let wasClicked = latestClick.map { now - $0 <= Self.instant } ?? false
+    if wasAway, !wasClicked { gate.close(at: now) }
     focusLost = nil
   }
 
-  package mutating func click() { gate.open() }
+  package mutating func click(at now: Duration) {
+    latestClick = now
+    gate.open()
+  }
 
   /// Returns true if the window may act on the key.
   package mutating func admitKey(endsTyping: Bool, at now: Duration) -> Bool {

@@ -14,6 +14,7 @@ import WhorlWire
   private var unsaid: [String]
   private var question: Object?
   private var scan: Object?
+  private var focusCheck: MainLoop.Source?
   private let fingerprint = FingerprintView(size: 128)
   /// How much of an enrolment is done.
   private var share = 1.0
@@ -41,16 +42,16 @@ import WhorlWire
   }
 
   private func ask(_ asked: Question) {
-    let type = asked.isSecret ? gtk_password_entry_get_type() : gtk_entry_get_type()
-    let field = asked.topic == .acceptLosses ? nil : Object(type, ["activates-default": true])
-    field?.setAccessibleName(asked.label)
+    let field = asked.topic == .acceptLosses ? nil : TextField(isSecret: asked.isSecret)
+    field?.widget.set("activates-default", true)
+    field?.widget.setAccessibleName(asked.label)
     let text = (exchange(&unsaid, with: []) + [asked.label.trimmed]).joined(separator: "\n\n")
-    question = dialogs.open(heading, text, child: field, acceptTitle: tr("Continue")) { [call] isAccepted in
+    question = dialogs.open(heading, text, child: field?.widget, acceptTitle: tr("Continue")) { [call] isAccepted in
       call.send(isAccepted ? .answer(field?.takeText() ?? SecretBytes()) : .cancel)
     }
     guard let field else { return }
     question?.set("default-response", "accept")
-    gtk_widget_grab_focus(field.pointer())
+    gtk_widget_grab_focus(field.widget.pointer())
   }
 
   private func show(_ progress: Progress) {
@@ -76,9 +77,12 @@ import WhorlWire
 
   private func openScanDialog() -> Object {
     let dialog = dialogs.open(heading, "", child: fingerprint.widget) { [call] _ in call.send(.cancel) }
-    dialog.on("notify::is-active") { [call, weak dialog] in
+    let reportFocus: @MainActor () -> Void = { [call, weak dialog] in
       call.send(dialog?.isTrue("is-active") == true ? .dialogShown : .dialogCovered)
     }
+    dialog.on("notify::is-active", reportFocus)
+    // GTK sends no signal for a dialog that the window manager never gives the focus.
+    focusCheck = MainLoop.Source(after: .milliseconds(500), reportFocus)
     return dialog
   }
 

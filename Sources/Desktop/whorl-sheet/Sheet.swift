@@ -92,7 +92,7 @@ import WhorlWire
   private func handle(_ action: SheetWindow.Action) {
     switch action {
     case .focus(let hasFocus): queue.setFocus(hasFocus, at: now)
-    case .click: queue.click()
+    case .click: queue.click(at: now)
     case .submit: if window.hasText, let token = queue.submit(at: now) { send(.answer(window.takeText()), to: token) }
     case .scanAgain: send(.answer(SecretBytes()), to: queue.scanAgain())
     case .fallBack: endShowingRequest(with: .fallBack)

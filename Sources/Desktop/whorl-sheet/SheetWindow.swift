@@ -31,8 +31,8 @@ import WhorlWire
   private let details = Object.paragraph()
   private let fingerprint = FingerprintView(size: 88)
   private let status = Object.paragraph("status")
-  private let hiddenField = Object(gtk_password_entry_get_type())
-  private let visibleField = Object(gtk_entry_get_type())
+  private let hiddenField = TextField(isSecret: true)
+  private let visibleField = TextField(isSecret: false)
   private let problem = Object.paragraph("error")
   private let origin = Object.paragraph("caption", "dim-label")
   private let queueLength = Object(gtk_label_get_type(), classes: ["caption"])
@@ -44,15 +44,18 @@ import WhorlWire
   private lazy var submit = button("", .submit, classes: ["suggested-action"])
   private lazy var accounts = AccountList { [report] in report(.choose(account: $0)) }
   private var shown: SheetContent?
+  private var isOverlay = false
+  private var reappearance: MainLoop.Source?
 
   init(report: @escaping @MainActor (Action) -> Void) {
     self.report = report
     layOut()
     listen()
-    window.setClass("overlay", LayerShell.makeOverlay(of: window))
+    isOverlay = LayerShell.makeOverlay(of: window)
+    window.setClass("overlay", isOverlay)
   }
 
-  var hasText: Bool { gtk_editable_get_text(field.opaque)?.pointee ?? 0 != 0 }
+  var hasText: Bool { !field.isEmpty }
 
   func takeText() -> SecretBytes { field.takeText() }
 
@@ -74,9 +77,14 @@ import WhorlWire
     if earlier == nil { gtk_window_present(window.pointer()) }
   }
 
+  private func reappearSoon() {
+    window.set("visible", false)
+    reappearance = MainLoop.Source(after: .milliseconds(500)) { [unowned self] in if shown != nil { bringToFront() } }
+  }
+
   // MARK: Drawing
 
-  private var field: Object { shown?.question?.isSecret == false ? visibleField : hiddenField }
+  private var field: TextField { shown?.question?.isSecret == false ? visibleField : hiddenField }
 
   private func showRequest(_ content: SheetContent) {
     let purpose = content.purpose
@@ -112,19 +120,19 @@ import WhorlWire
     let label = String((content.question?.label ?? "").printable().trimmed.reversed().drop { $0 == ":" }.reversed())
     for each in [hiddenField, visibleField] {
       // What was typed for one request or question must never become the answer to the next.
-      if isNew || content.hasEnded { each.set("text", "") }
-      each.set("visible", content.question != nil && each === field)
+      if isNew || content.hasEnded { each.clear() }
+      each.widget.set("visible", content.question != nil && each === field)
       // An input method can put text into a field without any key event.
-      each.set("editable", content.takesKeys && content.takesText)
-      each.set("placeholder-text", label)
-      each.setAccessibleName(label)
+      each.widget.set("editable", content.takesKeys && content.takesText)
+      each.widget.set("placeholder-text", label)
+      each.widget.setAccessibleName(label)
     }
     // With no field, keep the focus off the buttons, where a space would press one.
     guard isNew || gtk_window_get_focus(window.pointer()).map({ gtk_widget_is_visible($0) == 0 }) ?? true else {
       return
     }
     fingerprint.widget.set("focusable", content.question == nil)
-    gtk_widget_grab_focus((content.question == nil ? fingerprint.widget : field).pointer())
+    gtk_widget_grab_focus((content.question == nil ? fingerprint.widget : field.widget).pointer())
   }
 
   /// A program's own title may be long, so it wraps instead of widening the sheet.
@@ -154,7 +162,7 @@ import WhorlWire
     let parts: [Object] = [
       .column(spacing: 6, [icon, appName]), .column(spacing: 6, [sentence, details, accounts.widget]),
       .column(spacing: 8, [fingerprint.widget, status, scanAgain]),
-      .column(spacing: 10, [hiddenField, visibleField, problem, buttons, origin, queueRow]),
+      .column(spacing: 10, [hiddenField.widget, visibleField.widget, problem, buttons, origin, queueRow]),
     ]
     let content = Object.column(spacing: 16, parts, classes: ["sheet"])
     window.set("content", Object(gtk_window_handle_get_type(), ["child": content]))
@@ -165,11 +173,12 @@ import WhorlWire
       // Report on the next turn of the loop, since this also fires in the middle of showing or hiding the window.
       MainLoop.post { self.report(.focus(self.window.isTrue("is-active"))) }
     }
-    window.handle("close-request") { [report] _ in
-      report(.cancel)
+    window.handle("close-request") { [unowned self] _ in
+      // Only the compositor closes an overlay, as when its monitor is unplugged.
+      if isOverlay { reappearSoon() } else { report(.cancel) }
       return true
     }
-    for each in [hiddenField, visibleField] { each.on("activate") { [report] in report(.submit) } }
+    for each in [hiddenField, visibleField] { each.widget.on("activate") { [report] in report(.submit) } }
 
     let keys = Object(gtk_event_controller_key_get_type(), ["propagation-phase": GTK_PHASE_CAPTURE.rawValue])
     keys.handle("key-pressed") { [unowned self] arguments in

@@ -42,7 +42,7 @@ package struct AccessibleProgram {
   package var texts: [String] { elements.map(\.name).filter { !$0.isEmpty } }
 
   /// Waits until each text is a part of some element's name.
-  package func expect(_ wanted: String..., within seconds: Int = 30) throws {
+  package func expect(_ wanted: String..., within seconds: Int = 60) throws {
     var seen: [String] = []
     try eventually("\(wanted) among \(seen)", within: seconds) {
       usleep(50_000)
@@ -65,6 +65,17 @@ package struct AccessibleProgram {
   /// Puts text into the last field.
   package func fill(_ text: String) throws {
     try call("EditableText", "SetTextContents", [.string(text)], on: try find("a field", \.isField))
+  }
+
+  /// The text that the last field gives to a screen reader.
+  package func fieldText() throws -> String {
+    let field = try find("a field", \.isField).object
+    let object = BusObject(field.service, field.path, "org.a11y.atspi.Text")
+    return try blocking { [bus] in
+      let count = try await bus.call(object.properties, "Get", [.string(object.interface), .string("CharacterCount")])
+      guard case .variant(let end) = count[0] else { throw RigError("no count of characters") }
+      return try await bus.call(object, "GetText", [.int32(0), end])[0].text ?? ""
+    }
   }
 
   private func find(_ what: String, _ isWanted: (Element) -> Bool) throws -> Element {

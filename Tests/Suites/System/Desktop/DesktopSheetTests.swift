@@ -54,6 +54,22 @@ import WhorlSystem
     try waitUntilGone()
   }
 
+  @Test func `the password can be edited, and the accessibility bus sees none of it`() throws {
+    try laptop.setPassword("alice-sécret")
+    let auth = try session.start("whorl auth --reason Test")
+    try sheet.expect("Your password has changed")
+    try session.input("sleep 2 type --args 1 junk key ctrl+a type --args 1 lice-sé--crt key Left type e")
+    try session.input("key Left Left Left BackSpace Left Delete Home type a")
+    var exposed = ""
+    try eventually("twelve characters in “\(exposed)”", within: 10) {
+      exposed = try sheet.fieldText()
+      return exposed.count == 12
+    }
+    #expect(!exposed.contains { $0.isLetter })
+    try session.input("key Return")
+    #expect(try auth.finish().status == 0)
+  }
+
   @Test func `keys from another window's typing approve nothing, cancel nothing and are no wrong password`() throws {
     let typing = try session.start(
       "while :; do xdotool type --args 1 alice-secret key Return Escape space x Return; done")

@@ -40,7 +40,7 @@ struct SheetQueueTests {
     queue.end(1, .cancelled, at: .seconds(90))
     queue.advance(to: .seconds(91))
     let atOnce = queue.admitKey(endsTyping: true, at: .seconds(91.1))
-    queue.click()
+    queue.click(at: .seconds(91.15))
     let afterClick = queue.admitKey(endsTyping: false, at: .seconds(91.2))
     #expect(!atOnce && afterClick)
   }
@@ -52,6 +52,13 @@ struct SheetQueueTests {
     queue.setFocus(false, at: .seconds(21))
     queue.setFocus(true, at: .seconds(22))
     #expect(queue.content(at: .seconds(22.1))?.takesKeys == false)
+  }
+
+  @Test mutating func `the click that gives the focus lets keys in, even if it is reported first`() {
+    queue.setFocus(false, at: .seconds(20))
+    queue.click(at: .seconds(30))
+    queue.setFocus(true, at: .seconds(30.01))
+    #expect(queue.content(at: .seconds(30.1))?.takesKeys == true)
   }
 
   @Test mutating func `after a touch the sheet stays for the rest of a password, but not for ever`() {
