@@ -1,5 +1,6 @@
 import WhorlBus
 import WhorlCLI
+import WhorlClient
 import WhorlPrograms
 import WhorlSystem
 import WhorlWire

@@ -1,4 +1,5 @@
 import WhorlCSystem
+import WhorlClient
 import WhorlSystem
 import WhorlWire
 
@@ -78,15 +79,13 @@ final class Pinentry {
     }
     while let end = input.firstIndex(of: 0x0A) {
       defer { input.discard(first: end + 1) }
-      let line = input[..<end]
-      if line.starts(with: "D ".utf8) { unescape(line.dropFirst(2)) }
-      guard line.starts(with: "OK".utf8) || line.starts(with: "ERR ".utf8) else { continue }
+      let line = AssuanLine(input[..<end])
+      if line.keyword == "D" { data.append(contentsOf: line.payload) }
+      guard line.isFinal else { continue }
       repliesDue -= 1
       guard repliesDue == 0 else { continue }
-      guard line.starts(with: "ERR ".utf8) else { return .accepted(data) }
-      // The low half of a GnuPG error is its code: 99 and 198 are "cancelled", and 114 is "not confirmed".
-      let code = UInt32(String(decoding: line.dropFirst(4).prefix { $0 != 0x20 }, as: UTF8.self)) ?? 0
-      return [99, 114, 198].contains(code & 0xFFFF) ? .dismissed : .broken
+      guard line.keyword == "ERR" else { return .accepted(data) }
+      return [.cancelled, .notConfirmed, .fullyCancelled].contains(line.error) ? .dismissed : .broken
     }
     return nil
   }
@@ -99,14 +98,5 @@ final class Pinentry {
       line += scalar == "%" ? "%25" : scalar == "\n" ? "%0A" : scalar == "\r" ? "%0D" : String(scalar)
     }
     return line
-  }
-
-  private func unescape(_ escaped: Slice<SecretBytes>) {
-    var rest = escaped
-    while let byte = rest.popFirst() {
-      let value = byte == UInt8(ascii: "%") ? UInt8(String(decoding: rest.prefix(2), as: UTF8.self), radix: 16) : nil
-      data.append(value ?? byte)
-      if value != nil { rest = rest.dropFirst(2) }
-    }
   }
 }

@@ -4,7 +4,7 @@ import WhorlWire
 
 /// The right to use something that only one prompt can at a time, such as a terminal. It is a lock on a file, so it
 /// holds between programs too, and ends when this object is released or its process ends.
-final class Turn: Sendable {
+package final class Turn: Sendable {
   private let file: Descriptor?
 
   /// With no file to lock, the turn is always free.
@@ -19,7 +19,7 @@ final class Turn: Sendable {
     self.init(locking: paths.lazy.compactMap { try? Descriptor(open: $0, O_RDONLY | O_NONBLOCK) }.first)
   }
 
-  convenience init(named name: String, in environment: [String]) {
+  package convenience init(named name: String, in environment: [String]) {
     let path = ownRuntimeFolder(in: environment).map { "\($0)/\(name).lock" }
     self.init(locking: path.flatMap { try? Descriptor(open: $0, O_RDONLY | O_CREAT, mode: 0o600) })
   }
@@ -30,7 +30,7 @@ final class Turn: Sendable {
   }
 
   /// Waits for the turn. Returns false, without it, as soon as the descriptor `other` has input or the deadline passes.
-  func take(orInputOn other: Int32 = -1, until deadline: Deadline? = nil) -> Bool {
+  package func take(orInputOn other: Int32 = -1, until deadline: Deadline? = nil) -> Bool {
     while let file, flock(file.number, LOCK_EX | LOCK_NB) != 0, Errno.last.code == EWOULDBLOCK {
       guard deadline?.hasPassed != true, waitForInput(on: [other], until: Deadline(in: 50)).isEmpty else {
         return false

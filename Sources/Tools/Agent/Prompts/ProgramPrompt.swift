@@ -1,3 +1,4 @@
+import WhorlClient
 import WhorlNotifications
 import WhorlSystem
 import WhorlWire

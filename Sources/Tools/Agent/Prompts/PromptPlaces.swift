@@ -1,4 +1,5 @@
 import Whorl
+import WhorlClient
 import WhorlNotifications
 import WhorlSystem
 import WhorlWire
@@ -48,5 +49,16 @@ struct PromptPlaces: Sendable {
 
   private func output() -> (any AuthenticationPrompt)? {
     OutputPrompt(mayUseConsole: !userIsAtDesktop || !desktop.environment().namesDisplay)
+  }
+}
+
+extension ServedProcess {
+  /// Returns the places where this process's user may see a prompt. The terminal is left out while ssh forwards the
+  /// agent, because ssh is then reading the terminal itself.
+  func promptPlaces(on desktop: Desktop, isForwarding: Bool) -> PromptPlaces {
+    var places = PromptPlaces(desktop: desktop)
+    places.terminalPath = isForwarding ? nil : visibleTerminal
+    places.userIsAtDesktop = mayBeAtDesktop
+    return places
   }
 }

@@ -1,5 +1,6 @@
 import Synchronization
 import WhorlCSystem
+import WhorlClient
 import WhorlNotifications
 import WhorlSystem
 import WhorlWire

@@ -1,6 +1,5 @@
 import Synchronization
 import Whorl
-import WhorlCSystem
 import WhorlClient
 import WhorlSystem
 import WhorlWire
@@ -11,19 +10,28 @@ struct KeptPassphrase {
   /// key whose passphrase it holds.
   private enum Choice: String { case kept, declined }
 
-  private static let latestRequest = Mutex<PendingRequest?>(nil)
+  private static let requests = Mutex<(running: PendingRequest?, wasCancelled: Bool)>((nil, false))
 
-  /// Takes Whorl's prompt away, if it is showing. Any thread may call this.
-  static func cancelPrompt() { latestRequest.withLock { $0 }?.abort(.appCancel) }
+  static var wasCancelled: Bool { requests.withLock { $0.wasCancelled } }
+
+  /// Takes Whorl's prompt away, and returns true if one may have been showing. Any thread may call this.
+  static func cancelPrompt() -> Bool {
+    let running = requests.withLock {
+      $0.wasCancelled = true
+      return $0.running
+    }
+    running?.abort(.appCancel)
+    return running != nil
+  }
 
   private let name: ItemName
-  private let owner: Int32?
+  private let owner: ServedProcess?
   private let environment: [String]
   private let choices = ChoiceFiles()
 
   init(keygrip: String, for owner: Int32?, environment: [String]) {
     name = ItemName(service: ItemName.gpgService, account: keygrip)
-    self.owner = owner
+    self.owner = owner.map(ServedProcess.init)
     self.environment = environment
   }
 
@@ -43,7 +51,7 @@ struct KeptPassphrase {
   /// Prompts for a touch. Nil if there is no such passphrase, or the user would rather type it, or has not been verified.
   func release() -> (info: ItemInfo, value: SecretBytes)? {
     guard wasAccepted || exists else { return nil }
-    let command = owner.flatMap { Files.text("/proc/\($0)/cmdline") }?.split(separator: "\0").joined(separator: " ")
+    let command = owner?.commandLine.joined(separator: " ")
     // Use one request, so that a password which has opened the vault releases the passphrase too.
     return try? run { request throws(Refusal) in
       try request.read(guardedItem(through: request).name, reason: command?.isEmpty == false ? command : nil)
@@ -85,28 +93,25 @@ struct KeptPassphrase {
     -> Value
   {
     guard let owner else { throw Refusal(.unknownCaller) }
-    let ownersVariables = Files.text("/proc/\(owner)/environ")?.split(separator: "\0").map(String.init) ?? []
     var authenticator = Authenticator(prompt: prompt(for: owner))
     authenticator.allowsInteraction = mayPrompt
     authenticator.cancelTitle = tr("Enter Passphrase…")
     authenticator.fallbackTitle = ""
     authenticator.backend.connect = { origin throws(Refusal) in
       var origin = origin
-      origin.servedProcess = owner
-      origin.looksRemote = ownersVariables.value(of: "SSH_CONNECTION") != nil
+      origin.servedProcess = owner.pid
+      origin.looksRemote = owner.looksRemote
       return try DaemonClient(as: origin)
     }
     let request = PendingRequest(by: authenticator)
-    Self.latestRequest.withLock { $0 = request }
+    Self.requests.withLock { $0.running = request }
+    defer { Self.requests.withLock { $0.running = nil } }
     return try request.run { () throws(Refusal) in try work(request) }
   }
 
   /// The sheet, or else gpg's terminal, or else a dialog.
-  private func prompt(for owner: Int32) -> any AuthenticationPrompt {
-    let state = (try? Files.read("/proc/\(owner)/stat")).flatMap { ProcessState(pid: owner, stat: $0[...]) }
-    var terminal = state?.isInBackground == false ? state?.terminalPath : nil
-    // A desktop that was started from a text console hides that console, and its programs inherit it.
-    if case .virtualConsole = state?.terminal, environment.namesDisplay { terminal = nil }
+  private func prompt(for owner: ServedProcess) -> any AuthenticationPrompt {
+    let terminal = owner.visibleTerminal
     return FirstAvailablePrompt { [environment, terminal] _ in
       let sheet = SheetPrompt(environment: environment)
       return [

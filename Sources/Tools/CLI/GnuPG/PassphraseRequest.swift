@@ -1,3 +1,4 @@
+import WhorlClient
 import WhorlSystem
 import WhorlWire
 
@@ -29,13 +30,18 @@ package struct PassphraseRequest {
   }
 
   /// The key's keygrip. Nil for a passphrase that is not kept: a new one, a card's PIN, or a file's own, which gpg-agent
-  /// cannot check.
+  /// cannot check. Nil for a forwarded request too, so that the usual pinentry shows gpg-agent's warning.
   package var keygrip: String? {
     let grip = String(keyInfo.dropFirst(2))
     let isOfKey = keyInfo.hasPrefix("n/") || keyInfo.hasPrefix("s/")
-    guard allowsCache, !isNewPassphrase, isOfKey, [UInt8](hexadecimal: grip)?.count == 20 else { return nil }
+    guard allowsCache, !isNewPassphrase, !isForwarded, isOfKey, [UInt8](hexadecimal: grip)?.count == 20 else {
+      return nil
+    }
     return grip
   }
+
+  /// gpg-agent marks a request from its extra socket only by a translated note and an empty line before the description.
+  private var isForwarded: Bool { description.drop { $0 != "\n" }.hasPrefix("\n\n") }
 
   /// The key's owner and its id, as far as the description, which is translated, gives them.
   package var keyName: String {

@@ -1,4 +1,6 @@
+import Whorl
 import WhorlCSystem
+import WhorlClient
 import WhorlSystem
 import WhorlWire
 
@@ -30,6 +32,7 @@ final class PinentrySession {
   }
 
   func run() throws {
+    Self.exitOnInterrupt()
     guard passReplies() else { return }
     while let command = agent.receive() {
       request.note(command)
@@ -60,7 +63,11 @@ final class PinentrySession {
   /// Returns false if one of the two sides has gone.
   private func givePassphrase(for command: AssuanLine) -> Bool {
     let wasRefused = exchange(&request.wasRefused, with: false)
-    if answers == 0 { exitWithOwner() }
+    if answers == 0 {
+      exitWithOwner()
+      // Wait for an offer that is open. gpg-agent starts the next pinentry meanwhile, for a request that was waiting.
+      _ = takeOfferTurn()
+    }
     answers += 1
     typed = nil
     // The key has another passphrase now. Delete the old one at once, since the user may cancel what follows.
@@ -70,7 +77,7 @@ final class PinentrySession {
       reply(with: passphrase)
       return true
     }
-    guard owner?.hasEnded != true else { return false }
+    guard owner?.hasEnded != true, !KeptPassphrase.wasCancelled else { return false }
     // Keep the usual pinentry from saving a kept passphrase in the desktop's keyring, where it would need no touch.
     if kept?.wasAccepted == true { usual.set(["SETKEYINFO": "--clear"]) }
     usual.stream.send(command)
@@ -90,7 +97,7 @@ final class PinentrySession {
     while let line = usual.stream.receive() {
       note(line)
       agent.send(line)
-      if ["OK", "ERR"].contains(line.keyword) { return true }
+      if line.isFinal { return true }
       if line.keyword == "INQUIRE", !passAnswerToInquiry() { return false }
     }
     return false
@@ -104,21 +111,45 @@ final class PinentrySession {
     return false
   }
 
-  /// gpg-agent leaves its pinentry running when gpg is interrupted. A prompt would then read what is typed for the shell.
+  /// When gpg ends, gpg-agent 2.2 leaves its pinentry running. A prompt would then read what is typed for the shell.
   private func exitWithOwner() {
     owner = request.owner.flatMap(HeldProcess.init(_:))
     guard let owner else { return }
     startThread {
       owner.waitForEnd()
-      KeptPassphrase.cancelPrompt()
-      // Leave the prompt time to restore the terminal.
-      _ = waitForInput(on: [], until: Deadline(in: 500))
-      _exit(0)
+      Self.closePromptAndExit()
     }
+  }
+
+  /// When gpg ends, gpg-agent 2.4 sends SIGINT. Dying of it would leave gpg's terminal without echo.
+  private static func exitOnInterrupt() {
+    var signals = sigset_t()
+    sigaddset(&signals, SIGINT)
+    pthread_sigmask(SIG_BLOCK, &signals, nil)
+    startThread { [signals] in
+      var signals = signals
+      var number = SIGINT
+      sigwait(&signals, &number)
+      closePromptAndExit()
+    }
+  }
+
+  private static func closePromptAndExit() {
+    // Leave the prompt time to restore the terminal.
+    if KeptPassphrase.cancelPrompt() { _ = waitForInput(on: [], until: Deadline(in: 500)) }
+    _exit(0)
+  }
+
+  private func takeOfferTurn() -> Turn {
+    let turn = Turn(named: "gpg-offer", in: environment)
+    _ = turn.take(until: Deadline(in: 120_000))
+    return turn
   }
 
   private func offerToKeep() throws {
     guard let typed, answers < Self.agentsTries, !request.wasRefused, let kept else { return }
+    let turn = takeOfferTurn()
+    defer { withExtendedLifetime(turn) {} }
     // A passphrase that was kept, and has changed, is replaced without a question.
     if released == nil || !kept.wasAccepted {
       guard !kept.wasDeclined, kept.isTouchPossible, !kept.exists else { return }

@@ -1,4 +1,5 @@
 import WhorlCSystem
+import WhorlClient
 import WhorlSystem
 import WhorlWire
 
@@ -42,28 +43,31 @@ final class UsualPinentry {
       "SETERROR": "", "SETDESC": question, "SETOK": yes, "SETNOTOK": no, "SETCANCEL": tr("_Not Now"),
       "SETTIMEOUT": "60",
     ])
-    guard let reply = finalReply(to: "CONFIRM") else { return nil }
-    // The low half of a GnuPG error is its code.
-    let notConfirmed: UInt32 = 114
-    let code = reply.text.words.first.flatMap { UInt32($0) }.map { $0 & 0xFFFF }
-    return reply.keyword == "OK" ? true : code == notConfirmed ? false : nil
+    guard let reply = replies(to: "CONFIRM").last else { return nil }
+    if reply.keyword == "OK" { return true }
+    if reply.error == .notConfirmed { return false }
+    // GNOME's dialog has only two buttons, so it takes a second question to get a no.
+    guard reply.error == .cancelled, replies(to: "GETINFO flavor").first?.text == "gnome3" else { return nil }
+    set(["SETDESC": tr("Should Whorl stop asking this?"), "SETOK": tr("_Stop Asking"), "SETCANCEL": tr("_Ask Again")])
+    return replies(to: "CONFIRM").last?.keyword == "OK" ? false : nil
   }
 
   func tell(_ message: String) {
     set(["SETERROR": "", "SETDESC": message, "SETOK": tr("OK")])
-    _ = finalReply(to: "MESSAGE")
+    replies(to: "MESSAGE")
   }
 
   func set(_ texts: [String: String]) {
     for (command, text) in texts {
       let shortened = String(decoding: text.utf8.prefix(320), as: UTF8.self)
-      _ = finalReply(to: command + " " + shortened.utf8.percentEncoded(keeping: " -"))
+      replies(to: command + " " + shortened.utf8.percentEncoded(keeping: " -"))
     }
   }
 
-  private func finalReply(to command: String) -> AssuanLine? {
+  @discardableResult private func replies(to command: String) -> [AssuanLine] {
     stream.send(AssuanLine(command))
-    while let reply = stream.receive() { if ["OK", "ERR"].contains(reply.keyword) { return reply } }
-    return nil
+    var replies: [AssuanLine] = []
+    while replies.last?.isFinal != true, let reply = stream.receive() { replies.append(reply) }
+    return replies
   }
 }

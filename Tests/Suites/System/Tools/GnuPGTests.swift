@@ -88,6 +88,58 @@ import WhorlSystem
     try killed.expect("over")
     try eventually("pinentry-whorl's exit") { try !sandbox.processes().contains { $0.hasPrefix("pinentry") } }
     #expect(killed.terminalEchoes)
+
+    // gpg-agent 2.4 ends its pinentry in this way.
+    let interrupted = try start(Self.sign + "; echo over; sleep 30").expect(invitation)
+    try sandbox.must("kill -INT $(pidof pinentry-whorl)")
+    #expect(try interrupted.expect("over").terminalEchoes)
+  }
+
+  @Test func `a request from the extra socket, which ssh forwards, gets gpg's own warning and no touch`() throws {
+    try keepPassphrase()
+    let commands = """
+      "SIGKEY $(gpg -qK --with-colons | awk -F: '/^grp/ { print $10; exit }')" 'SETKEYDESC Sign' \
+      "SETHASH 8 $(printf %064d 0)" PKSIGN /bye
+      """
+    let forwarded = try start(
+      "gpg-connect-agent updatestartuptty /bye; gpg-connect-agent -S $(gpgconf -L agent-extra-socket) "
+        + commands)
+    try forwarded.expect("remote site").expect("Passphrase:").type("first 100%\n")
+    #expect(try !forwarded.expect("sig-val").output.contains(invitation))
+  }
+
+  @Test func `a second gpg waits for the offer, and then takes a touch`() throws {
+    try sandbox.must("install -d -m 700 -o alice /run/session")
+    let restart = "gpgconf --kill gpg-agent; export XDG_RUNTIME_DIR=/run/session; "
+    let first = try start(restart + Self.sign).expect("Passphrase:")
+    let second = try start()
+    first.type("first 100%\n")
+    try first.expect("behind a touch?").expect("?")
+    try eventually("a second pinentry") { try sandbox.processes().count { $0 == "pinentry-whorl" } == 2 }
+    first.type("k\n")
+    try second.expect(invitation)
+    try sandbox.must("whorl sim match")
+    #expect(try !second.expect("signed").output.contains("Passphrase:"))
+  }
+
+  /// The script answers as pinentry-gnome3 does, which ignores SETNOTOK. Its user cancels the first question.
+  @Test func `a dialog with only two buttons can refuse the offer for good`() throws {
+    let script = """
+      #!/bin/sh
+      echo OK
+      while read -r line; do
+        case $line in
+        GETPIN) echo 'D first 100%25' ;;
+        'GETINFO flavor') echo 'D gnome3' ;;
+        CONFIRM) echo asked >>~/questions; [ "$asked" ] || { asked=1; echo 'ERR 83886179 cancelled'; continue; } ;;
+        esac
+        echo OK
+      done
+      """
+    try sandbox.write(script, to: "/usr/bin/pinentry-tty", mode: 0o755)
+    for _ in 0..<2 { try start().expect("signed") }
+    #expect(sandbox.text("/home/alice/questions") == "asked\nasked\n")
+    #expect(try secrets == "")
   }
 
   @Test func `a wrong passphrase is never kept, and a changed one is replaced under its rule`() throws {

@@ -1,13 +1,18 @@
-import WhorlCSystem
 import WhorlSystem
 import WhorlWire
 
 /// One line of Assuan, the protocol between gpg-agent and pinentry. It may hold a passphrase.
 package struct AssuanLine {
+  package enum ErrorCode: UInt32 {
+    case cancelled = 99
+    case notConfirmed = 114
+    case fullyCancelled = 198
+  }
+
   package let bytes: SecretBytes
 
   package init(_ bytes: some Collection<UInt8>) { self.bytes = SecretBytes(bytes) }
-  init(_ text: String) { self.init(text.utf8) }
+  package init(_ text: String) { self.init(text.utf8) }
 
   /// The command, or the kind of reply.
   package var keyword: String { String(decoding: bytes.prefix(20).prefix { $0 != 0x20 }, as: UTF8.self).uppercased() }
@@ -24,7 +29,15 @@ package struct AssuanLine {
     return plain
   }
 
-  var text: String { String(decoding: payload, as: UTF8.self) }
+  package var text: String { String(decoding: payload, as: UTF8.self) }
+
+  /// The cause that an `ERR` line gives, if it is one of these. The low half of a GnuPG error is its code.
+  package var error: ErrorCode? {
+    keyword == "ERR" ? text.words.first.flatMap { UInt32($0) }.flatMap { ErrorCode(rawValue: $0 & 0xFFFF) } : nil
+  }
+
+  /// True for the line that ends the replies to a command.
+  package var isFinal: Bool { ["OK", "ERR"].contains(keyword) }
 
   /// The lines that carry `value`. Assuan allows 1,000 bytes in each, and an escape takes three.
   package static func data(_ value: SecretBytes) -> [AssuanLine] {
@@ -36,34 +49,5 @@ package struct AssuanLine {
       }
       return line
     }
-  }
-}
-
-/// One end of an Assuan connection, with calls that block.
-final class AssuanStream {
-  private let input: Int32
-  private let output: Int32
-  private let unread = SecretBytes()
-
-  init(input: Int32, output: Int32) {
-    self.input = input
-    self.output = output
-  }
-
-  /// Nil at the end of the input, and for a line that is far too long.
-  func receive() -> AssuanLine? {
-    while !unread.contains(0x0A) {
-      guard unread.count < 65536, unread.append(upTo: 4096, { read(input, $0, 4096) }) > 0 else { return nil }
-    }
-    let line = AssuanLine(unread.prefix { $0 != 0x0A })
-    unread.discard(first: line.bytes.count + 1)
-    return line
-  }
-
-  /// A failure shows at the next `receive`.
-  func send(_ line: AssuanLine) {
-    let whole = SecretBytes(line.bytes)
-    whole.append(0x0A)
-    _ = whole.withPointer { write(output, $0, whole.count) }
   }
 }
