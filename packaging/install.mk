@@ -19,6 +19,8 @@ COMPLETIONS = bash:bash-completion/completions/whorl fish:fish/vendor_completion
 	zsh:zsh/$(ZSH_DIR)/_whorl
 USERDEL_HOOK = /etc/shadow-maint/userdel-post.d/whorl
 INSTALL_DATA = install -D -m 644
+# The installed manual has no source tree beside it, so its links into that become plain text.
+UNLINK_SOURCES = s,\[([^]]*)\]\(\.\./\.\./[^)]*/[^)]*\),\1,g
 
 DESKTOP_FILES = bin/whorl-settings libexec/whorl-sheet share/applications/org.whorl.*.desktop \
 	share/icons/hicolor/scalable/apps/org.whorl.Settings.svg
@@ -59,7 +61,8 @@ install-base:
 	for unit in $(USER_UNITS); do sed 's|@PREFIX@|$(PREFIX)|' packaging/$$unit | $(INSTALL_DATA) /dev/stdin $(USER_UNIT_DIR)/$${unit#*/} || exit; done
 	for file in git-signing.conf git-passwords.conf; do sed 's|@PREFIX@|$(PREFIX)|' packaging/user/$$file | $(INSTALL_DATA) /dev/stdin $(SHARE)/whorl/$$file || exit; done
 	for page in docs/man/*; do $(INSTALL_DATA) -t $(SHARE)/man/man$${page##*.} $$page || exit; done
-	for page in docs/*.md docs/guides/* docs/reference/* docs/design/*; do $(INSTALL_DATA) $$page $(SHARE)/whorl/manual/$${page#docs/} || exit; done
+	$(INSTALL_DATA) -t $(SHARE)/whorl SECURITY.md CHANGELOG.md
+	for page in docs/*.md docs/*/*; do sed -E '$(UNLINK_SOURCES)' $$page | $(INSTALL_DATA) /dev/stdin $(SHARE)/whorl/manual/$${page#docs/} || exit; done
 	for helper in $(HELPERS); do ln -sf whorld.8 $(SHARE)/man/man8/$$helper.8; done
 	for pair in $(COMPLETIONS); do LC_ALL=C $(BUILD)/whorl --completions=$${pair%:*} | $(INSTALL_DATA) /dev/stdin $(SHARE)/$${pair#*:} || exit; done
 	for po in $(wildcard packaging/po/*.po); do \
