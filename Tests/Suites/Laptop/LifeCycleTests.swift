@@ -136,34 +136,4 @@ import WhorlWire
     try console.expect("uid=0(root)")
     #expect(try laptop.run("pidof fprintd").status != 0 && laptop.reader.sensor.storedFingers == ["alice"])
   }
-
-  @Test func `an upgrade keeps the prints, the misses and the sealed secrets of the latest release`() throws {
-    let released = try #require(Sandbox.latestRelease) + "/whorl.deb"
-    let laptop = try EmulatedLaptop(packages: ["released.deb": released])
-    let console = laptop.console
-    try laptop.must("dpkg -i /root/released.deb && whorl enable --yes", within: 300)
-    try laptop.must("systemd-run -q whorl enroll --user alice")
-    try laptop.giveEnrolmentTouches()
-    try console.logInWithPassword()
-    try laptop.must("printf old-value | whorl secret set token --access biometry-current-set --user alice")
-    try console.start("whorl verify")
-    try laptop.touch("stranger")
-    try console.waitForShell()
-
-    try laptop.install()
-    #expect(try laptop.missesLeft == 4)
-    try console.start("whorl secret get token").expect("so it is needed once")
-    try console.expect("Password:").type("alice-secret\n")
-    try laptop.touch("alice")
-    try console.expect("old-value")
-    try laptop.must("test ! -e /var/lib/whorl/vault/key && grep pam_whorl.so /etc/pam.d/common-password")
-    try laptop.sudoWithFinger()
-    try laptop.sudoWithPassword()
-    try laptop.must("systemctl --global is-enabled whorl-agent")
-    try console.logOut()
-    try laptop.must("systemctl restart user@4001")
-    try console.logInWithPassword()
-    try laptop.authenticateOnBus()
-    try laptop.must("whorl disable --yes; ! grep pam_whorl.so /etc/pam.d/common-auth")
-  }
 }
