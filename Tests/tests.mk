@@ -13,13 +13,13 @@ TEST_VARIABLES = WHORL_TEST_STAGE=$(STAGE) WHORL_TEST_LATEST_RELEASE=$(LATEST_RE
 run-tests = $(AS_ROOT) env $(TEST_VARIABLES) $(1)/WhorlPackageTests.xctest --testing-library swift-testing --filter $(2)
 
 .PHONY: test test-build test-tools test-libpam test-newer-libpam test-address test-package test-desktops test-laptop test-browser test-distributions test-selinux \
-	distribution-packages latest-release stress fuzz bench bench-laptop audit-surface picture stage lint format
+	distribution-packages latest-release stress soak fuzz bench bench-laptop audit-surface picture stage lint format
 
 # The system tests and those on libpam block their threads, which would starve the others, so each kind has a run of its own. They spend most of
 # their time waiting, so they run in four parts, side by side.
 FIRST_PART = 'SystemTests\.[A-C]'
 SECOND_PART = 'SystemTests\.([D-K]|SecretTests)'
-THIRD_PART = 'SystemTests\.([L-Q]|Reader|SetupTests|SwitchTests)'
+THIRD_PART = 'SystemTests\.([L-Q]|Reader)'
 test: test-build ## Run the unit and system tests. ONLY= picks tests by a part of their name, here and below
 ifdef ONLY
 	$(call run-tests,$(DEBUG),'(Unit|System)Tests.*$(ONLY)')
@@ -29,7 +29,7 @@ else
 	$(call run-tests,$(DEBUG),$(FIRST_PART)) >.build/part-1.log 2>&1 & first=$$!; \
 		$(call run-tests,$(DEBUG),$(SECOND_PART)) >.build/part-2.log 2>&1 & second=$$!; \
 		$(call run-tests,$(DEBUG),$(THIRD_PART)) >.build/part-3.log 2>&1 & third=$$!; \
-		$(call run-tests,$(DEBUG),SystemTests --skip $(FIRST_PART) --skip $(SECOND_PART) --skip $(THIRD_PART)); status=$$?; \
+		$(call run-tests,$(DEBUG),SystemTests --skip SoakTests --skip $(FIRST_PART) --skip $(SECOND_PART) --skip $(THIRD_PART)); status=$$?; \
 		for part in $$first $$second $$third; do wait $$part || status=1; done; cat .build/part-[123].log; exit $$status
 	$(DEBUG)/whorl-demo </dev/null
 endif
@@ -70,6 +70,10 @@ stress: test-build ## Run the seeded tests at full length
 	$(MAKE) --no-print-directory -j2 test-libpam test-newer-libpam
 	$(call run-tests,$(DEBUG),'SystemTests.*(FaultTests|racing|is.killed)')
 
+soak: export WHORL_TEST_LONG = 1
+soak: test-build ## Make 10,000 mixed requests, while Whorl's processes are killed at random
+	$(call run-tests,$(DEBUG),SoakTests)
+
 # sudo cannot load a sanitized PAM module. So the whole suite runs with the plain module, and then the module's tests that
 # need only the test host run with the sanitized one.
 ADDRESS = .build/address/debug
@@ -80,7 +84,7 @@ test-address: test-build ## Run the unit and system tests under AddressSanitizer
 	@$(MAKE) --no-print-directory stage BUILD=$(ADDRESS) TOOLS=$(ADDRESS) MODULE=$(BUILD)/libpam_whorl.so
 	$(call run-tests,$(ADDRESS),UnitTests --skip LibpamTests)
 	$(call run-tests,$(ADDRESS),LibpamTests)
-	WHORL_SANITIZER=1 $(call run-tests,$(ADDRESS),SystemTests)
+	WHORL_SANITIZER=1 $(call run-tests,$(ADDRESS),SystemTests --skip SoakTests)
 	@$(MAKE) --no-print-directory stage BUILD=$(ADDRESS) TOOLS=$(ADDRESS)
 	$(call run-tests,$(ADDRESS),$(MODULE_TESTS))
 
@@ -97,7 +101,7 @@ test-desktops: deb test-build ## Try the package under real lock screens, greete
 	$(AS_ROOT) Tests/Suites/Desktop/make-root $(SYSTEMS)/desktops
 	WHORL_TEST_DESKTOPS=$(SYSTEMS)/desktops $(PACKAGE) $(call run-tests,$(DEBUG),'DesktopTests.*$(ONLY)' --no-parallel)
 
-test-laptop: deb test-build $(if $(filter-out upgrade VendorDriverTests,$(ONLY)),,latest-release) ## Try the package on an emulated laptop
+test-laptop: deb test-build $(if $(filter-out UpgradeTests VendorDriverTests,$(ONLY)),,latest-release) ## Try the package on an emulated laptop
 	@packaging/need-packages $(LAPTOP_PACKAGES)
 	$(AS_ROOT) install -d -m 700 $(SYSTEMS)
 	$(AS_ROOT) Tests/Rigs/Laptop/make-disk $(SYSTEMS)/laptop

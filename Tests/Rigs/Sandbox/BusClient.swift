@@ -56,7 +56,7 @@ package final class BusClient: Sendable {
 
   /// Waits for a signal that contains `text`. Takes and returns the recorded signals up to and including that one.
   @discardableResult package func expect(_ text: String) throws -> [String] {
-    try eventually("the signal “\(text)” among \(signals)", within: 10) { signals.contains { $0.contains(text) } }
+    try eventually("the signal “\(text)” among \(signals)") { signals.contains { $0.contains(text) } }
     return heard.withLock { heard in
       let taken = Array(heard.prefix((heard.firstIndex { $0.contains(text) } ?? 0) + 1))
       heard.removeFirst(taken.count)

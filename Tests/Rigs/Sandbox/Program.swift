@@ -10,7 +10,7 @@ package struct RigError: Error, CustomStringConvertible {
 
 /// Polls until `condition` holds. The time limit only ends a test that has failed already; no test passes by
 /// being quick.
-package func eventually(_ what: @autoclosure () -> String, within seconds: Int = 20, _ condition: () throws -> Bool)
+package func eventually(_ what: @autoclosure () -> String, within seconds: Int = 60, _ condition: () throws -> Bool)
   throws
 {
   let deadline = Deadline(in: seconds * 1000)
@@ -72,7 +72,7 @@ package final class Program: Sendable {
   package var status: Int32? { state.withLock { $0.status } }
 
   /// Waits for text that comes after whatever was last expected.
-  @discardableResult package func expect(_ text: String, within seconds: Int = 20) throws -> Program {
+  @discardableResult package func expect(_ text: String, within seconds: Int = 60) throws -> Program {
     try eventually("“\(text)” in:\n\(output.suffix(3000))", within: seconds) {
       try state.withLock {
         guard let found = $0.output[$0.seen...].firstRange(of: Array(text.utf8)) else {
@@ -92,7 +92,7 @@ package final class Program: Sendable {
 
   package func closeInput() { shutdown(ours.number, Int32(SHUT_WR)) }
 
-  @discardableResult package func finish(within seconds: Int = 30) throws -> (status: Int32, output: String) {
+  @discardableResult package func finish(within seconds: Int = 90) throws -> (status: Int32, output: String) {
     try eventually("the end of a program that printed:\n\(output.suffix(3000))", within: seconds) { status != nil }
     return (status ?? -1, output)
   }

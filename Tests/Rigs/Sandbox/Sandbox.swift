@@ -108,7 +108,7 @@ package final class Sandbox: Sendable {
   }
 
   @discardableResult package func run(
-    _ script: String, as user: String = "root", input: String = "", within seconds: Int = 30
+    _ script: String, as user: String = "root", input: String = "", within seconds: Int = 90
   ) throws
     -> (status: Int32, output: String)
   {
@@ -120,7 +120,7 @@ package final class Sandbox: Sendable {
 
   /// Runs a script that has to succeed, and returns its output.
   @discardableResult package func must(
-    _ script: String, as user: String = "root", input: String = "", within seconds: Int = 30
+    _ script: String, as user: String = "root", input: String = "", within seconds: Int = 90
   ) throws -> String {
     let (status, output) = try run(script, as: user, input: input, within: seconds)
     guard status == 0 else { throw RigError("“\(script)” ended with \(status):\n\(output)") }

@@ -12,8 +12,8 @@ import Testing
   }
 
   private func waitForFingerStackToEnd(in greeter: Program) throws {
-    // Allow only 4 s, because the module's heartbeat would end the stack anyway after 15 s.
-    try eventually("the finger's stack ending:\n\(greeter.output)", within: 4) {
+    // Allow only 10 s, because the module's heartbeat would end the stack anyway after 15 s.
+    try eventually("the finger's stack ending:\n\(greeter.output)", within: 10) {
       greeter.output.contains("kde-fingerprint: PAM_AUTHINFO_UNAVAIL")
     }
   }

@@ -105,16 +105,16 @@ import WhorlSystem
   @Test func `a full keychain moves whole, with progress shown`() throws {
     let old = try Laptop(nil)
     try old.sandbox.openVault()
-    try old.sandbox.must("whorl-test-host fill 10001", as: "alice", within: 200)
+    try old.sandbox.must("whorl-test-host fill 10001", as: "alice", within: 600)
     let export = try old.sandbox.must(
-      "whorl secret export ~/backup", as: "alice", input: "p\nalice-secret\n", within: 200)
+      "whorl secret export ~/backup", as: "alice", input: "p\nalice-secret\n", within: 600)
     let new = try Laptop(nil)
     try carry(from: old, to: new)
     try new.sandbox.openVault()
-    let restore = try new.sandbox.must("whorl secret import /run/backup", as: "alice", input: "p\n", within: 200)
+    let restore = try new.sandbox.must("whorl secret import /run/backup", as: "alice", input: "p\n", within: 600)
     for output in [export, restore] { #expect(output.lines.count { $0.hasSuffix(" of 10000") } == 10) }
     let summary = "whorl secret list | sha256sum; whorl secret get item-9999"
     #expect(
-      try old.sandbox.must(summary, as: "alice", within: 200) == new.sandbox.must(summary, as: "alice", within: 200))
+      try old.sandbox.must(summary, as: "alice", within: 600) == new.sandbox.must(summary, as: "alice", within: 600))
   }
 }

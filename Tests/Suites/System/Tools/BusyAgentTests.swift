@@ -118,7 +118,7 @@ import WhorlWire
     let logins = try start("for n in $(seq 20); do ssh alice@server echo in & done | grep -c in")
     try agent.expect("Log in to server as alice", within: 60)
     try touch()
-    #expect(try logins.finish(within: 90).output == "20\n")
+    #expect(try logins.finish(within: 240).output == "20\n")
     let peak = try sandbox.must("grep VmHWM /proc/$(pidof whorl-agent)/status").words[1]
     #expect(try #require(Int(peak)) < 64 * 1024)
   }

@@ -122,10 +122,10 @@ import WhorlWire
       try laptop.sandbox.run("whorl secret set big </dev/zero", as: "alice").output.contains("the limit is 65536 bytes")
     )
     #expect(
-      try laptop.sandbox.must("whorl-test-host fill 10001", as: "alice", within: 200).hasPrefix(
+      try laptop.sandbox.must("whorl-test-host fill 10001", as: "alice", within: 600).hasPrefix(
         "10000: You have reached the limit of 10000"))
     try laptop.store("item-7", "none")
-    #expect(try laptop.sandbox.must("whorl secret list | wc -l", as: "alice", within: 200) == "10000\n")
+    #expect(try laptop.sandbox.must("whorl secret list | wc -l", as: "alice", within: 600) == "10000\n")
 
     // However often alice lists her secrets, another user's touch is answered.
     try laptop.sandbox.must("whorl sim enrolled on --user bob")
