@@ -1,7 +1,6 @@
 import Foundation
 import Rig
 import Testing
-import WhorlAgent
 import WhorlRecords
 import WhorlSystem
 import WhorlWire
@@ -47,16 +46,7 @@ import WhorlWire
     #expect(try laptop.status()["keyring"] as? String == "ready" && unmigratedFiles(on: laptop) == "")
 
     try laptop.reboot()
-    let key = try RelayStandIn(in: sandbox)
-    try key.accept()
-    try key.startSignIn()
-    try agent.expect("Sign in to example.org as ann")
-    try sandbox.must("whorl sim match")
-    let assertion = try key.response().fields
-    try sandbox.write(#require(assertion[2]).content + RelayStandIn.clientHash, to: "/run/data")
-    try sandbox.write(#require(assertion[3]).content, to: "/run/signature")
-    let check = "openssl dgst -sha256 -verify /home/alice/passkey.pem -signature /run/signature /run/data"
-    #expect(try sandbox.must(check) == "Verified OK\n")
+    try laptop.signInWithStoredPasskey(through: agent)
   }
 
   @Test func `a migration on a full disk leaves the vault closed, and works once there is room`() throws {

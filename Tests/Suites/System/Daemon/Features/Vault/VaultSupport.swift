@@ -1,6 +1,7 @@
 import Foundation
 import Rig
 import Testing
+import WhorlAgent
 import WhorlSystem
 
 extension Laptop {
@@ -16,6 +17,20 @@ extension Laptop {
 
   /// Changes alice's password without the old one, as root or a rescue system would.
   func setPassword(_ password: String) throws { try sandbox.must("echo alice:\(password) | chpasswd -c SHA512") }
+
+  /// Signs in with the passkey of a store from Tests/Data/Stores, and checks the signature with OpenSSL.
+  func signInWithStoredPasskey(through agent: Program) throws {
+    let key = try RelayStandIn(in: sandbox)
+    try key.accept()
+    try key.startSignIn()
+    try agent.expect("Sign in to example.org as ann")
+    try sandbox.must("whorl sim match")
+    let assertion = try key.response().fields
+    try sandbox.write(#require(assertion[2]).content + RelayStandIn.clientHash, to: "/run/data")
+    try sandbox.write(#require(assertion[3]).content, to: "/run/signature")
+    let check = "openssl dgst -sha256 -verify /home/alice/passkey.pem -signature /run/signature /run/data"
+    #expect(try sandbox.must(check) == "Verified OK\n")
+  }
 
   /// Runs `work`, and kills the daemon as one of its threads enters the system call `call` for the `number`th time.
   /// Then simulates a reboot. Returns true if the daemon was killed at that call, and false if it never got that far.
