@@ -61,7 +61,7 @@ install-base:
 	for unit in $(USER_UNITS); do sed 's|@PREFIX@|$(PREFIX)|' packaging/$$unit | $(INSTALL_DATA) /dev/stdin $(USER_UNIT_DIR)/$${unit#*/} || exit; done
 	for file in git-signing.conf git-passwords.conf; do sed 's|@PREFIX@|$(PREFIX)|' packaging/user/$$file | $(INSTALL_DATA) /dev/stdin $(SHARE)/whorl/$$file || exit; done
 	for page in docs/man/*; do $(INSTALL_DATA) -t $(SHARE)/man/man$${page##*.} $$page || exit; done
-	$(INSTALL_DATA) -t $(SHARE)/whorl SECURITY.md CHANGELOG.md
+	for page in SECURITY.md CHANGELOG.md; do sed 's,](docs/,](manual/,g' $$page | $(INSTALL_DATA) /dev/stdin $(SHARE)/whorl/$$page || exit; done
 	for page in docs/*.md docs/*/*; do sed -E '$(UNLINK_SOURCES)' $$page | $(INSTALL_DATA) /dev/stdin $(SHARE)/whorl/manual/$${page#docs/} || exit; done
 	for helper in $(HELPERS); do ln -sf whorld.8 $(SHARE)/man/man8/$$helper.8; done
 	for pair in $(COMPLETIONS); do LC_ALL=C $(BUILD)/whorl --completions=$${pair%:*} | $(INSTALL_DATA) /dev/stdin $(SHARE)/$${pair#*:} || exit; done

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <sys/un.h>
 #include <systemd/sd-bus.h>
 #include <unistd.h>
@@ -87,7 +88,9 @@ static int open_bus_through_old_proxy(sd_bus **bus) {
                     sd_bus_start(*bus) >= 0 && sd_bus_flush(*bus) >= 0;
 
   int proxy = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  bool is_connected = is_started && connect(proxy, (const struct sockaddr *)&address, sizeof address) == 0 &&
+  const struct timeval patience = {.tv_sec = 25};
+  bool is_connected = is_started && setsockopt(proxy, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
+                      connect(proxy, (const struct sockaddr *)&address, sizeof address) == 0 &&
                       send_text(proxy, greeting, sizeof greeting - 1) && skip_line(proxy) && send_text(proxy, "DATA\r\n", 6) &&
                       skip_line(proxy) && send_text(proxy, "BEGIN\r\n", 7) && dup3(proxy, stand_in[0], O_CLOEXEC) >= 0;
   close(proxy);

@@ -16,9 +16,11 @@ import WhorlWire
   package init(isSecret: Bool) {
     self.isSecret = isSecret
     widget = Object(isSecret ? gtk_password_entry_get_type() : gtk_entry_get_type())
+    let inner = Object(retaining: gtk_editable_get_delegate(widget.opaque))
+    // A password that is pasted often ends in a newline.
+    inner.set("truncate-multiline", true)
     guard isSecret else { return }
     // Every edit passes through the signals of the field's inner widget. These handlers are connected before GTK's own.
-    let inner = Object(retaining: gtk_editable_get_delegate(widget.opaque))
     inner.handle("insert-text") { [weak self] arguments in
       self?.insert(arguments)
       return false

@@ -43,7 +43,7 @@ import WhorlWire
   package func isEnabled(for user: String) -> Bool { isKeepingPassword }
   package func keptPassword(of user: String) -> KeptPassword? { kept }
 
-  package func save(_ kept: KeptPassword?, of user: String) {
+  package func save(_ kept: KeptPassword?, of user: String, allowingUnsealed: Bool) {
     isKeepingPassword = true
     self.kept = kept
   }

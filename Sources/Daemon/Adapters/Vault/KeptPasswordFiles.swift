@@ -35,10 +35,10 @@ import WhorlWire
     guard let bytes else { return nil }
     do throws(Refusal) {
       if VaultLayout.isUnderMachineKey(bytes) { return try await migrate(bytes, of: user) }
+      guard tpm.isPresent || !wasSealed(of: user) else { throw Self.tpmIsMissing }
       guard var record = StateRecord(kind: Self.kind, bytes: bytes), let sealed = record.bytes("password") else {
         return nil
       }
-      guard record["tpm"] == nil || tpm.isPresent else { throw Self.tpmIsMissing }
       record.fields["password"] = nil
       return try await cipher(in: record, of: user).flatMap { Self.open(sealed, of: user, with: $0) }
     } catch {
@@ -48,19 +48,20 @@ import WhorlWire
     }
   }
 
-  package func save(_ kept: KeptPassword?, of user: String) async throws(Refusal) {
+  package func save(_ kept: KeptPassword?, of user: String, allowingUnsealed: Bool) async throws(Refusal) {
     var record = StateRecord(kind: Self.kind)
     if let kept {
       // Do not reuse a key that is not sealed, since a TPM may have appeared.
       let (fields, cipher) = if let key = keys[user], key.fields["tpm"] != nil { key } else { try await makeKey() }
       // A TPM can be absent for one boot. That must not put the password on the disk unsealed.
-      guard fields["tpm"] != nil || !isSealed(of: user) else { throw Self.tpmIsMissing }
+      guard fields["tpm"] != nil || allowingUnsealed || !wasSealed(of: user) else { throw Self.tpmIsMissing }
       keys[user] = (fields, cipher)
       let file = SealedFile(description: kept.fileDescription, value: kept.password)
       record.fields = fields
       record.fields["password"] = file.bytes(at: Self.place(of: user), with: cipher).hexadecimal
     } else {
       keys[user] = nil
+      if wasSealed(of: user) { record.fields["was-sealed"] = "yes" }
     }
     try await change { [bytes = record.bytes, path = path(of: user)] () throws(FileError) in
       try Files.write(bytes, to: path)
@@ -84,7 +85,7 @@ import WhorlWire
     let cipher = try await onOwnThread { () throws(Refusal) in try machineKey.load() }
     let kept = Self.open(bytes, of: user, with: cipher)
     // Ignore a failure to save in the new format: the file then stays as it is, and the machine's key still opens it.
-    try? await save(kept, of: user)
+    try? await save(kept, of: user, allowingUnsealed: true)
     return kept
   }
 
@@ -119,7 +120,12 @@ import WhorlWire
     return try? KeptPassword(fileDescription: file.description, password: password)
   }
 
-  private func isSealed(of user: String) -> Bool { StateRecord(kind: Self.kind, at: path(of: user))?["tpm"] != nil }
+  /// True if the user's latest password was sealed to a TPM. One under the machine's key may have been.
+  private func wasSealed(of user: String) -> Bool {
+    guard let bytes = try? Files.read(path(of: user)) else { return false }
+    let record = StateRecord(kind: Self.kind, bytes: bytes)
+    return VaultLayout.isUnderMachineKey(bytes) || record?["tpm"] != nil || record?["was-sealed"] != nil
+  }
 
   private static func place(of user: String) -> String { "passwords/" + user }
   private func path(of user: String) -> String { layout.keptPasswords + "/" + user }

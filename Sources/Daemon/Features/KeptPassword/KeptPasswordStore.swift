@@ -25,6 +25,7 @@ package struct KeptPassword: Sendable {
   /// Nil if it has been dropped, or is damaged or lost. The first call can take seconds.
   func keptPassword(of user: String) async throws(Refusal) -> KeptPassword?
   /// Passing nil erases the password but leaves the feature enabled, so that the next typed password is kept.
-  func save(_ kept: KeptPassword?, of user: String) async throws(Refusal)
+  /// Once a password has been sealed to a TPM, saving one without that takes `allowingUnsealed`.
+  func save(_ kept: KeptPassword?, of user: String, allowingUnsealed: Bool) async throws(Refusal)
   func remove(of user: String) async throws(Refusal)
 }

@@ -54,9 +54,7 @@ import WhorlWire
   func enable(with answers: [SecretBytes], for user: String) async throws(Refusal) {
     let trusted = printDigests(of: user)
     try await oneAtATime.inTurn(user) { () throws(Refusal) in
-      // Erase a password that cannot be opened. Unlike a renewal, this request may then keep one without the TPM.
-      if isEnabled(for: user), (try? await current(of: user)) == nil { try await store.save(nil, of: user) }
-      try await keep(oneOf: answers, of: user, trusting: trusted)
+      try await keep(oneOf: answers, of: user, trusting: trusted, allowingUnsealed: true)
     }
   }
 
@@ -66,7 +64,7 @@ import WhorlWire
     let trusted = printDigests(of: user)
     Loop.spawn {
       await changeIfEnabled(for: user) { () throws(Refusal) in
-        try await keep(oneOf: answers, of: user, trusting: trusted)
+        try await keep(oneOf: answers, of: user, trusting: trusted, allowingUnsealed: false)
       }
     }
   }
@@ -76,7 +74,7 @@ import WhorlWire
     await changeIfEnabled(for: user) { () throws(Refusal) in
       guard var kept = try await current(of: user) else { return }
       kept.trustedPrints.append(prints.digest(of: print))
-      try await store.save(kept, of: user)
+      try await store.save(kept, of: user, allowingUnsealed: false)
     }
   }
 
@@ -98,10 +96,13 @@ import WhorlWire
     }
   }
 
-  private func keep(oneOf answers: [SecretBytes], of user: String, trusting trusted: [String]) async throws(Refusal) {
+  private func keep(oneOf answers: [SecretBytes], of user: String, trusting trusted: [String], allowingUnsealed: Bool)
+    async throws(Refusal)
+  {
     guard let hash = await accounts.passwordHash(of: user) else { throw Refusal(.hashUnreadable) }
     for answer in answers where await accounts.password(answer, matches: hash) {
-      return try await store.save(KeptPassword(answer, hash: hash, trustedPrints: trusted), of: user)
+      let kept = KeptPassword(answer, hash: hash, trustedPrints: trusted)
+      return try await store.save(kept, of: user, allowingUnsealed: allowingUnsealed)
     }
     throw Refusal(.passwordNotLocal)
   }
@@ -111,7 +112,7 @@ import WhorlWire
   private func current(of user: String) async throws(Refusal) -> KeptPassword? {
     guard let kept = try await store.keptPassword(of: user) else { return nil }
     guard await accounts.passwordHash(of: user)?.elementsEqual(kept.hash) == true else {
-      try await store.save(nil, of: user)
+      try await store.save(nil, of: user, allowingUnsealed: false)
       return nil
     }
     return kept

@@ -41,7 +41,8 @@ package struct PassphraseRequest {
   }
 
   /// gpg-agent marks a request from its extra socket only by a translated note and an empty line before the description.
-  private var isForwarded: Bool { description.drop { $0 != "\n" }.hasPrefix("\n\n") }
+  /// If that client has given no description, there is only one line. Local clients name the key on the second.
+  private var isForwarded: Bool { description.drop { $0 != "\n" }.dropFirst().first ?? "\n" == "\n" }
 
   /// The key's owner and its id, as far as the description, which is translated, gives them.
   package var keyName: String {

@@ -66,7 +66,7 @@ final class PinentrySession {
     if answers == 0 {
       exitWithOwner()
       // Wait for an offer that is open. gpg-agent starts the next pinentry meanwhile, for a request that was waiting.
-      _ = takeOfferTurn()
+      if kept?.isTouchPossible == true { _ = takeOfferTurn() }
     }
     answers += 1
     typed = nil

@@ -36,7 +36,7 @@ struct CountDisplay {
   init(total: Int) { self.total = total }
 
   mutating func show(_ count: Int) {
-    guard redraws || count / 1000 > shown / 1000 else { return }
+    guard redraws ? count > 0 : count / 1000 > shown / 1000 else { return }
     shown = count
     printError((redraws ? "\r" : "") + tr("%1 of %2", String(count), String(total)), terminator: redraws ? "" : "\n")
   }

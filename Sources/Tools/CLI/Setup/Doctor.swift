@@ -193,8 +193,8 @@ package struct Doctor {
     switch keyring {
     case .failure(let refusal):
       guard refusal.cause == .tpmFailure else { return }
-      add(
-        "keyring-unavailable", tr("The password that is kept for the keyring cannot be read."), "whorl keyring status")
+      let problem = tr("The password that is kept for the keyring cannot be read.") + " " + refusal.message
+      add("keyring-unavailable", problem, "whorl keyring enable")
     case .success(let state):
       facts.append((tr("Keyring"), state == .off ? tr("off") : tr("on")))
       guard state != .off else { return }

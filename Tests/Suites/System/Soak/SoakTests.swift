@@ -98,14 +98,14 @@ import WhorlWire
     laptop.reader.sendIfOpen("SCAN " + finger)
     if moment == 2 { try kill(victim, withinMilliseconds: 3) }
     try? eventually("the request's end", within: 1) { request.status != nil }
+    if kind != .sudo { request.hangUp() }
     let wasApproved = request.output.contains(SoakRequest.approval)
     try #require(finger == "alice" || !wasApproved, "\(kind), killing \(victim)")
 
     if kind == .sudo, !wasApproved {
       try request.expect("password for alice").type("alice-secret\n")
-      try request.expect(SoakRequest.approval)
+      try request.expect(SoakRequest.approval).finish()
     }
-    request.hangUp()
     try machine.restart(victim)
   }
 

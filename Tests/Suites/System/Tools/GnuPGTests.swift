@@ -95,16 +95,19 @@ import WhorlSystem
     #expect(try interrupted.expect("over").terminalEchoes)
   }
 
-  @Test func `a request from the extra socket, which ssh forwards, gets gpg's own warning and no touch`() throws {
+  @Test(arguments: [("'SETKEYDESC Sign%0Athis'", "remote site"), ("", "Please enter")])
+  func `a request from the extra socket, which ssh forwards, gets gpg's own words and no touch`(
+    description: String, words: String
+  ) throws {
     try keepPassphrase()
     let commands = """
-      "SIGKEY $(gpg -qK --with-colons | awk -F: '/^grp/ { print $10; exit }')" 'SETKEYDESC Sign' \
+      "SIGKEY $(gpg -qK --with-colons | awk -F: '/^grp/ { print $10; exit }')" \(description) \
       "SETHASH 8 $(printf %064d 0)" PKSIGN /bye
       """
     let forwarded = try start(
       "gpg-connect-agent updatestartuptty /bye; gpg-connect-agent -S $(gpgconf -L agent-extra-socket) "
         + commands)
-    try forwarded.expect("remote site").expect("Passphrase:").type("first 100%\n")
+    try forwarded.expect(words).expect("Passphrase:").type("first 100%\n")
     #expect(try !forwarded.expect("sig-val").output.contains(invitation))
   }
 

@@ -69,10 +69,16 @@ import WhorlSystem
     #expect(try moved.run("whorl secret get bound").status == 1 && moved.vault("lostCount") == "2")
   }
 
-  @Test func `a boot without the TPM does not unseal the kept password, unless its user asks`() throws {
+  @Test(arguments: [false, true])
+  func `a boot without the TPM does not unseal the kept password, unless its user asks`(wasDropped: Bool) throws {
     let enable = "whorl keyring enable --unencrypted-disk"
     func keptFile() -> String { sandbox.text("/var/lib/whorl/vault/passwords/alice") }
     try laptop.run(enable, typing: "alice-secret")
+    if wasDropped {
+      // A new hash makes whorld drop the password at the next status.
+      try laptop.setPassword("alice-secret")
+      #expect(try laptop.status()["keyring"] as? String != "ready")
+    }
     let sealed = keptFile()
     try laptop.stop()
     sandbox.closeVaults()

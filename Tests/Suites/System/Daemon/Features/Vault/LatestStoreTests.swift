@@ -3,8 +3,9 @@ import Rig
 import Testing
 import WhorlSystem
 
-/// The store in Tests/Data/Stores that Whorl 0.3.0 wrote.
-@Suite(.sandboxed) struct LatestStoreTests {
+/// The store in Tests/Data/Stores that Whorl 0.3.0 wrote. The tests take turns, because they open the same vault, and
+/// sandboxes share the kernel's keyring.
+@Suite(.sandboxed, .serialized) struct LatestStoreTests {
   private let laptop: Laptop
   private var sandbox: Sandbox { laptop.sandbox }
 
