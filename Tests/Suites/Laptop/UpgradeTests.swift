@@ -81,6 +81,8 @@ import WhorlWire
       (\(Self.hash); echo example.org; echo ann; echo AQ==) | fido2-cred -M -v /dev/hidraw* | fido2-cred -V -v >credential
       """
     #expect(try laptop.runWithTouches(script).output.contains("in this computer's TPM"))
+    // The passkey's prompt has been written below the shell's.
+    try console.type("\n")
   }
 
   private func lockScreen() throws {
