@@ -35,7 +35,9 @@ final class SoakedLaptop {
   func restart(_ process: Process) throws {
     switch process {
     case .reader: break
-    case .daemon: try laptop.restart()
+    case .daemon:
+      try laptop.daemon.finish()
+      try laptop.restart()
     case .agent:
       try agent.finish()
       agent = try sandbox.startAgent()
