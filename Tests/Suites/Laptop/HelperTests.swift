@@ -52,7 +52,7 @@ import Testing
     try console.expect("Lift your finger")
     try replaceReaderProcess(with: signal)
     sleep(2)
-    laptop.reader.lift()
+    try laptop.liftFinger()
     #expect(try laptop.missesLeft == 4)
     try laptop.touch("alice")
     try console.expect("uid=0(root)")
