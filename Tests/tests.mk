@@ -16,7 +16,8 @@ run-tests = $(AS_ROOT) env $(TEST_VARIABLES) $(1)/WhorlPackageTests.xctest --tes
 	distribution-packages latest-release stress soak fuzz bench bench-laptop audit-surface picture stage lint format
 
 # The system tests and those on libpam block their threads, which would starve the others, so each kind has a run of its own. They spend most of
-# their time waiting, so they run in four parts, side by side.
+# their time waiting, so they run in four parts, side by side. The unit tests take turns, because their daemons share one loop, and on
+# a slow machine a busy one would make the others time out.
 FIRST_PART = 'SystemTests\.[A-C]'
 SECOND_PART = 'SystemTests\.([D-K]|SecretTests)'
 THIRD_PART = 'SystemTests\.([L-Q]|Reader)'
@@ -24,7 +25,7 @@ test: test-build ## Run the unit and system tests. ONLY= picks tests by a part o
 ifdef ONLY
 	$(call run-tests,$(DEBUG),'(Unit|System)Tests.*$(ONLY)')
 else
-	$(call run-tests,$(DEBUG),UnitTests --skip LibpamTests)
+	$(call run-tests,$(DEBUG),UnitTests --skip LibpamTests --no-parallel)
 	$(MAKE) --no-print-directory -j2 test-libpam test-newer-libpam
 	$(call run-tests,$(DEBUG),$(FIRST_PART)) >.build/part-1.log 2>&1 & first=$$!; \
 		$(call run-tests,$(DEBUG),$(SECOND_PART)) >.build/part-2.log 2>&1 & second=$$!; \
@@ -82,7 +83,7 @@ test-address: export ASAN_OPTIONS = detect_leaks=0
 test-address: test-build ## Run the unit and system tests under AddressSanitizer
 	WHORL_SANITIZER=1 $(BUILD_DEBUG) --build-tests --disable-xctest --sanitize=address --scratch-path .build/address
 	@$(MAKE) --no-print-directory stage BUILD=$(ADDRESS) TOOLS=$(ADDRESS) MODULE=$(BUILD)/libpam_whorl.so
-	$(call run-tests,$(ADDRESS),UnitTests --skip LibpamTests)
+	$(call run-tests,$(ADDRESS),UnitTests --skip LibpamTests --no-parallel)
 	$(call run-tests,$(ADDRESS),LibpamTests)
 	WHORL_SANITIZER=1 $(call run-tests,$(ADDRESS),SystemTests --skip SoakTests)
 	@$(MAKE) --no-print-directory stage BUILD=$(ADDRESS) TOOLS=$(ADDRESS)
