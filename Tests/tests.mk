@@ -66,7 +66,7 @@ stage:
 # The parsers block their threads for minutes, in which the other tests' proofs would expire.
 stress: export WHORL_TEST_LONG = 1
 stress: test-build ## Run the seeded tests at full length
-	$(call run-tests,$(DEBUG),'LockoutTests|CoreTests|SchedulerTests')
+	$(call run-tests,$(DEBUG),'LockoutTests|CoreTests|SchedulerTests' --no-parallel)
 	$(call run-tests,$(DEBUG),ParserTests)
 	$(MAKE) --no-print-directory -j2 test-libpam test-newer-libpam
 	$(call run-tests,$(DEBUG),'SystemTests.*(FaultTests|racing|is.killed)')
