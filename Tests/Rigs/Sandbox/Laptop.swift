@@ -51,8 +51,10 @@ package final class Laptop {
   package func restartDaemon(withDateMovedBy offset: String) throws {
     try stop()
     let library = "$(echo /usr/lib/*/faketime/libfaketimeMT.so.1)"
+    // Keep AddressSanitizer's allocator from reading the clock, which would deadlock libfaketime as it starts.
+    let sanitizer = "ASAN_OPTIONS=$ASAN_OPTIONS:allocator_release_to_os_interval_ms=-1"
     daemon = try Self.start(
-      "export LD_PRELOAD=\(library) FAKETIME=\(offset) DONT_FAKE_MONOTONIC=1; " + command, in: sandbox)
+      "export LD_PRELOAD=\(library) FAKETIME=\(offset) DONT_FAKE_MONOTONIC=1 \(sanitizer); " + command, in: sandbox)
   }
 
   /// Restarts the daemon with every vault closed, as after a boot.
