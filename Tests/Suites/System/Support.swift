@@ -2,6 +2,7 @@ import Foundation
 import Rig
 import Testing
 import WhorlSystem
+import WhorlWire
 
 extension Trait where Self == ConditionTrait {
   static var sandboxed: Self {
@@ -11,6 +12,9 @@ extension Trait where Self == ConditionTrait {
     .enabled(if: testData != nil, "WHORL_TEST_DATA does not name the recordings and images")
   }
 }
+
+/// True under `make test-address`, where every program is slower and takes far more memory.
+let isSanitized = environmentValue("WHORL_SANITIZER") != nil
 
 /// The code blocks of a page of the manual. Tests run these, so that the page cannot go stale.
 func manualExamples(in page: String, language: String) throws -> [String] {

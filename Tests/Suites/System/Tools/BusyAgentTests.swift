@@ -120,7 +120,7 @@ import WhorlWire
     try touch()
     #expect(try logins.finish(within: 240).output == "20\n")
     let peak = try sandbox.must("grep VmHWM /proc/$(pidof whorl-agent)/status").words[1]
-    #expect(try #require(Int(peak)) < 64 * 1024)
+    if !isSanitized { #expect(try #require(Int(peak)) < 64 * 1024) }
   }
 
   @Test(arguments: ["ed25519", "ecdsa -b 256", "ecdsa -b 384", "ecdsa -b 521", "rsa -b 2048"])

@@ -80,7 +80,7 @@ import WhorlWire
     try laptop.sandbox.must("install -m \(mode) /usr/local/bin/whorl-test-host /usr/bin/crowd")
     // Use fewer connections under a sanitizer, where the daemon is too slow to accept 500 before the PAM module
     // times out.
-    let size = environmentValue("WHORL_SANITIZER") == nil || mode == "755" ? 500 : 200
+    let size = !isSanitized || mode == "755" ? 500 : 200
     let crowd = try laptop.sandbox.start("exec crowd crowd \(size)", as: "bob").expect("crowding")
     try laptop.daemon.expect("too many connections")
     for _ in 0..<rounds(2, long: 100) {

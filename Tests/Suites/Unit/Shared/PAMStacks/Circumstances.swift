@@ -7,6 +7,8 @@ struct Circumstances {
   let seed: Int
   /// Every password module knows the user.
   var isKnownEverywhere = false
+  /// Only this module accepts the right password, as when the local one and the directory's differ.
+  var onlyAcceptedBy: String?
   /// The user has the one-time password and the security key.
   var hasOtherFactors = false
   /// Every rule of Whorl's scans, as pam_fprintd's would, whatever the daemon plans.
@@ -36,7 +38,8 @@ struct Circumstances {
       case "pam_unix.so", "pam_sss.so":
         hasPassword = true
         let failure = module == "pam_unix.so" ? PAMStatus.unavailable : .ignore
-        return isKnownEverywhere || roll(module) < 6 ? (password ? .success : .authError) : failure
+        let isAccepted = password && (onlyAcceptedBy ?? module) == module
+        return isKnownEverywhere || roll(module) < 6 ? (isAccepted ? .success : .authError) : failure
       case "pam_kwallet5.so": return roll(module + arguments.joined()) < 4 ? .success : .ignore
       case "pam_oath.so" where hasOtherFactors, "pam_u2f.so" where hasOtherFactors: return .success
       default:

@@ -97,8 +97,12 @@ import WhorlSystem
       let after = try load()
       let files = describe(seed, stack, after.placement.stack)
       for user in users {
-        let knownUser = Circumstances(seed: user.seed, isKnownEverywhere: true)
-        let passwordSufficed = try [user, knownUser].contains { try before.admits($0, password: true, finger: false) }
+        let knownUsers = [nil, "pam_unix.so", "pam_sss.so"].map {
+          Circumstances(seed: user.seed, isKnownEverywhere: true, onlyAcceptedBy: $0)
+        }
+        let passwordSufficed = try ([user] + knownUsers).contains {
+          try before.admits($0, password: true, finger: false)
+        }
         for password in [true, false] {
           let without = try after.admits(user, password: password, finger: false)
           try #require(try without == before.admits(user, password: password, finger: false), files)
