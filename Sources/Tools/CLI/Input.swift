@@ -98,16 +98,22 @@ func converse(_ question: Question) throws(Refusal) -> SecretBytes? {
 /// Puts the terminal back as it was if a signal ends the program in the middle of a prompt.
 func restoreTerminalOnSignals() {
   guard let terminal = Terminal() else { return }
-  var signals = sigset_t()
-  for number in [SIGINT, SIGQUIT, SIGTERM, SIGHUP] where whorl_signal_is_ignored(number) == 0 {
-    sigaddset(&signals, number)
+  onFirstSignal(of: [SIGINT, SIGQUIT, SIGTERM, SIGHUP].filter { whorl_signal_is_ignored($0) == 0 }) {
+    if Terminal()?.echoes == false { terminal.restore(discardingInput: true) }
   }
+}
+
+/// Runs `action` on a thread of its own when one of the signals comes, and then lets that signal take its usual effect.
+/// Call it before starting other threads, which would not have the signals blocked.
+func onFirstSignal(of numbers: [Int32], _ action: @escaping @Sendable () -> Void) {
+  var signals = sigset_t()
+  for number in numbers { sigaddset(&signals, number) }
   pthread_sigmask(SIG_BLOCK, &signals, nil)
   startThread { [signals] in
     var signals = signals
     var number = SIGTERM
     sigwait(&signals, &number)
-    if Terminal()?.echoes == false { terminal.restore(discardingInput: true) }
+    action()
     pthread_sigmask(SIG_UNBLOCK, &signals, nil)
     raise(number)
   }

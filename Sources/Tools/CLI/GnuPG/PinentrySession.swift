@@ -32,7 +32,8 @@ final class PinentrySession {
   }
 
   func run() throws {
-    Self.exitOnInterrupt()
+    // When gpg ends, gpg-agent 2.4 sends SIGINT. Dying of it would leave gpg's terminal without echo.
+    onFirstSignal(of: [SIGINT]) { Self.closePromptAndExit() }
     guard passReplies() else { return }
     while let command = agent.receive() {
       request.note(command)
@@ -118,19 +119,6 @@ final class PinentrySession {
     startThread {
       owner.waitForEnd()
       Self.closePromptAndExit()
-    }
-  }
-
-  /// When gpg ends, gpg-agent 2.4 sends SIGINT. Dying of it would leave gpg's terminal without echo.
-  private static func exitOnInterrupt() {
-    var signals = sigset_t()
-    sigaddset(&signals, SIGINT)
-    pthread_sigmask(SIG_BLOCK, &signals, nil)
-    startThread { [signals] in
-      var signals = signals
-      var number = SIGINT
-      sigwait(&signals, &number)
-      closePromptAndExit()
     }
   }
 
