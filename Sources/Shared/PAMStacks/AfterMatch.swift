@@ -38,7 +38,9 @@ extension PAMStack {
     for match in fingers where rules[match].isWhorl {
       let search = Scenario.exists(for: self) { scenario in
         let matches = fingers.filter { $0 == match || scenario.flag(named: String($0)) }
-        let isAdmitted = scenario.admits(.init(rightPassword: true, matchingAt: Set(matches)), to: self)
+        var attempt = Scenario.Attempt(rightPassword: true, matchingAt: Set(matches))
+        attempt.allowsAnyStatus = true
+        let isAdmitted = scenario.admits(attempt, to: self)
         if isAdmitted { reached.formUnion(scenario.called.drop { $0 != match }.dropFirst()) }
         return false
       }

@@ -17,6 +17,9 @@ package final class Scenario {
     /// Gives the real answer of a rule whose role is `.condition`, by the rule's index. Nil leaves the answer to the
     /// scenario.
     var conditions: ((Int) -> PAMStatus)?
+    /// True lets each rule return any status, even if an earlier rule has asked the same module and got another. Rules
+    /// whose role is `.finger` or `.constant` are not affected.
+    var allowsAnyStatus = false
 
     package init(rightPassword: Bool, matchingAt matches: Set<Int> = []) {
       self.hasRightPassword = rightPassword
@@ -83,12 +86,18 @@ package final class Scenario {
     case .constant(let status): return status
     case .unknown where attempt.hasOtherFactors == true: return .success
     case .unknown where attempt.hasOtherFactors == false: return .authError
+    case _ where attempt.allowsAnyStatus:
+      return chooseStatus(for: "rule \(index)", among: Self.distinct(PAMStatus.all, under: [rule.control]))
     default:
       let question = Self.question(askedBy: rule)
-      let statuses = possibleStatuses[question] ?? distinctStatuses(of: rule, for: question)
-      possibleStatuses[question] = statuses
-      return statuses[choose(for: question, among: statuses.count)]
+      return chooseStatus(for: question, among: distinctStatuses(of: rule, for: question))
     }
+  }
+
+  private func chooseStatus(for question: String, among candidates: @autoclosure () -> [PAMStatus]) -> PAMStatus {
+    let statuses = possibleStatuses[question] ?? candidates()
+    possibleStatuses[question] = statuses
+    return statuses[choose(for: question, among: statuses.count)]
   }
 
   /// A key made of the rule's module and the arguments that affect its verdict. Rules with the same key get the same
@@ -98,12 +107,17 @@ package final class Scenario {
     return ([rule.module] + arguments).joined(separator: " ")
   }
 
-  /// The statuses that are worth trying for a question. Failures that every rule with this question treats alike are
-  /// represented by one of them, which keeps the number of scenarios small.
+  /// The statuses that are worth trying for a question, given every rule that asks it.
   private func distinctStatuses(of rule: PAMRule, for question: String) -> [PAMStatus] {
     let controls = rules.filter { $0.module == rule.module && Self.question(askedBy: $0) == question }.map(\.control)
+    return Self.distinct(Self.statuses(of: rule), under: controls)
+  }
+
+  /// Failures that all the controls treat alike are represented by one of them, which keeps the number of scenarios
+  /// small.
+  private static func distinct(_ candidates: [PAMStatus], under controls: [PAMControl]) -> [PAMStatus] {
     var statuses: [PAMStatus] = []
-    for status in Self.statuses(of: rule) {
+    for status in candidates {
       let isNew = !statuses.contains { known in known != .success && controls.allSatisfy { $0[known] == $0[status] } }
       if isNew { statuses.append(status) }
     }

@@ -162,6 +162,14 @@ final class StackTests {
     #expect(try !login("auth required pam_whorl.so\n@include shared", shared: debian).isSafeForKeptPassword)
   }
 
+  @Test func `the kept password is withheld even if a module must answer in two ways for it to be checked`() throws {
+    let rules = [
+      "auth [success=ignore default=die] pam_access.so", "auth required pam_whorl.so",
+      "auth [success=done default=ignore] pam_access.so", "auth required pam_unix.so",
+    ]
+    #expect(try !stack(rules.joined(separator: "\n"), of: "login").isSafeForKeptPassword)
+  }
+
   @Test func `a user whom a jump spares the required finger is asked for the password as usual`() throws {
     try stack(Sandbox.debianStack, of: "common-auth")
     let required = "auth required pam_whorl.so\n@include common-auth"
