@@ -15,23 +15,26 @@ run-tests = $(AS_ROOT) env $(TEST_VARIABLES) $(1)/WhorlPackageTests.xctest --tes
 .PHONY: test test-build test-tools test-libpam test-newer-libpam test-address test-package test-desktops test-laptop test-browser test-distributions test-selinux \
 	distribution-packages latest-release stress soak fuzz bench bench-laptop audit-surface picture stage lint format
 
-# The system tests and those on libpam block their threads, which would starve the others, so each kind has a run of its own. They spend most of
-# their time waiting, so they run in four parts, side by side. The unit tests take turns, because their daemons share one loop, and on
-# a slow machine a busy one would make the others time out.
+# The system tests spend most of their time waiting, so they run in four parts, side by side.
 FIRST_PART = 'SystemTests\.[A-C]'
 SECOND_PART = 'SystemTests\.([D-K]|SecretTests)'
 THIRD_PART = 'SystemTests\.([L-Q]|Reader)'
+run-system-tests = \
+	$(call run-tests,$(1),$(FIRST_PART)) >.build/part-1.log 2>&1 & first=$$!; \
+	$(call run-tests,$(1),$(SECOND_PART)) >.build/part-2.log 2>&1 & second=$$!; \
+	$(call run-tests,$(1),$(THIRD_PART)) >.build/part-3.log 2>&1 & third=$$!; \
+	$(call run-tests,$(1),SystemTests --skip SoakTests --skip $(FIRST_PART) --skip $(SECOND_PART) --skip $(THIRD_PART)); status=$$?; \
+	for part in $$first $$second $$third; do wait $$part || status=1; done; cat .build/part-[123].log; exit $$status
+
+# The system tests and those on libpam block their threads, which would starve the others, so each kind has a run of its own. The unit
+# tests take turns, because their daemons share one loop, and on a slow machine a busy one would make the others time out.
 test: test-build ## Run the unit and system tests. ONLY= picks tests by a part of their name, here and below
 ifdef ONLY
 	$(call run-tests,$(DEBUG),'(Unit|System)Tests.*$(ONLY)')
 else
 	$(call run-tests,$(DEBUG),UnitTests --skip LibpamTests --no-parallel)
 	$(MAKE) --no-print-directory -j2 test-libpam test-newer-libpam
-	$(call run-tests,$(DEBUG),$(FIRST_PART)) >.build/part-1.log 2>&1 & first=$$!; \
-		$(call run-tests,$(DEBUG),$(SECOND_PART)) >.build/part-2.log 2>&1 & second=$$!; \
-		$(call run-tests,$(DEBUG),$(THIRD_PART)) >.build/part-3.log 2>&1 & third=$$!; \
-		$(call run-tests,$(DEBUG),SystemTests --skip SoakTests --skip $(FIRST_PART) --skip $(SECOND_PART) --skip $(THIRD_PART)); status=$$?; \
-		for part in $$first $$second $$third; do wait $$part || status=1; done; cat .build/part-[123].log; exit $$status
+	$(call run-system-tests,$(DEBUG))
 	$(DEBUG)/whorl-demo </dev/null
 endif
 
@@ -85,7 +88,7 @@ test-address: test-build ## Run the unit and system tests under AddressSanitizer
 	@$(MAKE) --no-print-directory stage BUILD=$(ADDRESS) TOOLS=$(ADDRESS) MODULE=$(BUILD)/libpam_whorl.so
 	$(call run-tests,$(ADDRESS),UnitTests --skip LibpamTests --no-parallel)
 	$(call run-tests,$(ADDRESS),LibpamTests)
-	WHORL_SANITIZER=1 $(call run-tests,$(ADDRESS),SystemTests --skip SoakTests)
+	export WHORL_SANITIZER=1; $(call run-system-tests,$(ADDRESS))
 	@$(MAKE) --no-print-directory stage BUILD=$(ADDRESS) TOOLS=$(ADDRESS)
 	$(call run-tests,$(ADDRESS),$(MODULE_TESTS))
 
