@@ -115,6 +115,25 @@ import Testing
     try console.expect("sealed-value")
   }
 
+  @Test func `the reader's trial passes each step, with a finger that stays and a real sleep`() throws {
+    let laptop = try EmulatedLaptop.withWhorl()
+    let console = laptop.console
+    try console.start("whorl report --trial").expect("have enrolled")
+    try laptop.touch("alice")
+    try console.expect("not enrolled")
+    try laptop.touch("stranger")
+    try console.expect("Hold that")
+    try laptop.touch("stranger", for: 5)
+    try laptop.touch("alice")
+    try console.expect("press Enter here:")
+    try laptop.suspend()
+    try console.type("\n")
+    try laptop.touch("alice")
+    try console.expect("sleep: ")
+    let row = try console.text.filter { !$0.isWhitespace }
+    #expect(row.contains("amatch:ok;amiss:ok;aheldfinger:ok;sleep:ok|"), "\(row)")
+  }
+
   @Test func `a second prompt finds the reader open, and ten seconds later it is suspended`() throws {
     let laptop = try EmulatedLaptop.withWhorl()
     try laptop.waitUntilReaderIsSuspended()
