@@ -33,12 +33,15 @@ package enum SheetCommand: Sendable, Message {
 package enum SheetReply: Sendable, Message {
   /// The answer to `open`: the request is in the sheet's queue. A sheet that cannot show it hangs up.
   case queued
-  /// Whether the request is now showing in a sheet that has the focus.
+  /// Whether the request is now showing in a sheet that has the focus. True is repeated every `reminderInterval`,
+  /// because a sheet that is stopped or hangs could not say that it has been covered.
   case inFront(Bool)
   case answer(SecretBytes)
   case cancel, fallBack
   /// The user has cancelled every request that is waiting.
   case cancelAll
+
+  package static let reminderInterval = Duration.milliseconds(500)
 
   package init(from reader: inout WireReader) throws(WireError) {
     switch try reader.tag() {

@@ -28,7 +28,8 @@ import WhorlWire
     case .cancel: running?.cancel(.appCancel)
     case .endPrompt(let cause):
       let isEndOfPrompt = [.userCancel, .userFallback, .notInteractive, .timedOut].contains(cause)
-      running?.shownRequest?.cancel(isEndOfPrompt ? cause : .superseded)
+      let otherwise: Cause = running?.shownRequest == nil ? .appCancel : .superseded
+      prompted?.cancel(isEndOfPrompt ? cause : otherwise)
     case .ping: connection?.send(DaemonMessage.pong)
     case .hello: throw Refusal(.badMessage, tr("it is a second hello"))
     }

@@ -39,6 +39,8 @@ private struct SheetLink {
   /// What a new sheet has to be told again.
   var latestStatus: SheetStatus?
   var latestQuestion: SheetQuestion?
+  /// The sheet counts as in front until then, unless it says so again. Nil while it is not in front.
+  var inFrontUntil: Deadline?
 
   /// Returns true once a sheet has the request.
   mutating func open() -> Bool {
@@ -74,9 +76,16 @@ private struct SheetLink {
       case .end(let succeeded): return send(.end(succeeded: succeeded, failure: failureToShow))
       case nil:
         takeReplies()
-        _ = waitForInput(on: [commands.descriptor, channel?.socket.number ?? -1], until: nil)
+        if inFrontUntil?.hasPassed == true { setInFront(false) }
+        _ = waitForInput(on: [commands.descriptor, channel?.socket.number ?? -1], until: inFrontUntil)
       }
     }
+  }
+
+  private mutating func setInFront(_ isInFront: Bool) {
+    let wasInFront = inFrontUntil != nil
+    inFrontUntil = isInFront ? Deadline(in: 2000) : nil
+    if isInFront != wasInFront { responder.setInFront(isInFront) }
   }
 
   private var failureToShow: String? {
@@ -101,14 +110,14 @@ private struct SheetLink {
         switch try channel.receive() as SheetReply? {
         case nil: return
         case .queued: break
-        case .inFront(let isInFront): responder.setInFront(isInFront)
+        case .inFront(let isInFront): setInFront(isInFront)
         case .answer(let text): responder.inbox.post(.answer(text))
         case .cancel: end(with: Refusal(.userCancel))
         case .cancelAll: end(with: .cancelOfAll)
         case .fallBack: end(with: Refusal(.userFallback))
         }
       } catch {
-        responder.setInFront(false)
+        setInFront(false)
         if !open() { responder.fail(with: Refusal(.notInteractive, "whorl-sheet")) }
       }
     }

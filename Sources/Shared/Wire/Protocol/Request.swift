@@ -15,7 +15,7 @@ package enum ClientMessage: Sendable, Message {
   /// Answers the latest question.
   case answer(SecretBytes)
   case cancel
-  /// During `Operation.showPrompt`, says how the prompt has ended, such as by the user's cancel or fallback.
+  /// Cancels the request whose prompt the client shows, and says how that prompt has ended, such as by the user's cancel.
   case endPrompt(Cause)
   /// Answered by `pong` at any time.
   case ping

@@ -84,6 +84,17 @@ import WhorlSystem
     try session.saveScreenshot("x-wrong-password")
     try session.input("key Escape")
     #expect(try auth.finish().status == 8)
+    try laptop.daemon.expect("userCancel")
+  }
+
+  @Test func `nothing is scanned for a sheet that hangs, until it runs again`() throws {
+    let auth = try session.start("whorl auth --reason Test")
+    try sheet.expect("is waiting")
+    try sandbox.must("kill -STOP $(pidof whorl-sheet); sleep 4")
+    #expect(try isNothingScanned && auth.status == nil)
+    try sandbox.must("kill -CONT $(pidof whorl-sheet)")
+    try touch()
+    #expect(try auth.finish().status == 0)
   }
 
   @Test func `without the focus nothing is scanned, and a click on the notification brings the sheet back`() throws {
