@@ -50,13 +50,14 @@ package struct FeatureAdapters: Sendable {
       adapters.keptPasswords, accounts: core.adapters.accounts, prints: core.prints.store, journal: core.journal)
     let keeper = VaultKeeper(vault: vault, keptPasswords: keptPasswords, core: core)
     let keyLoader = KeyLoader(engine: adapters.keyEngine)
+    let lostKeys = LostKeys(in: vault, engine: adapters.keyEngine)
     let sensorContext = SensorContext(core: core, keptPasswords: keptPasswords)
 
     status = StatusReport(core: core)
     sensors = Sensors(context: sensorContext)
     secrets = Secrets(in: vault, engine: adapters.keyEngine, core: core)
-    keys = Keys(in: vault, loader: keyLoader, core: core)
-    passkeys = Passkeys(in: vault, areOn: adapters.arePasskeysOn, loader: keyLoader, core: core)
+    keys = Keys(in: vault, loader: keyLoader, lost: lostKeys, core: core)
+    passkeys = Passkeys(in: vault, areOn: adapters.arePasskeysOn, loader: keyLoader, lost: lostKeys, core: core)
     codes = OneTimeCodes(store: vault.codes, core: core)
     keyring = Keyring(
       keptPasswords: keptPasswords, keeper: keeper, journal: core.journal, isStateEncrypted: adapters.isStateEncrypted)
@@ -121,7 +122,8 @@ package struct FeatureAdapters: Sendable {
     case .setVaultPassphrase: VaultJob(.setPassphrase, vaultCommands)
     case .passwordChanged(let old, let new): VaultJob(.followPassword(old: old, new: new), vaultCommands)
 
-    case .listKeys(let cursor, let onlyOwn): KeyJob(.list(after: cursor, onlyThisProgram: onlyOwn), keys)
+    case .listKeys(let cursor, let onlyOwn, let askingTPM):
+      KeyJob(.list(after: cursor, onlyThisProgram: onlyOwn, askingTPM: askingTPM), keys)
     case .createKey(let info): KeyJob(.create(info), keys)
     case .useKey(let keyRequest): KeyJob(.use(keyRequest), keys)
     case .deleteKey(let name): KeyJob(.delete(name), keys)

@@ -108,9 +108,9 @@ package final class DaemonClient: @unchecked Sendable {
     return readers
   }
 
-  /// The user's stored keys, in order of name.
-  package func keys(onlyOfThisProgram: Bool = false) throws(Refusal) -> [KeyInfo] {
-    let listing = { Operation.listKeys(after: $0, onlyThisProgram: onlyOfThisProgram) }
+  /// The user's stored keys, in order of name. Only with `askingTPM`, which may take a moment, are lost ones marked.
+  package func keys(onlyOfThisProgram: Bool = false, askingTPM: Bool = false) throws(Refusal) -> [KeyInfo] {
+    let listing = { Operation.listKeys(after: $0, onlyThisProgram: onlyOfThisProgram, askingTPM: askingTPM) }
     return try allPages(of: listing) { if case .keys(let page, let next) = $0 { (page, next) } else { nil } }
   }
 

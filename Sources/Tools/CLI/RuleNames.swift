@@ -19,13 +19,17 @@ extension AccessRule {
   }
 }
 
-/// Says if a secret or a key can still be used, and if not, why. The raw value is for JSON.
+/// Says if a secret, a key or a passkey can still be used, and if not, why. The raw value is for JSON.
 package enum Usability: String {
   case ok, void, damaged, lost
 
   package init(_ item: ItemInfo) { self = item.isLost ? .lost : Usability(item.state, alternatives: item.alternatives) }
 
-  package init(_ state: ItemInfo.State, alternatives: [Factors]) {
+  package init(_ key: KeyInfo) { self = key.isLost ? .lost : Usability(key.state, alternatives: key.alternatives) }
+
+  package init(_ passkey: PasskeyInfo) { self = passkey.isDamaged ? .damaged : passkey.isLost ? .lost : .ok }
+
+  private init(_ state: ItemInfo.State, alternatives: [Factors]) {
     self = state == .damaged ? .damaged : alternatives.isEmpty ? .void : .ok
   }
 

@@ -5,7 +5,7 @@ import WhorlWire
 /// The operations on signing keys, and their rules.
 @Daemon final class KeyJob: Job {
   enum Operation {
-    case list(after: String, onlyThisProgram: Bool)
+    case list(after: String, onlyThisProgram: Bool, askingTPM: Bool)
     case create(KeyInfo)
     case use(KeyRequest)
     case delete(String)
@@ -109,8 +109,9 @@ import WhorlWire
   func perform(_ grant: consuming Grant, in exchange: Exchange) async throws(Refusal) -> Reply {
     let caller = grant.caller
     switch operation {
-    case .list(let cursor, let onlyThisProgram):
-      return try await keys.list(after: cursor, madeBy: onlyThisProgram ? caller.executable : nil, of: caller.user)
+    case .list(let cursor, let onlyThisProgram, let askingTPM):
+      let program = onlyThisProgram ? caller.executable : nil
+      return try await keys.list(after: cursor, madeBy: program, askingTPM: askingTPM, in: exchange)
     case .create(let info): return .keys([try await keys.create(info, for: caller)], next: nil)
     case .use(let request):
       guard let key else { throw Refusal(.keyNotFound, request.name) }

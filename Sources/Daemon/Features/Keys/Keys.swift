@@ -6,15 +6,17 @@ import WhorlWire
 @Daemon struct Keys {
   let keys: UserKeys
   let loader: KeyLoader
+  let lost: LostKeys
   let owners: Owners
   let clock: any DaemonClock
   /// Each user's changes run one at a time, so that two cannot take the same name.
   let writers = Limiter()
   let listers = Limiter()
 
-  init(in vault: any Vault, loader: KeyLoader, core: CoreParts) {
+  init(in vault: any Vault, loader: KeyLoader, lost: LostKeys, core: CoreParts) {
     keys = UserKeys(vault.keys, prints: core.prints.store, processes: core.adapters.processes)
     self.loader = loader
+    self.lost = lost
     owners = core.owners
     clock = core.clock
   }
@@ -25,11 +27,19 @@ import WhorlWire
     }
   }
 
-  func list(after cursor: String, madeBy program: String?, of user: String) async throws(Refusal) -> Reply {
-    await listers.enter(user)
-    defer { listers.leave(user) }
-    let page = try await keys.page(after: cursor, of: user)
-    return .keys(page.entries.map(\.info).filter { program == nil || program == $0.program }, next: page.next)
+  func list(after cursor: String, madeBy program: String?, askingTPM: Bool, in exchange: Exchange) async throws(Refusal)
+    -> Reply
+  {
+    let user = exchange.caller.user
+    let page = try await listers.inTurn(user) { () throws(Refusal) in try await keys.page(after: cursor, of: user) }
+    let listed = page.entries.filter { program == nil || program == $0.info.program }
+    let lostNames = askingTPM ? await lost.names(among: listed, in: exchange) : []
+    let infos = listed.map { key in
+      var info = key.info
+      info.isLost = lostNames.contains(info.name)
+      return info
+    }
+    return .keys(infos, next: page.next)
   }
 
   func create(_ wanted: KeyInfo, for caller: Caller) async throws(Refusal) -> KeyInfo {
@@ -47,6 +57,7 @@ import WhorlWire
     info.sequence =
       info.scope == .process ? 0 : StorageOrder.sequence(after: try await keys.highestSequence(of: caller.user))
     info.state = .intact
+    info.isLost = false
     try await owners.recordOwner(caller)
     try await keys.add(info, new, for: caller)
     return info

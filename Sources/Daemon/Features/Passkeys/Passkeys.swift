@@ -7,15 +7,17 @@ import WhorlWire
 @Daemon struct Passkeys {
   let passkeys: UserPasskeys
   let loader: KeyLoader
+  let lost: LostKeys
   let owners: Owners
   let clock: any DaemonClock
   let salts = SaltExchange()
   /// Each user's changes run one at a time.
   let writers = Limiter()
 
-  init(in vault: any Vault, areOn: @escaping @Daemon () -> Bool, loader: KeyLoader, core: CoreParts) {
+  init(in vault: any Vault, areOn: @escaping @Daemon () -> Bool, loader: KeyLoader, lost: LostKeys, core: CoreParts) {
     passkeys = UserPasskeys(store: vault.passkeys, areOn: areOn)
     self.loader = loader
+    self.lost = lost
     owners = core.owners
     clock = core.clock
   }
@@ -112,8 +114,9 @@ import WhorlWire
 
   // MARK: Listing and deleting
 
-  func list(after cursor: String, of user: String) async throws(Refusal) -> Reply {
-    let page = try await passkeys.page(after: cursor, of: user)
+  func list(after cursor: String, in exchange: Exchange) async throws(Refusal) -> Reply {
+    let page = try await passkeys.page(after: cursor, of: exchange.caller.user)
+    let lostNames = await lost.names(among: page.entries, in: exchange)
     let infos = page.entries.map { key in
       let passkey = Passkey(key)
       var info = PasskeyInfo()
@@ -124,6 +127,7 @@ import WhorlWire
       info.place = key.info.place
       info.created = key.info.created
       info.isDamaged = passkey == nil
+      info.isLost = lostNames.contains(key.info.name)
       return info
     }
     return .passkeys(infos, next: page.next)

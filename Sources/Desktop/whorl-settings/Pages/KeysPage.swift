@@ -15,7 +15,7 @@ import WhorlWire
   var groups: [RowGroup] { [keys, passkeys] }
 
   func reload() {
-    keys.load({ try connectToDaemon().keys() }, { [self] in $0.map(row) })
+    keys.load({ try connectToDaemon().keys(askingTPM: true) }, { [self] in $0.map(row) })
     passkeys.load(
       { try connectToDaemon().passkeys().sorted { ($0.site, $0.account) < ($1.site, $1.account) } },
       { [self] in $0.map(row) })
@@ -25,7 +25,7 @@ import WhorlWire
     let details = [
       key.place == .tpm ? tr("In the TPM") : tr("In your vault"), localTime(key.created, format: "%x"),
       key.program.isEmpty ? nil : tr("only for %1", key.program),
-      Usability(key.state, alternatives: key.alternatives).note,
+      Usability(key).note,
     ]
     let deletion = Row.Control.button(tr("Delete")) { [dialogs] in
       dialogs.run(
@@ -41,6 +41,7 @@ import WhorlWire
         warning: tr("A site may become unreachable if you have no other way in."))
     }
     guard !passkey.isDamaged else { return Row(tr("damaged"), controls: [deletion]) }
-    return Row(passkey.site, [passkey.account, localTime(passkey.created, format: "%x")], controls: [deletion])
+    let details = [passkey.account, localTime(passkey.created, format: "%x"), Usability(passkey).note]
+    return Row(passkey.site, details, controls: [deletion])
   }
 }

@@ -37,6 +37,8 @@ package struct KeyInfo: Sendable, WireRecord {
   /// The key's number in its user's `StorageOrder`.
   package var sequence: Int64 = 0
   package var state = ItemInfo.State.intact
+  /// True if the key's TPM has been cleared, switched off or replaced. Only a listing that asks the TPM sets it.
+  package var isLost = false
 
   package init(name: String, rule: AccessRule) {
     self.name = name
@@ -54,11 +56,12 @@ package struct KeyInfo: Sendable, WireRecord {
     created = try fields.next()
     state = try fields.next()
     if !fields.isAtEnd { sequence = try fields.next() }
+    if !fields.isAtEnd { isLost = try fields.next() }
   }
 
   package func writeFields(to writer: WireWriter) {
     writer.put(name).put(rule).put(scope).put(reuseSeconds).put(attributes)
-    writer.put(publicKey).put(place).put(program).put(created).put(state).put(sequence)
+    writer.put(publicKey).put(place).put(program).put(created).put(state).put(sequence).put(isLost)
   }
 
   package var alternatives: [Factors] { rule.alternatives(fingersChanged: state == .fingersChanged) }

@@ -82,8 +82,8 @@ package enum Operation: Sendable, WireRecord {
   case recoverVault
   case setVaultPassphrase
 
-  /// Replies `keys`, in order of name.
-  case listKeys(after: String, onlyThisProgram: Bool)
+  /// Replies `keys`, in order of name. With `askingTPM`, those that the TPM has lost are marked.
+  case listKeys(after: String, onlyThisProgram: Bool, askingTPM: Bool)
   /// Replies `keys`, with the new key. An existing key is never replaced.
   case createKey(KeyInfo)
   /// Replies `keyResult`.
@@ -152,7 +152,10 @@ package enum Operation: Sendable, WireRecord {
     case 30: self = .importSecrets(try fields.next(), replacing: try fields.next())
     case 31: self = .watchScans
     case 32: self = .cancelScan(id: try fields.next())
-    case 33: self = .listKeys(after: try fields.next(), onlyThisProgram: try fields.next())
+    case 33:
+      self = .listKeys(
+        after: try fields.next(), onlyThisProgram: try fields.next(),
+        askingTPM: fields.isAtEnd ? false : try fields.next())
     case 34: self = .createKey(try fields.next())
     case 35: self = .useKey(try fields.next())
     case 36: self = .deleteKey(try fields.next())
@@ -215,7 +218,8 @@ package enum Operation: Sendable, WireRecord {
     case .importSecrets(let items, let replacing): writer.tag(30).put(items).put(replacing)
     case .watchScans: writer.tag(31)
     case .cancelScan(let id): writer.tag(32).put(id)
-    case .listKeys(let cursor, let onlyThisProgram): writer.tag(33).put(cursor).put(onlyThisProgram)
+    case .listKeys(let cursor, let onlyThisProgram, let askingTPM):
+      writer.tag(33).put(cursor).put(onlyThisProgram).put(askingTPM)
     case .createKey(let info): writer.tag(34).put(info)
     case .useKey(let request): writer.tag(35).put(request)
     case .deleteKey(let name): writer.tag(36).put(name)

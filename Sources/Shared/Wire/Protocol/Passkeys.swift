@@ -51,6 +51,8 @@ package struct PasskeyInfo: Sendable, WireRecord {
   /// Seconds since 1970.
   package var created: Int64 = 0
   package var isDamaged = false
+  /// True if the passkey's TPM has been cleared, switched off or replaced.
+  package var isLost = false
 
   package init() {}
 
@@ -62,10 +64,11 @@ package struct PasskeyInfo: Sendable, WireRecord {
     place = try fields.next()
     created = try fields.next()
     isDamaged = try fields.next()
+    if !fields.isAtEnd { isLost = try fields.next() }
   }
 
   package func writeFields(to writer: WireWriter) {
-    writer.put(name).put(site).put(account).put(isDiscoverable).put(place).put(created).put(isDamaged)
+    writer.put(name).put(site).put(account).put(isDiscoverable).put(place).put(created).put(isDamaged).put(isLost)
   }
 }
 

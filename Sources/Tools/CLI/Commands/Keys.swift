@@ -75,10 +75,10 @@ extension Command {
 
   private static func listKeys(_ call: Invocation) throws {
     if let extra = call.operands.dropFirst().first { throw UsageError(tr("Unexpected argument “%1”.", extra)) }
-    let keys = try call.connect().keys()
+    let keys = try call.connect().keys(askingTPM: true)
     let rows = keys.map { key in
       let name = key.name.printable()
-      let usability = Usability(key.state, alternatives: key.alternatives)
+      let usability = Usability(key)
       guard usability != .damaged else { return [name, tr("damaged")] }
       let reuse = key.reuseSeconds > 0 ? tr("reuse %1s", String(key.reuseSeconds)) : nil
       let program = key.program.isEmpty ? nil : tr("only for %1", key.program)
@@ -86,6 +86,7 @@ extension Command {
         + [reuse, program, usability.note].compactMap { $0 }
     }
     call.report(.object(["keys": .array(try keys.map(describe))]), columns(rows))
+    if keys.contains(where: \.isLost) { call.explainLosses() }
   }
 
   private static func printPublicKey(_ call: Invocation) throws {
@@ -108,7 +109,7 @@ extension Command {
     .object([
       "name": .string(key.name), "access": .string(key.rule.name), "reuseSeconds": .number(key.reuseSeconds),
       "place": .string("\(key.place)"), "program": .optional(key.program.isEmpty ? nil : key.program),
-      "state": .string(Usability(key.state, alternatives: key.alternatives).rawValue),
+      "state": .string(Usability(key).rawValue),
       "publicKey": .optional(key.state == .damaged ? nil : try key.authorizedKeysLine()),
     ])
   }

@@ -62,10 +62,11 @@ extension Command {
         "id": .string($0.id), "site": .string($0.site), "account": .string($0.account),
         "discoverable": .bool($0.isDiscoverable),
         "place": .string("\($0.place)"), "created": .number(Int($0.created)),
-        "state": .string($0.isDamaged ? "damaged" : "ok"),
+        "state": .string(Usability($0).rawValue),
       ])
     }
     call.report(.object(["enabled": .bool(isOn), "passkeys": .array(json)]), columns(passkeys.map(\.row)))
+    if passkeys.contains(where: \.isLost) { call.explainLosses() }
     if !isOn, !call.arguments.has("json") { printError(Refusal(.passkeysOff).message) }
   }
 
@@ -102,6 +103,7 @@ extension PasskeyInfo {
 
   fileprivate var row: [String] {
     guard !isDamaged else { return [id, tr("damaged")] }
-    return [id, site.printable(), account.printable(), localTime(created, format: "%F")]
+    return [id, site.printable(), account.printable(), localTime(created, format: "%F"), Usability(self).note]
+      .compactMap { $0 }
   }
 }

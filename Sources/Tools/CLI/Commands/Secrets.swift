@@ -95,6 +95,7 @@ extension Command {
       ])
     }
     call.report(.object(["secrets": .array(json)]), columns(items.map { $0.row() }))
+    if items.contains(where: \.isLost) { call.explainLosses() }
   }
 }
 

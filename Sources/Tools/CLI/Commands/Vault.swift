@@ -60,6 +60,15 @@ extension Command {
   }
 }
 
+extension Invocation {
+  /// Follows a listing that marks something as lost, so that nobody deletes what a firmware setting would bring back.
+  func explainLosses() {
+    guard !arguments.has("json") else { return }
+    printError(VaultReport.lossMessage)
+    printError(VaultReport.lossAdvice)
+  }
+}
+
 extension VaultReport {
   var summary: String {
     switch (condition, credential) {
@@ -83,7 +92,7 @@ extension VaultReport {
   }
 
   static var lossAdvice: String {
-    tr("If the firmware has only switched it off, switch it on again. Otherwise delete these, and make new ones.")
+    tr("If the firmware has only switched it off, switch it on again. Otherwise delete what is lost, and make it anew.")
   }
 
   /// Why a part of the vault cannot be used, as a sentence.

@@ -36,7 +36,15 @@ package final class TPMAccess: Sendable {
   /// Starts whorl-tpm for a key or secret that is bound to `anchor`. An empty anchor means the storage key of Whorl 0.1
   /// and 0.2, which recorded no anchors.
   func open(at anchor: DeviceAnchor) throws(Refusal) -> (helper: TPMHelper, anchor: DeviceAnchor) {
-    try open(anchor.isEmpty ? .ownersPrimary : .named(anchor))
+    do {
+      let opened = try open(anchor.isEmpty ? .ownersPrimary : .named(anchor))
+      memory.withLock { $0.lostAnchors[anchor] = false }
+      return opened
+    } catch {
+      // A TPM that is absent may yet appear, since its driver can load late.
+      if error.cause == .tpmCleared, isPresent { memory.withLock { $0.lostAnchors[anchor] = true } }
+      throw error
+    }
   }
 
   func seal(_ key: SecretBytes) throws(Refusal) -> (blob: [UInt8], anchor: DeviceAnchor)? {
@@ -48,18 +56,15 @@ package final class TPMAccess: Sendable {
     try open(at: anchor).helper.result(of: .unseal(blob))
   }
 
-  /// Returns the latest answer of `hasLost` for this anchor, or nil if the TPM has not been asked. It does not block.
+  /// True if the latest attempt to open this anchor found it lost; nil if there has been none. It does not block.
   func isKnownToHaveLost(_ anchor: DeviceAnchor) -> Bool? { memory.withLock { $0.lostAnchors[anchor] } }
 
   func hasLost(_ anchor: DeviceAnchor) throws(Refusal) -> Bool {
-    guard isPresent else { return true }
-    var isLost = false
     do { _ = try open(at: anchor) } catch {
       guard error.cause == .tpmCleared else { throw error }
-      isLost = true
+      return true
     }
-    memory.withLock { $0.lostAnchors[anchor] = isLost }
-    return isLost
+    return false
   }
 
   private func open(_ parent: TPMParent) throws(Refusal) -> (helper: TPMHelper, anchor: DeviceAnchor) {

@@ -29,7 +29,7 @@ import WhorlSystem
     #expect(try sandbox.must("whorl key list --json", as: "alice") == "{\"keys\": []}\n")
   }
 
-  @Test func `a listing asks no TPM, and after the touch only the signature is left to do`() throws {
+  @Test func `ssh's listing asks no TPM, and after the touch only the signature is left to do`() throws {
     let sandbox = try Sandbox()
     let tpm = try TPMProxy(in: sandbox)
     let laptop = try Laptop(nil, in: sandbox, flags: TPMProxy.flags)
@@ -38,7 +38,7 @@ import WhorlSystem
     try laptop.restart()
     let agent = try sandbox.startAgent()
     _ = tpm.takeCommands()
-    try sandbox.must(Sandbox.usingAgent + "whorl key list && whorl key public chip && ssh-add -L", as: "alice")
+    try sandbox.must(Sandbox.usingAgent + "whorl key public chip && ssh-add -L", as: "alice")
     #expect(tpm.takeCommands().isEmpty)
 
     let signing = try laptop.startSigning(with: "chip")
@@ -52,6 +52,10 @@ import WhorlSystem
     try sandbox.must("whorl sim match")
     try signing.expect("Good")
     #expect(tpm.takeCommands().map(\.command).filter { $0 != .flushContext } == [.sign])
+
+    // The signature has shown that the key is not lost.
+    try sandbox.must("whorl key list", as: "alice")
+    #expect(tpm.takeCommands().allSatisfy { $0.command == .flushContext })
   }
 
   @Test func `a frozen, missing or cleared TPM is named, and holds up nothing else`() throws {

@@ -39,7 +39,12 @@ import WhorlSystem
     try sandbox.openVault()
     #expect(try laptop.run("whorl secret get open").output == "value of open")
     #expect(try laptop.run("whorl secret get bound").output.contains("has been cleared"))
-    #expect(try laptop.run("whorl secret list").output == "bound\tnone\tlost with its TPM\nopen\tnone\n")
+    #expect(try laptop.run("whorl secret list 2>/dev/null").output == "bound\tnone\tlost with its TPM\nopen\tnone\n")
+    for kind in ["secret", "key", "passkey"] {
+      let listing = try laptop.run("whorl \(kind) list").output
+      #expect(listing.contains("\tlost with its TPM\n") && listing.contains("switch it on again"))
+      #expect(try laptop.run("whorl \(kind) list --json").output.contains("\"state\": \"lost\""))
+    }
     let names = ["the key “laptop”", "the passkey for example.org", "the secret “whorl/bound”"]
     for command in ["status", "doctor"] {
       #expect(try names.allSatisfy(laptop.run("whorl " + command).output.contains))
@@ -54,6 +59,7 @@ import WhorlSystem
     try sandbox.must("whorl-test-host bind bound", as: "alice")
     try laptop.reboot()
     try laptop.sign(with: "laptop")
+    #expect(try laptop.run("whorl key list").output == "laptop\tuser-presence\tTPM\n")
     #expect(try laptop.run("whorl secret get bound").output == "only here" && laptop.vault("lostCount") == "1")
   }
 
@@ -67,6 +73,7 @@ import WhorlSystem
     try sandbox.openVault()
     #expect(try moved.run("whorl secret get open").output == "value of open")
     #expect(try moved.run("whorl secret get bound").status == 1 && moved.vault("lostCount") == "2")
+    #expect(try moved.run("whorl key list").output.contains("lost with its TPM"))
   }
 
   @Test(arguments: [false, true])
