@@ -20,7 +20,6 @@ import WhorlWire
   private var connections: [Connection] = []
   /// The request whose program has been told that it is in front.
   private var toldInFront: Int64?
-  private var nextInFront: MainLoop.Source?
   private var daemon: DaemonClient?
   private var listening: MainLoop.Source?
   private var nextChange: MainLoop.Source?
@@ -135,18 +134,11 @@ import WhorlWire
     if toldInFront != queue.inFront {
       send(.inFront(false), to: toldInFront)
       toldInFront = queue.inFront
-      keepTellingInFront()
+      send(.inFront(true), to: toldInFront)
     }
     reminder.remind(of: queue.hasFocus ? nil : queue.openRequests.first?.purpose)
     nextChange = queue.nextChange(after: now).map { MainLoop.Source(after: $0 - now) { [unowned self] in update() } }
     if content == nil, connections.allSatisfy({ $0.token != nil }) { quit() }
-  }
-
-  private func keepTellingInFront() {
-    send(.inFront(true), to: toldInFront)
-    nextInFront =
-      toldInFront == nil
-      ? nil : MainLoop.Source(after: SheetReply.reminderInterval) { [unowned self] in keepTellingInFront() }
   }
 
   private func quit() -> Never {

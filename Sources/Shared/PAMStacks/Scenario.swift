@@ -18,7 +18,7 @@ package final class Scenario {
     /// scenario.
     var conditions: ((Int) -> PAMStatus)?
     /// True lets each rule return any status, even if an earlier rule has asked the same module and got another. Rules
-    /// whose role is `.finger` or `.constant` are not affected.
+    /// whose role is `.finger` or `.constant` are not affected. A run that cannot succeed is not followed to its end.
     var allowsAnyStatus = false
 
     package init(rightPassword: Bool, matchingAt matches: Set<Int> = []) {
@@ -39,6 +39,7 @@ package final class Scenario {
   private(set) var abstained: [Int] = []
 
   private let rules: [PAMRule]
+  private lazy var hasReset = rules.contains { rule in PAMStatus.all.contains { rule.control[$0] == .reset } }
   /// The choices so far, in the order in which they came up. `advance` steps through every combination of them,
   /// changing the last one first.
   private var choices: [(taken: Int, count: Int)] = []
@@ -62,7 +63,9 @@ package final class Scenario {
     called = []
     succeeded = []
     abstained = []
-    let result = stack.run { index in
+    let result = stack.runTellingFailure { index, hasFailed in
+      // No status can save this run. Trying each would multiply the scenarios of a long stack past the limit.
+      if attempt.allowsAnyStatus, hasFailed, !hasReset { return .authError }
       let rule = stack.rules[index]
       var status = status(of: rule, at: index, in: attempt)
       if rule.checksPassword, status == .success, !attempt.hasRightPassword { status = .authError }

@@ -170,6 +170,22 @@ final class StackTests {
     #expect(try !stack(rules.joined(separator: "\n"), of: "login").isSafeForKeptPassword)
   }
 
+  @Test func `a long stack, with faillock, a directory and three keyrings, still gets the kept password`() throws {
+    let skipsOne = "[default=1 ignore=ignore success=ok]"
+    let shared = [
+      "required pam_faillock.so preauth", "[success=done default=ignore] pam_whorl.so", "sufficient pam_u2f.so cue",
+      skipsOne + " pam_usertype.so isregular", skipsOne + " pam_localuser.so", "sufficient pam_unix.so nullok",
+      skipsOne + " pam_usertype.so isregular", "sufficient pam_sss.so", "required pam_faillock.so authfail",
+      "optional pam_gnome_keyring.so only_if=login", "required pam_deny.so",
+    ]
+    let login = [
+      "[success=done ignore=ignore default=bad] pam_selinux_permit.so", "substack shared",
+      "optional pam_gnome_keyring.so", "optional pam_kwallet5.so", "optional pam_kwallet.so",
+    ]
+    try stack(shared.map { "auth \($0)\n" }.joined(), of: "shared")
+    #expect(try stack(login.map { "auth \($0)\n" }.joined(), of: "login").opensKeyringAfterMatch)
+  }
+
   @Test func `a user whom a jump spares the required finger is asked for the password as usual`() throws {
     try stack(Sandbox.debianStack, of: "common-auth")
     let required = "auth required pam_whorl.so\n@include common-auth"
