@@ -51,7 +51,13 @@ import WhorlWire
 
   private func read(_ connection: Connection) {
     do throws(Refusal) {
-      while let command: SheetCommand = try connection.channel.receive() { try obey(command, from: connection) }
+      var hasChanges = false
+      while let command: SheetCommand = try connection.channel.receive() {
+        try obey(command, from: connection)
+        if case .askInFront = command { continue }
+        hasChanges = true
+      }
+      guard hasChanges else { return }
     } catch {
       if let token = connection.token { queue.end(token, .cancelled, at: now) }
       connection.watch = nil
@@ -69,6 +75,7 @@ import WhorlWire
       connection.channel.send(SheetReply.queued)
     case (.show(let status), let token?): queue.show(status, for: token, at: now)
     case (.ask(let question), let token?): queue.ask(question, for: token)
+    case (.askInFront, let token?): send(.inFront(token == toldInFront), to: token)
     case (.end(let succeeded, let failure), let token?):
       queue.end(token, succeeded ? .succeeded : failure.map(SheetQueue.Ending.failed) ?? .cancelled, at: now)
     default: throw DaemonClient.unexpected

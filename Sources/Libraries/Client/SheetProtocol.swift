@@ -9,6 +9,8 @@ package enum SheetCommand: Sendable, Message {
   case ask(SheetQuestion)
   /// The request is over. `failure` is what to tell the user, if the request did not succeed and they should know why.
   case end(succeeded: Bool, failure: String?)
+  /// Asks for `inFront` again. A sheet that is stopped or hangs could not say by itself that it has been covered.
+  case askInFront
 
   package init(from reader: inout WireReader) throws(WireError) {
     switch try reader.tag() {
@@ -16,6 +18,7 @@ package enum SheetCommand: Sendable, Message {
     case 2: self = .show(try reader.next())
     case 3: self = .ask(try reader.next())
     case 4: self = .end(succeeded: try reader.next(), failure: try reader.next())
+    case 5: self = .askInFront
     default: throw .unknownValue
     }
   }
@@ -26,6 +29,7 @@ package enum SheetCommand: Sendable, Message {
     case .show(let status): writer.tag(2).put(status)
     case .ask(let question): writer.tag(3).put(question)
     case .end(let succeeded, let failure): writer.tag(4).put(succeeded).put(failure)
+    case .askInFront: writer.tag(5)
     }
   }
 }
@@ -33,15 +37,12 @@ package enum SheetCommand: Sendable, Message {
 package enum SheetReply: Sendable, Message {
   /// The answer to `open`: the request is in the sheet's queue. A sheet that cannot show it hangs up.
   case queued
-  /// Whether the request is now showing in a sheet that has the focus. True is repeated every `reminderInterval`,
-  /// because a sheet that is stopped or hangs could not say that it has been covered.
+  /// Whether the request is now showing in a sheet that has the focus.
   case inFront(Bool)
   case answer(SecretBytes)
   case cancel, fallBack
   /// The user has cancelled every request that is waiting.
   case cancelAll
-
-  package static let reminderInterval = Duration.milliseconds(500)
 
   package init(from reader: inout WireReader) throws(WireError) {
     switch try reader.tag() {

@@ -33,6 +33,7 @@ extension Parser {
 
   static var desktopSamples: [[UInt8]] {
     let commands: [SheetCommand] = [
+      .askInFront,
       .open(SheetRequest(token: 1)), .show(SheetStatus(.miss, "a")), .ask(SheetQuestion("a", isSecret: true)),
       .end(succeeded: false, failure: "a"),
     ]

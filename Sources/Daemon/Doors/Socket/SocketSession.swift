@@ -26,10 +26,7 @@ import WhorlWire
     case .dialogCovered: prompted?.noteDialog(isInFront: false)
     case .answer(let text): prompted?.receive(answer: text)
     case .cancel: running?.cancel(.appCancel)
-    case .endPrompt(let cause):
-      let isEndOfPrompt = [.userCancel, .userFallback, .notInteractive, .timedOut].contains(cause)
-      let otherwise: Cause = running?.shownRequest == nil ? .appCancel : .superseded
-      prompted?.cancel(isEndOfPrompt ? cause : otherwise)
+    case .endPrompt(let cause): prompted?.cancel(cause.isEndOfPrompt ? cause : .superseded)
     case .ping: connection?.send(DaemonMessage.pong)
     case .hello: throw Refusal(.badMessage, tr("it is a second hello"))
     }

@@ -71,7 +71,8 @@ struct Dialog {
   /// Cancels the exchange, and throws `refusal`. If the daemon had already stored or deleted something, this returns
   /// its reply instead, because the caller must learn of the change. Any other late result is dropped.
   private func cancel(_ operation: WhorlWire.Operation, with refusal: Refusal) throws(Refusal) -> Reply {
-    daemon.send(.endPrompt(refusal.cause))
+    let isAnothersPrompt = if case .showPrompt = operation { true } else { false }
+    if isAnothersPrompt || refusal.cause.isEndOfPrompt { daemon.send(.endPrompt(refusal.cause)) }
     guard let reply = daemon.cancel() else { throw refusal }
     switch operation {
     case .storeSecret, .updateSecret, .deleteSecret, .restoreSecret, .createKey, .deleteKey, .deletePasskey:

@@ -29,6 +29,20 @@ package final class SheetPrompt: SystemPrompt {
 
 /// One request's connection to the sheet.
 private struct SheetLink {
+  private enum Focus {
+    case covered
+    case inFront(askAgainAt: Deadline)
+    /// The sheet was in front, and counts as covered if it has not confirmed that by the deadline.
+    case asked(answerDue: Deadline)
+
+    var deadline: Deadline? {
+      switch self {
+      case .covered: nil
+      case .inFront(let deadline), .asked(let deadline): deadline
+      }
+    }
+  }
+
   let program: SheetProgram
   let request: SheetRequest
   let responder: PromptResponder
@@ -39,8 +53,13 @@ private struct SheetLink {
   /// What a new sheet has to be told again.
   var latestStatus: SheetStatus?
   var latestQuestion: SheetQuestion?
-  /// The sheet counts as in front until then, unless it says so again. Nil while it is not in front.
-  var inFrontUntil: Deadline?
+  private var focus = Focus.covered
+
+  init(program: SheetProgram, request: SheetRequest, responder: PromptResponder) {
+    self.program = program
+    self.request = request
+    self.responder = responder
+  }
 
   /// Returns true once a sheet has the request.
   mutating func open() -> Bool {
@@ -76,15 +95,21 @@ private struct SheetLink {
       case .end(let succeeded): return send(.end(succeeded: succeeded, failure: failureToShow))
       case nil:
         takeReplies()
-        if inFrontUntil?.hasPassed == true { setInFront(false) }
-        _ = waitForInput(on: [commands.descriptor, channel?.socket.number ?? -1], until: inFrontUntil)
+        if focus.deadline?.hasPassed == true { checkFocus() }
+        _ = waitForInput(on: [commands.descriptor, channel?.socket.number ?? -1], until: focus.deadline)
       }
     }
   }
 
+  private mutating func checkFocus() {
+    guard case .inFront = focus else { return setInFront(false) }
+    send(.askInFront)
+    focus = .asked(answerDue: Deadline(in: 1500))
+  }
+
   private mutating func setInFront(_ isInFront: Bool) {
-    let wasInFront = inFrontUntil != nil
-    inFrontUntil = isInFront ? Deadline(in: 2000) : nil
+    let wasInFront = focus.deadline != nil
+    focus = isInFront ? .inFront(askAgainAt: Deadline(in: 500)) : .covered
     if isInFront != wasInFront { responder.setInFront(isInFront) }
   }
 

@@ -89,6 +89,9 @@ package enum Cause: UInt8, Sendable, CaseIterable, WireValue {
   /// scan that can wait pauses until that ends.
   package var isTemporary: Bool { self == .lidShut || self == .asleep || self == .inactiveSession }
 
+  /// True for the ways in which a prompt can end without an answer.
+  package var isEndOfPrompt: Bool { [.userCancel, .userFallback, .notInteractive, .timedOut].contains(self) }
+
   /// True if the finger works again once the daemon has seen the password.
   package var isLiftedByPassword: Bool {
     [.tooManyMisses, .lockedOnRequest, .damagedRecord, .dueAfterBoot, .dueByAge, .dueAfterChange, .newReader].contains(
