@@ -50,14 +50,14 @@ package struct FeatureAdapters: Sendable {
       adapters.keptPasswords, accounts: core.adapters.accounts, prints: core.prints.store, journal: core.journal)
     let keeper = VaultKeeper(vault: vault, keptPasswords: keptPasswords, core: core)
     let keyLoader = KeyLoader(engine: adapters.keyEngine)
-    let lostKeys = LostKeys(in: vault, engine: adapters.keyEngine)
+    let losses = TPMLosses(in: vault, engine: adapters.keyEngine)
     let sensorContext = SensorContext(core: core, keptPasswords: keptPasswords)
 
     status = StatusReport(core: core)
     sensors = Sensors(context: sensorContext)
-    secrets = Secrets(in: vault, engine: adapters.keyEngine, core: core)
-    keys = Keys(in: vault, loader: keyLoader, lost: lostKeys, core: core)
-    passkeys = Passkeys(in: vault, areOn: adapters.arePasskeysOn, loader: keyLoader, lost: lostKeys, core: core)
+    secrets = Secrets(in: vault, engine: adapters.keyEngine, losses: losses, core: core)
+    keys = Keys(in: vault, loader: keyLoader, losses: losses, core: core)
+    passkeys = Passkeys(in: vault, areOn: adapters.arePasskeysOn, loader: keyLoader, losses: losses, core: core)
     codes = OneTimeCodes(store: vault.codes, core: core)
     keyring = Keyring(
       keptPasswords: keptPasswords, keeper: keeper, journal: core.journal, isStateEncrypted: adapters.isStateEncrypted)

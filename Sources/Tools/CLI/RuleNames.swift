@@ -33,6 +33,11 @@ package enum Usability: String {
     self = state == .damaged ? .damaged : alternatives.isEmpty ? .void : .ok
   }
 
+  /// What to know before deleting it.
+  package var caution: String? {
+    self == .lost ? tr("If the firmware has only switched the TPM off, switching it on brings this back.") : nil
+  }
+
   package var note: String? {
     switch self {
     case .ok: nil

@@ -111,7 +111,7 @@ import WhorlWire
     switch operation {
     case .list(let cursor, let onlyThisProgram, let askingTPM):
       let program = onlyThisProgram ? caller.executable : nil
-      return try await keys.list(after: cursor, madeBy: program, askingTPM: askingTPM, in: exchange)
+      return try await keys.list(after: cursor, madeBy: program, askingTPM: askingTPM, of: caller.user)
     case .create(let info): return .keys([try await keys.create(info, for: caller)], next: nil)
     case .use(let request):
       guard let key else { throw Refusal(.keyNotFound, request.name) }

@@ -6,17 +6,17 @@ import WhorlWire
 @Daemon struct Keys {
   let keys: UserKeys
   let loader: KeyLoader
-  let lost: LostKeys
+  let losses: TPMLosses
   let owners: Owners
   let clock: any DaemonClock
   /// Each user's changes run one at a time, so that two cannot take the same name.
   let writers = Limiter()
   let listers = Limiter()
 
-  init(in vault: any Vault, loader: KeyLoader, lost: LostKeys, core: CoreParts) {
+  init(in vault: any Vault, loader: KeyLoader, losses: TPMLosses, core: CoreParts) {
     keys = UserKeys(vault.keys, prints: core.prints.store, processes: core.adapters.processes)
     self.loader = loader
-    self.lost = lost
+    self.losses = losses
     owners = core.owners
     clock = core.clock
   }
@@ -27,13 +27,12 @@ import WhorlWire
     }
   }
 
-  func list(after cursor: String, madeBy program: String?, askingTPM: Bool, in exchange: Exchange) async throws(Refusal)
+  func list(after cursor: String, madeBy program: String?, askingTPM: Bool, of user: String) async throws(Refusal)
     -> Reply
   {
-    let user = exchange.caller.user
     let page = try await listers.inTurn(user) { () throws(Refusal) in try await keys.page(after: cursor, of: user) }
     let listed = page.entries.filter { program == nil || program == $0.info.program }
-    let lostNames = askingTPM ? await lost.names(among: listed, in: exchange) : []
+    let lostNames = askingTPM ? await losses.names(among: listed, of: user) : []
     let infos = listed.map { key in
       var info = key.info
       info.isLost = lostNames.contains(info.name)

@@ -149,7 +149,7 @@ import WhorlWire
   func perform(_ grant: consuming Grant, in exchange: Exchange) async throws(Refusal) -> Reply {
     let user = grant.caller.user
     switch operation {
-    case .list(let cursor): return try await passkeys.list(after: cursor, in: exchange)
+    case .list(let cursor): return try await passkeys.list(after: cursor, of: user)
     case .agreementKey: return .keyResult(SecretBytes(try passkeys.salts.publicKey()))
     case .register(let registration):
       return .passkeyResponse(try await passkeys.register(registration, under: grant, in: exchange))

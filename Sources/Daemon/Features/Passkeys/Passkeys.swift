@@ -7,17 +7,18 @@ import WhorlWire
 @Daemon struct Passkeys {
   let passkeys: UserPasskeys
   let loader: KeyLoader
-  let lost: LostKeys
+  let losses: TPMLosses
   let owners: Owners
   let clock: any DaemonClock
   let salts = SaltExchange()
   /// Each user's changes run one at a time.
   let writers = Limiter()
 
-  init(in vault: any Vault, areOn: @escaping @Daemon () -> Bool, loader: KeyLoader, lost: LostKeys, core: CoreParts) {
+  init(in vault: any Vault, areOn: @escaping @Daemon () -> Bool, loader: KeyLoader, losses: TPMLosses, core: CoreParts)
+  {
     passkeys = UserPasskeys(store: vault.passkeys, areOn: areOn)
     self.loader = loader
-    self.lost = lost
+    self.losses = losses
     owners = core.owners
     clock = core.clock
   }
@@ -114,9 +115,9 @@ import WhorlWire
 
   // MARK: Listing and deleting
 
-  func list(after cursor: String, in exchange: Exchange) async throws(Refusal) -> Reply {
-    let page = try await passkeys.page(after: cursor, of: exchange.caller.user)
-    let lostNames = await lost.names(among: page.entries, in: exchange)
+  func list(after cursor: String, of user: String) async throws(Refusal) -> Reply {
+    let page = try await passkeys.page(after: cursor, of: user)
+    let lostNames = await losses.names(among: page.entries, of: user)
     let infos = page.entries.map { key in
       let passkey = Passkey(key)
       var info = PasskeyInfo()

@@ -14,14 +14,14 @@ import WhorlWire
   /// A Flatpak's new secret costs a listing, so each Flatpak holds only one place in the queue of `writers`.
   private let flatpakWriters = Limiter()
 
-  init(in vault: any Vault, engine: any KeyEngine, core: CoreParts) {
+  init(in vault: any Vault, engine: any KeyEngine, losses: TPMLosses, core: CoreParts) {
     self.vault = vault
     owners = core.owners
     clock = core.clock
     writers = core.vaultWriters
     secrets = UserSecrets(
       store: vault.secrets, deleted: DeletedSecrets(vault.deletedSecrets, clock: clock), prints: core.prints.store,
-      engine: engine, clock: clock)
+      engine: engine, losses: losses, clock: clock)
     gitCommands = GitCommands(processes: core.adapters.processes)
     backups = SecretBackups(secrets: secrets, owners: owners)
   }
@@ -64,7 +64,7 @@ import WhorlWire
     case .describe(let name): return .item(try await item(name, of: user).info, value: nil)
     case .list(let cursor, let name):
       let page = try await store.page(after: cursor, of: user, holding: .descriptions(named: name))
-      return .items(try await secrets.judge(page.entries, of: user).map(\.info), next: page.next)
+      return .items(try await secrets.judge(page.entries, of: user, askingTPMAgain: true).map(\.info), next: page.next)
     case .listDeleted(let cursor): return try await listDeleted(after: cursor, of: user)
     case .purgeDeleted(let name): return .count(try await secrets.deleted.purge(name, of: user))
     case .export(let cursor, let withFinger):
@@ -186,7 +186,7 @@ import WhorlWire
 
   private func listDeleted(after cursor: String, of user: String) async throws(Refusal) -> Reply {
     let page = try await secrets.deleted.page(after: cursor, of: user)
-    let judged = try await secrets.judge(page.entries.map(\.item), of: user)
+    let judged = try await secrets.judge(page.entries.map(\.item), of: user, askingTPMAgain: true)
     let items = zip(judged, page.entries).map { DeletedItem($0.info, deleted: $0.deleted, version: $1.number) }
     return .deletedItems(items, next: page.next)
   }

@@ -8,6 +8,7 @@ import WhorlWire
   let deleted: DeletedSecrets
   let prints: any PrintStore
   let engine: any KeyEngine
+  let losses: TPMLosses
   let clock: any DaemonClock
   let guesses = ValueGuesses()
 
@@ -56,15 +57,14 @@ import WhorlWire
     }
   }
 
-  /// Sets each item's state.
-  func judge(_ items: [StoredItem], of user: String) async throws(Refusal) -> [StoredItem] {
+  /// Sets each item's state. Only a listing asks the TPM again, since reading a secret finds a new loss by itself.
+  func judge(_ items: [StoredItem], of user: String, askingTPMAgain: Bool = false) async throws(Refusal) -> [StoredItem]
+  {
     let token = items.allSatisfy(\.enrolment.isEmpty) ? [] : try await prints.enrolmentToken(of: user)
+    let lost = await losses.anchors(among: items.map(\.anchor), of: user, askingAgain: askingTPMAgain)
     var judged: [StoredItem] = []
     for var item in items {
-      // If the TPM does not answer, the secret is not marked as lost.
-      if !item.anchor.isEmpty {
-        item.info.isLost = (try? await engine.hasLost(item.anchor, askingAgain: false)) == true
-      }
+      item.info.isLost = lost.contains(item.anchor)
       let fingersChanged = item.info.rule.fingers == .currentSet && item.enrolment != token
       item.info.state = item.value == nil || item.info.isLost ? .damaged : fingersChanged ? .fingersChanged : .intact
       judged.append(item)

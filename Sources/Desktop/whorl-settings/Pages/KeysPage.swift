@@ -25,7 +25,7 @@ import WhorlWire
     let details = [
       key.place == .tpm ? tr("In the TPM") : tr("In your vault"), localTime(key.created, format: "%x"),
       key.program.isEmpty ? nil : tr("only for %1", key.program),
-      Usability(key).note,
+      Usability(key).note, Usability(key).caution,
     ]
     let deletion = Row.Control.button(tr("Delete")) { [dialogs] in
       dialogs.run(
@@ -41,7 +41,9 @@ import WhorlWire
         warning: tr("A site may become unreachable if you have no other way in."))
     }
     guard !passkey.isDamaged else { return Row(tr("damaged"), controls: [deletion]) }
-    let details = [passkey.account, localTime(passkey.created, format: "%x"), Usability(passkey).note]
+    let details = [
+      passkey.account, localTime(passkey.created, format: "%x"), Usability(passkey).note, Usability(passkey).caution,
+    ]
     return Row(passkey.site, details, controls: [deletion])
   }
 }

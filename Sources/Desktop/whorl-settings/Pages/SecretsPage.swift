@@ -51,7 +51,10 @@ import WhorlWire
   }
 
   private static func details(of secret: ItemInfo) -> [String?] {
-    [secret.name.service == "whorl" ? nil : secret.name.service, secret.rule.title, Usability(secret).note]
+    [
+      secret.name.service == "whorl" ? nil : secret.name.service, secret.rule.title, Usability(secret).note,
+      Usability(secret).caution,
+    ]
   }
 
   /// Restoring takes whatever the secret's rule does, so it goes through the sheet like any program's request.

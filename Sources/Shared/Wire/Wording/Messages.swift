@@ -112,7 +112,10 @@ extension Refusal {
     case .tpmCleared:
       tr("It is bound to a TPM that has been cleared, switched off or replaced. See: whorl status")
     case .keyNotFound: tr("There is no key named “%1”. See: whorl key list", detail)
-    case .keyExists: tr("There is a key named “%1” already, and a key is never replaced. Choose another name.", detail)
+    case .keyExists:
+      tr(
+        "There is a key named “%1” already, and a key is never replaced. Choose another name, or delete that one first.",
+        detail)
     case .keyDamaged: tr("The file of the key “%1” is damaged. Restore it from a backup, or make a new key.", detail)
     case .keyVoided: tr("The key “%1” is void, because a finger was added or removed. Make a new one.", detail)
     case .tooManyKeys: tr("You have reached the limit of %1 keys. Delete some first.", detail)

@@ -88,9 +88,10 @@ extension Command {
     }
     let warning = tr(
       "A site may become unreachable if you have no other way in.")
+    let caution = found.compactMap { Usability($0).caution }.prefix(1)
     try daemon.run(
       Request(.deletePasskey(wanted == nil ? nil : found.first?.name)),
-      ask: call.askingPassword(to: tr("delete this for good"), warning: rows + [warning]))
+      ask: call.askingPassword(to: tr("delete this for good"), warning: rows + [warning] + caution))
     call.report(
       .object(["outcome": .string("success"), "deleted": .number(found.count)]),
       tr("Passkeys deleted: %1.", String(found.count)))

@@ -92,7 +92,9 @@ extension VaultReport {
   }
 
   static var lossAdvice: String {
-    tr("If the firmware has only switched it off, switch it on again. Otherwise delete what is lost, and make it anew.")
+    tr(
+      "If the firmware has only switched the TPM off, switch it on again. Otherwise delete what is lost, and make it anew."
+    )
   }
 
   /// Why a part of the vault cannot be used, as a sentence.

@@ -54,7 +54,7 @@ package struct HelperKeyEngine: KeyEngine {
   }
 
   package func hasLost(_ anchor: DeviceAnchor, askingAgain: Bool) async throws(Refusal) -> Bool {
-    if !askingAgain, let known = tpm.isKnownToHaveLost(anchor) { return known }
+    if !askingAgain, tpm.hasOpened(anchor) { return false }
     return try await onOwnThread { [tpm] () throws(Refusal) in try tpm.hasLost(anchor) }
   }
 }

@@ -10,7 +10,7 @@ package final class TPMAccess: Sendable {
     /// The storage keys that whorl-tpm has saved. Later runs restore them, so only the first has to wait for the TPM to
     /// make one.
     var savedParents: [TPMParent: [UInt8]] = [:]
-    var lostAnchors: [DeviceAnchor: Bool] = [:]
+    var openedAnchors: Set<DeviceAnchor> = []
     /// Set when a call times out. Until this deadline new calls fail at once, because the callers that were queued
     /// behind that call have already waited just as long.
     var isHungUntil = Deadline(in: 0)
@@ -38,11 +38,10 @@ package final class TPMAccess: Sendable {
   func open(at anchor: DeviceAnchor) throws(Refusal) -> (helper: TPMHelper, anchor: DeviceAnchor) {
     do {
       let opened = try open(anchor.isEmpty ? .ownersPrimary : .named(anchor))
-      memory.withLock { $0.lostAnchors[anchor] = false }
+      memory.withLock { _ = $0.openedAnchors.insert(anchor) }
       return opened
     } catch {
-      // A TPM that is absent may yet appear, since its driver can load late.
-      if error.cause == .tpmCleared, isPresent { memory.withLock { $0.lostAnchors[anchor] = true } }
+      memory.withLock { _ = $0.openedAnchors.remove(anchor) }
       throw error
     }
   }
@@ -56,8 +55,8 @@ package final class TPMAccess: Sendable {
     try open(at: anchor).helper.result(of: .unseal(blob))
   }
 
-  /// True if the latest attempt to open this anchor found it lost; nil if there has been none. It does not block.
-  func isKnownToHaveLost(_ anchor: DeviceAnchor) -> Bool? { memory.withLock { $0.lostAnchors[anchor] } }
+  /// True if the latest attempt to open this anchor succeeded. It does not block.
+  func hasOpened(_ anchor: DeviceAnchor) -> Bool { memory.withLock { $0.openedAnchors.contains(anchor) } }
 
   func hasLost(_ anchor: DeviceAnchor) throws(Refusal) -> Bool {
     do { _ = try open(at: anchor) } catch {

@@ -52,10 +52,6 @@ import WhorlSystem
     try sandbox.must("whorl sim match")
     try signing.expect("Good")
     #expect(tpm.takeCommands().map(\.command).filter { $0 != .flushContext } == [.sign])
-
-    // The signature has shown that the key is not lost.
-    try sandbox.must("whorl key list", as: "alice")
-    #expect(tpm.takeCommands().allSatisfy { $0.command == .flushContext })
   }
 
   @Test func `a frozen, missing or cleared TPM is named, and holds up nothing else`() throws {

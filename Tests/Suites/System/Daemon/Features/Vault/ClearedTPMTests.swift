@@ -63,6 +63,25 @@ import WhorlSystem
     #expect(try laptop.run("whorl secret get bound").output == "only here" && laptop.vault("lostCount") == "1")
   }
 
+  @Test func `the listings follow a TPM that is swapped and put back, and come while it hangs`() throws {
+    try sandbox.createKey("laptop")
+    try sandbox.must("whorl-test-host bind bound", as: "alice")
+    func marks() throws -> Int {
+      let listings = try sandbox.must("timeout 20 whorl key list && timeout 20 whorl secret list", as: "alice")
+      return listings.lines.count { $0.hasSuffix("lost with its TPM") }
+    }
+    #expect(try marks() == 0)
+    var running = tpm
+    for (state, expected) in [("/run/another-tpm", 2), ("/run/tpm-state", 0)] {
+      try running.signal(SIGTERM, to: "swtpm")
+      try running.finish()
+      running = try sandbox.startTPM(state: state)
+      #expect(try marks() == expected)
+    }
+    try running.signal(SIGSTOP, to: "swtpm")
+    #expect(try marks() == 0)
+  }
+
   @Test func `a disk in a computer with no TPM gives its secrets to the password, and nothing that was bound`() throws {
     try laptop.store("open", "none")
     try sandbox.must("whorl-test-host bind bound", as: "alice")
