@@ -102,7 +102,8 @@ package struct FeatureAdapters: Sendable {
 
     case .simulate(let action, let finger): SimulationJob(action, finger: finger, simulation)
 
-    case .listSecrets(let cursor, let name): SecretJob(.list(after: cursor, named: name), secrets)
+    case .listSecrets(let cursor, let name, let askingTPM):
+      SecretJob(.list(after: cursor, named: name, askingTPM: askingTPM), secrets)
     case .describeSecret(let name): SecretJob(.describe(name), secrets)
     case .readSecret(let name): SecretJob(.read(name), secrets)
     case .storeSecret(let info, let value, let replacing): SecretJob(.store(info, value, replacing: replacing), secrets)

@@ -45,5 +45,6 @@ import WhorlWire
 
   func bind(_ value: SecretBytes) -> (bound: SecretBytes, anchor: DeviceAnchor)? { nil }
   func unbind(_ bound: SecretBytes, anchor: DeviceAnchor) throws(Refusal) -> SecretBytes { throw Refusal(.tpmCleared) }
-  func hasLost(_ anchor: DeviceAnchor, askingAgain: Bool) -> Bool { true }
+  func hasLost(_ anchor: DeviceAnchor) -> Bool { true }
+  func isKnownToHaveLost(_ anchor: DeviceAnchor) -> Bool? { true }
 }

@@ -35,7 +35,7 @@ import WhorlWire
   }
 
   func isLost(_ key: StoredKey) async -> Bool {
-    key.anchor.isEmpty ? false : (try? await engine.hasLost(key.anchor, askingAgain: true)) == true
+    key.anchor.isEmpty ? false : (try? await engine.hasLost(key.anchor)) == true
   }
 
   /// The key stays loaded for as long as the caller keeps the result. A key that cannot be loaded ends the request, so

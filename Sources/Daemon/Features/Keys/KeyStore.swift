@@ -61,8 +61,10 @@ package struct NewKey: Sendable {
   /// Returns a form of the value that only this computer's TPM can turn back; nil if there is no TPM.
   func bind(_ value: SecretBytes) async throws(Refusal) -> (bound: SecretBytes, anchor: DeviceAnchor)?
   func unbind(_ bound: SecretBytes, anchor: DeviceAnchor) async throws(Refusal) -> SecretBytes
-  /// Whether that TPM has been cleared, or is not in this computer. Unless `askingAgain`, an earlier “no” will do.
-  func hasLost(_ anchor: DeviceAnchor, askingAgain: Bool) async throws(Refusal) -> Bool
+  /// Whether that TPM has been cleared, or is not in this computer.
+  func hasLost(_ anchor: DeviceAnchor) async throws(Refusal) -> Bool
+  /// The same, by the TPM's latest answer; nil if it has given none. It does not block.
+  func isKnownToHaveLost(_ anchor: DeviceAnchor) -> Bool?
 }
 
 /// A key that is ready for use, until it is released.

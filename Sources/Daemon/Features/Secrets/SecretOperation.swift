@@ -4,7 +4,7 @@ import WhorlWire
 
 /// What can be asked about a user's secrets.
 enum SecretOperation {
-  case list(after: String, named: ItemName?)
+  case list(after: String, named: ItemName?, askingTPM: Bool)
   case describe(ItemName)
   case read(ItemName)
   case store(ItemInfo, SecretBytes, replacing: Bool)

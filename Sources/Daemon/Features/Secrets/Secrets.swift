@@ -62,9 +62,10 @@ import WhorlWire
       secrets.guesses.startAgain(for: checked.info.name, of: user)
       return .item(checked.info, value: try await secrets.value(of: checked))
     case .describe(let name): return .item(try await item(name, of: user).info, value: nil)
-    case .list(let cursor, let name):
+    case .list(let cursor, let name, let askingTPM):
       let page = try await store.page(after: cursor, of: user, holding: .descriptions(named: name))
-      return .items(try await secrets.judge(page.entries, of: user, askingTPMAgain: true).map(\.info), next: page.next)
+      let judged = try await secrets.judge(page.entries, of: user, askingTPMAgain: askingTPM)
+      return .items(judged.map(\.info), next: page.next)
     case .listDeleted(let cursor): return try await listDeleted(after: cursor, of: user)
     case .purgeDeleted(let name): return .count(try await secrets.deleted.purge(name, of: user))
     case .export(let cursor, let withFinger):
@@ -186,7 +187,7 @@ import WhorlWire
 
   private func listDeleted(after cursor: String, of user: String) async throws(Refusal) -> Reply {
     let page = try await secrets.deleted.page(after: cursor, of: user)
-    let judged = try await secrets.judge(page.entries.map(\.item), of: user, askingTPMAgain: true)
+    let judged = try await secrets.judge(page.entries.map(\.item), of: user)
     let items = zip(judged, page.entries).map { DeletedItem($0.info, deleted: $0.deleted, version: $1.number) }
     return .deletedItems(items, next: page.next)
   }

@@ -57,7 +57,7 @@ import WhorlWire
     }
   }
 
-  /// Sets each item's state. Only a listing asks the TPM again, since reading a secret finds a new loss by itself.
+  /// Sets each item's state. Unless `askingTPMAgain`, the TPM's earlier answer will do.
   func judge(_ items: [StoredItem], of user: String, askingTPMAgain: Bool = false) async throws(Refusal) -> [StoredItem]
   {
     let token = items.allSatisfy(\.enrolment.isEmpty) ? [] : try await prints.enrolmentToken(of: user)

@@ -2,13 +2,14 @@ import WhorlCore
 import WhorlSystem
 import WhorlWire
 
-/// Finds out which keys and secrets their TPM has lost, without waiting long for a TPM that hangs.
+/// Finds out which keys and secrets their TPM has lost.
 @Daemon struct TPMLosses {
-  private static let patienceWithTPM = Duration.seconds(3)
+  /// A listing or a report must come even if the TPM does not answer.
+  static let patienceWithTPM = Duration.seconds(8)
 
   private let vault: any Vault
   private let engine: any KeyEngine
-  /// Each user's questions to the TPM run one at a time.
+  /// The questions of each user's listings run one at a time.
   private let askers = Limiter()
 
   init(in vault: any Vault, engine: any KeyEngine) {
@@ -16,7 +17,7 @@ import WhorlWire
     self.engine = engine
   }
 
-  /// The names of the lost ones among these keys or passkeys.
+  /// The names of the lost ones among these keys or passkeys, for a listing.
   func names(among keys: [StoredKey], of user: String) async -> Set<String> {
     let inTPM = keys.filter { $0.info.place == .tpm }
     var lost = await anchors(among: inTPM.map(\.anchor), of: user, askingAgain: true)
@@ -25,25 +26,30 @@ import WhorlWire
     return Set(inTPM.filter { lost.contains($0.anchor) }.map(\.info.name))
   }
 
-  /// The lost ones among these anchors. If the TPM fails, or does not answer in time, none counts as lost.
-  func anchors(among anchors: [DeviceAnchor], of user: String, askingAgain: Bool) async -> Set<DeviceAnchor> {
-    var unasked = Set(anchors).subtracting([[]])
-    guard !unasked.isEmpty else { return [] }
-    var lost: Set<DeviceAnchor> = []
-    var isDone = false
-    let done = Condition()
+  /// The lost ones among these anchors. Where the TPM fails or is late, its previous answer stands, and with none the
+  /// anchor does not count as lost.
+  func anchors(among all: [DeviceAnchor], of user: String, askingAgain: Bool) async -> Set<DeviceAnchor> {
+    let anchors = Set(all).subtracting([[]])
+    if askingAgain, !anchors.isEmpty {
+      await askAgain(about: anchors, for: user)
+    } else {
+      for anchor in anchors where engine.isKnownToHaveLost(anchor) == nil { _ = try? await engine.hasLost(anchor) }
+    }
+    return anchors.filter { engine.isKnownToHaveLost($0) == true }
+  }
+
+  private func askAgain(about anchors: Set<DeviceAnchor>, for user: String) async {
+    var isOver = false
+    let ended = Condition()
     Loop.spawn {
       await askers.enter(user)
       defer { askers.leave(user) }
-      while !isDone, let anchor = unasked.popFirst() {
-        if (try? await engine.hasLost(anchor, askingAgain: askingAgain)) == true { lost.insert(anchor) }
-      }
-      isDone = true
-      done.signal()
+      for anchor in anchors where !isOver { _ = try? await engine.hasLost(anchor) }
+      isOver = true
+      ended.signal()
     }
-    await done.wait(atMost: Self.patienceWithTPM) { isDone }
+    await ended.wait(atMost: Self.patienceWithTPM) { isOver }
     // This also drops the questions that are still waiting for their turn.
-    isDone = true
-    return lost
+    isOver = true
   }
 }

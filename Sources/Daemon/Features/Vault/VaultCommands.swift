@@ -4,9 +4,6 @@ import WhorlWire
 
 /// The work behind `whorl vault`.
 @Daemon struct VaultCommands {
-  /// `whorl status` must answer even if the TPM does not.
-  private static let patienceWithTPM = Duration.seconds(8)
-
   let keeper: VaultKeeper
   let opener: VaultOpener
   let survey: VaultSurvey
@@ -39,7 +36,7 @@ import WhorlWire
       complete = report
       exchange.changed.signal()
     }
-    await exchange.changed.wait(atMost: Self.patienceWithTPM) { complete != nil || exchange.cancellation != nil }
+    await exchange.changed.wait(atMost: TPMLosses.patienceWithTPM) { complete != nil || exchange.cancellation != nil }
     if let complete { return complete }
     // This also ends a survey that is still waiting for its turn.
     exchange.cancel(.timedOut)

@@ -38,7 +38,7 @@ import WhorlWire
     var lost: [VaultEntry] = []
     var count = 0
     func note(_ entry: VaultEntry, anchor: DeviceAnchor) async throws(Refusal) {
-      if answers[anchor] == nil { answers[anchor] = try await engine.hasLost(anchor, askingAgain: true) }
+      if answers[anchor] == nil { answers[anchor] = try await engine.hasLost(anchor) }
       guard answers[anchor] == true else { return }
       count += 1
       if lost.count < VaultEntry.mostNamed { lost.append(entry) }

@@ -17,7 +17,8 @@ import WhorlWire
   var groups: [RowGroup] { [secrets, deleted] }
 
   func reload() {
-    secrets.load({ try Self.fromOpenVault { try $0.items() } }, { [self] in $0?.map(row) ?? [closedVault] })
+    secrets.load(
+      { try Self.fromOpenVault { try $0.items(askingTPM: true) } }, { [self] in $0?.map(row) ?? [closedVault] })
     deleted.load(
       { try Self.fromOpenVault { try $0.deletedItems() } }, { [self] in $0?.reversed().map(row) ?? [closedVault] })
   }

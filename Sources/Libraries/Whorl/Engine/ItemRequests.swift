@@ -35,17 +35,20 @@ extension PendingRequest {
   }
 
   /// The user's items, sorted by service and account. `name` limits them to those with its service and account.
-  package func items(named name: ItemName? = nil) throws(Refusal) -> [ItemInfo] {
+  package func items(named name: ItemName? = nil, askingTPM: Bool = false) throws(Refusal) -> [ItemInfo] {
     var all: [ItemInfo] = []
-    try forEachItem(named: name) { all.append($0) }
+    try forEachItem(named: name, askingTPM: askingTPM) { all.append($0) }
     return all.sorted { ($0.name.service, $0.name.account) < ($1.name.service, $1.name.account) }
   }
 
   /// Like `items`, but calls `body` for each item, in no order, and holds only one page in memory.
-  package func forEachItem(named name: ItemName? = nil, _ body: (ItemInfo) -> Void) throws(Refusal) {
+  package func forEachItem(named name: ItemName? = nil, askingTPM: Bool = false, _ body: (ItemInfo) -> Void)
+    throws(Refusal)
+  {
     if let name { try check(ItemInfo(name: name, rule: .unrestricted), nil) }
     try DaemonClient.forEachPage { cursor throws(Refusal) -> ([ItemInfo], String?)? in
-      guard case .items(let page, let next) = try send(.listSecrets(after: cursor, named: name), reason: nil) else {
+      let listing = Operation.listSecrets(after: cursor, named: name, askingTPM: askingTPM)
+      guard case .items(let page, let next) = try send(listing, reason: nil) else {
         return nil
       }
       return (page, next)

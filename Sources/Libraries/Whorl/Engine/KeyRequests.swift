@@ -11,8 +11,8 @@ extension PendingRequest {
     return key
   }
 
-  package func key(named name: String) throws(Refusal) -> KeyInfo {
-    guard let key = try daemon().keys().first(where: { $0.name.hasSameBytes(as: name) }) else {
+  package func key(named name: String, askingTPM: Bool = false) throws(Refusal) -> KeyInfo {
+    guard let key = try daemon().keys(askingTPM: askingTPM).first(where: { $0.name.hasSameBytes(as: name) }) else {
       throw Refusal(.keyNotFound, name)
     }
     return key

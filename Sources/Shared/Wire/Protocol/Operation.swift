@@ -46,7 +46,8 @@ package enum Operation: Sendable, WireRecord {
   case simulate(SimulatorAction, Finger?)
 
   /// Replies `items`. `named` limits the list to the variants of that service and account.
-  case listSecrets(after: String, named: ItemName? = nil)
+  /// Without `askingTPM`, the TPM's earlier answer says which are lost.
+  case listSecrets(after: String, named: ItemName? = nil, askingTPM: Bool = false)
   /// Replies `item`, with no value.
   case describeSecret(ItemName)
   /// Replies `item`.
@@ -133,7 +134,9 @@ package enum Operation: Sendable, WireRecord {
     case 11: self = .claimReader
     case 12: self = .tidySensor(reader: try fields.next(), try fields.next())
     case 13: self = .simulate(try fields.next(), try fields.next())
-    case 14: self = .listSecrets(after: try fields.next(), named: try fields.next())
+    case 14:
+      self = .listSecrets(
+        after: try fields.next(), named: try fields.next(), askingTPM: fields.isAtEnd ? false : try fields.next())
     case 15: self = .describeSecret(try fields.next())
     case 16: self = .readSecret(try fields.next())
     case 17: self = .storeSecret(try fields.next(), value: try fields.next(), replacing: try fields.next())
@@ -199,7 +202,7 @@ package enum Operation: Sendable, WireRecord {
     case .claimReader: writer.tag(11)
     case .tidySensor(let reader, let tidying): writer.tag(12).put(reader).put(tidying)
     case .simulate(let action, let finger): writer.tag(13).put(action).put(finger)
-    case .listSecrets(let cursor, let name): writer.tag(14).put(cursor).put(name)
+    case .listSecrets(let cursor, let name, let askingTPM): writer.tag(14).put(cursor).put(name).put(askingTPM)
     case .describeSecret(let name): writer.tag(15).put(name)
     case .readSecret(let name): writer.tag(16).put(name)
     case .storeSecret(let info, let value, let replacing): writer.tag(17).put(info).put(value).put(replacing)

@@ -91,7 +91,9 @@ extension Command {
 
   private static func printPublicKey(_ call: Invocation) throws {
     let name = try keyName(in: call)
-    let key = try call.request { (request) throws(Refusal) in try request.key(named: name) }
+    // Only the JSON shows the key's state. git runs the plain command for each signature.
+    let showsState = call.arguments.has("json")
+    let key = try call.request { (request) throws(Refusal) in try request.key(named: name, askingTPM: showsState) }
     guard key.state != .damaged else { throw Refusal(.keyDamaged, name) }
     let line = try key.authorizedKeysLine()
     call.report(try describe(key), line)
@@ -99,9 +101,10 @@ extension Command {
 
   private static func deleteKey(_ call: Invocation) throws {
     let name = try keyName(in: call)
-    let warning = warning(beforeDeletingKey: name)
+    let key = try call.request { (request) throws(Refusal) in try request.key(named: name, askingTPM: true) }
+    let warnings = [warning(beforeDeletingKey: name), Usability(key).caution].compactMap { $0 }
     try call.connect().run(
-      Request(.deleteKey(name)), ask: call.askingPassword(to: tr("delete “%1” for good", name), warning: [warning]))
+      Request(.deleteKey(name)), ask: call.askingPassword(to: tr("delete “%1” for good", name), warning: warnings))
     call.report(.object(["outcome": .string("success")]), tr("Deleted the key “%1”.", name))
   }
 

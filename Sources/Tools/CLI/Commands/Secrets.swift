@@ -87,7 +87,8 @@ extension Command {
 
   private static func listSecrets(_ call: Invocation) throws {
     if call.arguments.has("deleted") { return try listDeletedSecrets(call) }
-    let items = try call.request { request throws(Refusal) in try request.items() }.filter(call.asksForService)
+    let items = try call.request { request throws(Refusal) in try request.items(askingTPM: true) }.filter(
+      call.asksForService)
     let json = items.map {
       JSON.object([
         "service": .string($0.name.service), "name": .string($0.name.account), "access": .string($0.rule.name),

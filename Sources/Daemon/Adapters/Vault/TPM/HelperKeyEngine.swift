@@ -53,8 +53,9 @@ package struct HelperKeyEngine: KeyEngine {
     try await onOwnThread { [binder] () throws(Refusal) in try binder.unbind(bound, anchor: anchor) }
   }
 
-  package func hasLost(_ anchor: DeviceAnchor, askingAgain: Bool) async throws(Refusal) -> Bool {
-    if !askingAgain, tpm.hasOpened(anchor) { return false }
-    return try await onOwnThread { [tpm] () throws(Refusal) in try tpm.hasLost(anchor) }
+  package func hasLost(_ anchor: DeviceAnchor) async throws(Refusal) -> Bool {
+    try await onOwnThread { [tpm] () throws(Refusal) in try tpm.hasLost(anchor) }
   }
+
+  package func isKnownToHaveLost(_ anchor: DeviceAnchor) -> Bool? { tpm.isKnownToHaveLost(anchor) }
 }

@@ -54,7 +54,8 @@ import WhorlSystem
 
     try relay.accept()
     #expect(try register(excluding: [passkey]).status == 0)
-    try laptop.run("whorl key delete laptop", typing: "alice-secret")
+    #expect(try laptop.run("whorl key public laptop --json").output.contains("\"state\": \"lost\""))
+    #expect(try laptop.run("whorl key delete laptop", typing: "alice-secret").output.contains("brings this back"))
     try sandbox.createKey("laptop")
     try sandbox.must("whorl-test-host bind bound", as: "alice")
     try laptop.reboot()
@@ -63,7 +64,7 @@ import WhorlSystem
     #expect(try laptop.run("whorl secret get bound").output == "only here" && laptop.vault("lostCount") == "1")
   }
 
-  @Test func `the listings follow a TPM that is swapped and put back, and come while it hangs`() throws {
+  @Test func `the listings follow a TPM that is swapped and put back, and keep its answer while it hangs`() throws {
     try sandbox.createKey("laptop")
     try sandbox.must("whorl-test-host bind bound", as: "alice")
     func marks() throws -> Int {
@@ -72,14 +73,14 @@ import WhorlSystem
     }
     #expect(try marks() == 0)
     var running = tpm
-    for (state, expected) in [("/run/another-tpm", 2), ("/run/tpm-state", 0)] {
+    for (state, expected) in [("/run/another-tpm", 2), ("/run/tpm-state", 0), ("/run/another-tpm", 2)] {
       try running.signal(SIGTERM, to: "swtpm")
       try running.finish()
       running = try sandbox.startTPM(state: state)
       #expect(try marks() == expected)
     }
     try running.signal(SIGSTOP, to: "swtpm")
-    #expect(try marks() == 0)
+    #expect(try marks() == 2)
   }
 
   @Test func `a disk in a computer with no TPM gives its secrets to the password, and nothing that was bound`() throws {
