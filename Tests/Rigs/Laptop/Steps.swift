@@ -47,8 +47,11 @@ extension EmulatedLaptop {
   /// Touches until the sensor has stored the finger.
   package func giveEnrolmentTouches(with finger: String = "alice") throws {
     try wait(for: "the enrolment's end", within: 180) {
-      if reader.sensor.listeningSince != nil { try touch(finger) }
-      return reader.sensor.storedFingers.contains(finger)
+      // Once the finger is stored, the sensor may be listening for the next request.
+      let sensor = reader.sensor
+      guard !sensor.storedFingers.contains(finger) else { return true }
+      if sensor.listeningSince != nil { try touch(finger) }
+      return false
     }
   }
 
