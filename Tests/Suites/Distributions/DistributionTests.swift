@@ -202,7 +202,18 @@ import WhorlSystem
     }
     try machine.sudoWithFinger()
     try machine.expectOnlyRightPasswordOpensSudo()
-    try system.must("rpm -e --nodeps whorl", within: 90)
+
+    // Remove the package while the watch's `whorl enable` is at the step that starts the watch.
+    let watch = "whorl-pam-config.path"
+    let step = "touch /run/refreshing; while :; do systemctl enable --now --no-reload \(watch); done"
+    try system.must("mkdir /run/systemd/system/whorl-pam-config.service.d")
+    try system.write(
+      "[Service]\nExecStart=\nExecStart=/bin/sh -c '\(step)'\n",
+      to: "/run/systemd/system/whorl-pam-config.service.d/step.conf")
+    try system.must("systemctl daemon-reload && systemctl restart --no-block whorl-pam-config")
+    try system.must("until [ -e /run/refreshing ]; do sleep 0.1; done; rpm -e --nodeps whorl", within: 90)
+    #expect(try system.run("systemctl is-active \(watch) whorl-pam-config").output.words == ["inactive", "inactive"])
+    #expect(try system.must("find /etc/systemd/system -name \(watch)") == "")
     let after = try machine.stacks()
     try runPAMConfig(adding: "optional pam_faildelay.so")
     #expect(try after == machine.stacks() && after.contains("common-auth -> common-auth-pc"))

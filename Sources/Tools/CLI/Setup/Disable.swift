@@ -47,8 +47,11 @@ extension Switch {
 
   /// Undoes `whorl enable`. The PAM files come first, so that whatever else fails, no stack is left needing the module.
   func undo(_ changes: Changes, with teardown: PAMTeardown) throws {
+    // The watch may be running `whorl enable` just now, which would start the watch again. This ends both at once.
+    if !now.isEmpty {
+      _ = Subprocess.run(["systemctl", "stop", "--job-mode=replace-irreversibly", DirectSetup.watchUnit])
+    }
     _ = Subprocess.run(["systemctl", "disable"] + now + [DirectSetup.watchUnit])
-    if !now.isEmpty { _ = Subprocess.run(["systemctl", "stop", DirectSetup.refreshUnit]) }
     try teardown.apply()
 
     if (try? Files.read(Self.activationFile)) == Self.activation { try Files.remove(Self.activationFile) }

@@ -9,8 +9,6 @@ struct DirectSetup: PAMSetup {
   /// Runs `whorl enable` again after openSUSE's pam-config has written its files anew.
   static let watchUnit = "whorl-pam-config.path"
 
-  static let refreshUnit = "whorl-pam-config.service"
-
   private(set) var warnings: [String] = []
   private(set) var manualSteps: [String]
   private var files: [PAMFile]
