@@ -61,7 +61,7 @@ package final class EmulatedLaptop {
     try saved.makeIfMissing { try prepare().save(as: saved) }
     let laptop = try EmulatedLaptop(resuming: saved, sensor: sensor, packages: packages)
     try laptop.plugInReader()
-    if hasWhorl { try laptop.wait(for: "whorld finding the reader") { try laptop.status["reader"] is String } }
+    if hasWhorl { try laptop.waitUntilReaderIsFound() }
     return laptop
   }
 

@@ -68,6 +68,12 @@ extension EmulatedLaptop {
   /// How often systemd has had to start the daemon again in this boot.
   package var crashes: Int? { get throws { try Int(must("systemctl show -P NRestarts whorld").trimmed) } }
 
+  /// Call this after starting whorld. The emulator is slow enough then for a prompt to give up on the daemon, and ask
+  /// for the password.
+  package func waitUntilReaderIsFound(within seconds: Int = 60) throws {
+    try wait(for: "whorld finding the reader", within: seconds) { try status["reader"] is String }
+  }
+
   /// Waits until the reader is closed and suspended. Call this before a step that needs a closed reader, since the
   /// reader stays open for a few seconds after each prompt, including a login's.
   package func waitUntilReaderIsSuspended() throws {

@@ -78,6 +78,7 @@ import Testing
 
   @Test func `the reader process may open the reader and nothing else, and whorld may not open it`() throws {
     try laptop.must("install -D -m 644 /dev/null /var/lib/fprint/fw/firmware; systemctl restart whorld")
+    try laptop.waitUntilReaderIsFound()
     try laptop.sudoWithFinger()
     let status = try laptop.must("cat /proc/$(pidof whorl-reader)/status").lines.map(\.words)
     let uid = try laptop.must("id -u whorl-reader").trimmed
@@ -115,21 +116,24 @@ import Testing
     try console.expect("uid=0(root)")
 
     try laptop.must("systemctl start whorld")
+    try laptop.waitUntilReaderIsFound()
     try laptop.sudoWithFinger()
     let stopped = try signalReaderProcess("STOP")
     try laptop.must(
       "kill -KILL $(pidof whorld); while [ -e /proc/\(stopped) ]; do sleep 1; done; systemctl start whorld")
+    try laptop.waitUntilReaderIsFound()
     try laptop.sudoWithFinger()
 
     laptop.reader.unplug()
     try laptop.wait(for: "the reader going") { try !(laptop.status["reader"] is String) }
     _ = try signalReaderProcess("STOP")
     try laptop.reader.plugIn()
-    try laptop.wait(for: "the reader being found") { try laptop.status["reader"] is String }
+    try laptop.waitUntilReaderIsFound()
   }
 
   @Test func `a finger opens sudo where /proc hides other users' processes`() throws {
     try laptop.must("mount -o remount,hidepid=invisible,gid=4 /proc; systemctl restart whorld")
+    try laptop.waitUntilReaderIsFound()
     try laptop.sudoWithFinger()
     try laptop.must("journalctl -u whorld -o cat | grep 'finger: success user=alice program=/usr/bin/sudo '")
   }

@@ -75,7 +75,7 @@ import Testing
       try laptop.must("journalctl -b -u whorld").contains("could not start a reader")
     }
     reader.change { $0.hidesSerialNumber = false }
-    try laptop.wait(for: "the reader being found") { try laptop.status["reader"] is String }
+    try laptop.waitUntilReaderIsFound()
     try console.startLogin().expect(invitation)
     try reader.touch("alice")
     try console.waitForShell()

@@ -41,7 +41,7 @@ import WhorlSystem
     try failProbe(on: laptop, in: "whorl-reader@.service")
     try laptop.wait(for: "three searches", within: 240) { try count("loaded", on: laptop) >= 3 }
     laptop.reader.change { $0.hidesSerialNumber = false }
-    try laptop.wait(for: "the reader being found", within: 240) { try laptop.status["reader"] is String }
+    try laptop.waitUntilReaderIsFound(within: 240)
     try laptop.sudoWithFinger()
     let loads = try count("loaded", on: laptop)
     try laptop.must("kill -KILL $(pidof whorl-reader)")
