@@ -47,10 +47,9 @@ extension EmulatedLaptop {
   /// Touches until the sensor has stored the finger.
   package func giveEnrolmentTouches(with finger: String = "alice") throws {
     try wait(for: "the enrolment's end", within: 180) {
-      // Once the finger is stored, the sensor may be listening for the next request.
-      let sensor = reader.sensor
-      guard !sensor.storedFingers.contains(finger) else { return true }
-      if sensor.listeningSince != nil { try touch(finger) }
+      // Touch only a sensor that invites it now. Waiting for that could give the touch to the request after the enrolment.
+      guard !reader.sensor.storedFingers.contains(finger) else { return true }
+      if reader.isInviting { try touch(finger) }
       return false
     }
   }
