@@ -18,9 +18,12 @@ import WhorlWire
       invitation)
     try laptop.sandbox.must("whorl sim match")
     #expect(try get.finish().status == 0)
-    #expect(
-      try laptop.sandbox.run("grep -r -e marker -e 'a/../b' /var/lib/whorl").status == 1
-        && !laptop.daemon.output.contains("marker"))
+    try eventually("the history being written") {
+      try laptop.sandbox.run("test -s /var/lib/whorl/history/alice").status == 0
+    }
+    #expect(try laptop.sandbox.run("grep -r marker /var/lib/whorl").status == 1)
+    #expect(!laptop.daemon.output.contains("marker"))
+    #expect(try laptop.sandbox.must("grep -rlF 'a/../b' /var/lib/whorl") == "/var/lib/whorl/history/alice\n")
     #expect(try laptop.status()["vaultKey"] as? String == "password")
     #expect(try laptop.sandbox.must("stat -c %a /var/lib/whorl/vault \(Self.items)/../key") == "700\n600\n")
     #expect(try laptop.sandbox.must("whorl secret list", as: "alice") == "a/../b\tuser-presence\n")
