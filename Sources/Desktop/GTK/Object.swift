@@ -24,7 +24,9 @@ import WhorlGLib
   /// Takes a further reference to an object that GTK has made.
   init(retaining object: OpaquePointer?) { raw = g_object_ref(UnsafeMutableRawPointer(object)) }
 
-  deinit { g_object_unref(raw) }
+  /// A background thread can be the last to hold a closure, and with it this object. Disposing of a widget runs GTK's
+  /// code and our signal handlers, so that is always left to the main loop.
+  deinit { g_idle_add_full(G_PRIORITY_DEFAULT, { _ in 0 }, raw, g_object_unref) }
 
   /// The object as the C type that a function takes.
   package func pointer<Pointee>() -> UnsafeMutablePointer<Pointee>? { raw?.assumingMemoryBound(to: Pointee.self) }
