@@ -32,7 +32,7 @@ private func cost(of script: String, on laptop: Laptop, agent: Program) throws -
   let command = Sandbox.usingAgent + "whorl-test-host cost " + "(\(script)) >/dev/null 2>&1".shellWord
   let client = try laptop.sandbox.start(command, as: "alice")
   if script.contains("ssh-keygen") {
-    try agent.expect("the reader")
+    try agent.expect("Touch the fingerprint reader")
     try laptop.sandbox.must("whorl sim match")
   }
   let figures = try client.finish(within: 300).output.words.compactMap { Double($0) }
