@@ -148,6 +148,7 @@ package struct FingerPlacement: Sendable {
   package func opensByFingerAlone(asking ask: @escaping (PAMRule) -> PAMStatus) -> Bool {
     var answers: [Int: PAMStatus] = [:]
     var attempt = Scenario.Attempt(rightPassword: false, matchingAt: Set(alwaysScanning + scanningByPlan))
+    attempt.unknownAnswersVary = true
     attempt.conditions = { index in
       let answer = answers[index] ?? ask(stack.rules[index])
       answers[index] = answer

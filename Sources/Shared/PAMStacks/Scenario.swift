@@ -20,6 +20,8 @@ package final class Scenario {
     /// True lets each rule return any status, even if an earlier rule has asked the same module and got another. Rules
     /// whose role is `.finger` or `.constant` are not affected. A run that cannot succeed is not followed to its end.
     var allowsAnyStatus = false
+    /// True lets a module that Whorl does not know answer differently at each of its rules.
+    var unknownAnswersVary = false
 
     package init(rightPassword: Bool, matchingAt matches: Set<Int> = []) {
       self.hasRightPassword = rightPassword
@@ -93,7 +95,8 @@ package final class Scenario {
       return chooseStatus(for: "rule \(index)", among: Self.distinct(PAMStatus.all, under: [rule.control]))
     default:
       let question = Self.question(askedBy: rule)
-      return chooseStatus(for: question, among: distinctStatuses(of: rule, for: question))
+      let key = attempt.unknownAnswersVary && rule.role == .unknown ? "rule \(index)" : question
+      return chooseStatus(for: key, among: distinctStatuses(of: rule, for: question))
     }
   }
 

@@ -170,6 +170,18 @@ final class StackTests {
     #expect(try !stack(rules.joined(separator: "\n"), of: "login").isSafeForKeptPassword)
   }
 
+  @Test func `a finger alone does not open a stack that refuses when an unknown module answers in two ways`() throws {
+    func opens(withSecond control: String) throws -> Bool {
+      let rules = [
+        "auth [success=1 default=ignore] pam_other.so", "auth \(control) pam_other.so", "auth sufficient pam_whorl.so",
+        "auth required pam_unix.so",
+      ]
+      return try FingerPlacement(in: stack(rules.joined(separator: "\n"))).opensByFingerAlone { _ in .success }
+    }
+    #expect(try opens(withSecond: "optional"))
+    #expect(try !opens(withSecond: "[success=die default=ignore]"))
+  }
+
   @Test func `a long stack, with faillock, a directory and three keyrings, still gets the kept password`() throws {
     let skipsOne = "[default=1 ignore=ignore success=ok]"
     let shared = [
