@@ -3,7 +3,7 @@ BUILD_PACKAGES = pkgconf gettext libfprint-2-dev libgusb-dev libglib2.0-dev libp
 	libsodium-dev libtss2-dev liboath-dev libqrencode-dev libcrypt-dev libcbor-dev libkeyutils-dev libssl-dev
 GTK_PACKAGES = libadwaita-1-dev
 DEMO_PACKAGES = libpam-wrapper libnss-wrapper
-TEST_PACKAGES = iproute2 login tmux systemd dbus polkitd udev umockdev strace libfaketime swtpm keyutils oathtool openssh-client git git-lfs xvfb xdotool xss-lock \
+TEST_PACKAGES = iproute2 login tmux systemd dbus polkitd udev umockdev strace libfaketime swtpm keyutils oathtool openssh-client git git-lfs xvfb x11-xkb-utils xdotool xss-lock \
 	pinentry-gtk2 libpam-oath libxcb-xrm0 libxcb-image0 libxcb-util1 libxcb-xinerama0 libxcb-randr0 libxcb-xkb1 \
 	libxkbcommon-x11-0 libev4 libcairo2 locales zsh fish curl xz-utils \
 	libc-ares2 libdhash1 libini-config5 libldb2 libltdl7 libodbc2 libpopt0 libsss-certmap0 libsss-idmap0 libsss-nss-idmap0 \

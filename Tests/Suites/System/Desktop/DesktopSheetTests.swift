@@ -56,6 +56,8 @@ import WhorlSystem
 
   @Test func `the password can be edited, and the accessibility bus sees none of it`() throws {
     try laptop.setPassword("alice-sécret")
+    // A French keyboard has a key for é. On any other, xdotool borrows one for a moment, which a busy sheet misses.
+    try sandbox.must("DISPLAY=:7 setxkbmap fr")
     let auth = try session.start("whorl auth --reason Test")
     try sheet.expect("Your password has changed")
     try session.input("sleep 2 type --args 1 junk key ctrl+a type --args 1 lice-sé--crt key Left type e")
