@@ -101,8 +101,9 @@ extension Command {
 
   private static func deleteKey(_ call: Invocation) throws {
     let name = try keyName(in: call)
-    let key = try call.request { (request) throws(Refusal) in try request.key(named: name, askingTPM: true) }
-    let warnings = [warning(beforeDeletingKey: name), Usability(key).caution].compactMap { $0 }
+    // The listing only adds a caution. It leaves out a running program's temporary key, which can be deleted too.
+    let listed = try call.connect().keys(askingTPM: true).first { $0.name.hasSameBytes(as: name) }
+    let warnings = [warning(beforeDeletingKey: name), listed.flatMap { Usability($0).caution }].compactMap { $0 }
     try call.connect().run(
       Request(.deleteKey(name)), ask: call.askingPassword(to: tr("delete “%1” for good", name), warning: warnings))
     call.report(.object(["outcome": .string("success")]), tr("Deleted the key “%1”.", name))

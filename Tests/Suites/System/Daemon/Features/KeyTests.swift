@@ -27,6 +27,8 @@ import WhorlSystem
     #expect(try sandbox.run(delete, as: "alice", input: "wrong\n").status == 3)
     #expect(try sandbox.must(delete, as: "alice", input: "alice-secret\n").contains("cannot be made again"))
     #expect(try sandbox.must("whorl key list --json", as: "alice") == "{\"keys\": []}\n")
+    let again = try sandbox.run(delete, as: "alice", input: "alice-secret\n")
+    #expect(again.status != 0 && again.output.contains("my laptop") && !again.output.contains("cannot be made again"))
   }
 
   @Test func `ssh's listing asks no TPM, and after the touch only the signature is left to do`() throws {
