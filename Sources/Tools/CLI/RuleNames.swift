@@ -38,6 +38,9 @@ package enum Usability: String {
     self == .lost ? tr("If the firmware has only switched the TPM off, switching it on brings this back.") : nil
   }
 
+  /// The note and the caution, for a row that has room for both.
+  package var remarks: [String] { [note, caution].compactMap { $0 } }
+
   package var note: String? {
     switch self {
     case .ok: nil

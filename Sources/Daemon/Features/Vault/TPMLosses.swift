@@ -21,8 +21,7 @@ import WhorlWire
   func names(among keys: [StoredKey], of user: String) async -> Set<String> {
     let inTPM = keys.filter { $0.info.place == .tpm }
     var lost = await anchors(among: inTPM.map(\.anchor), of: user, askingAgain: true)
-    // Whorl 0.2 recorded no anchors. Its keys are lost if the vault's key, which it sealed to the same TPM, is.
-    if inTPM.contains(where: \.anchor.isEmpty), vault.state(of: user).problem?.cause == .tpmCleared { lost.insert([]) }
+    if inTPM.contains(where: \.anchor.isEmpty), vault.state(of: user).hasLostKeysWithoutAnchor { lost.insert([]) }
     return Set(inTPM.filter { lost.contains($0.anchor) }.map(\.info.name))
   }
 
@@ -42,9 +41,9 @@ import WhorlWire
     var isOver = false
     let ended = Condition()
     Loop.spawn {
-      await askers.enter(user)
-      defer { askers.leave(user) }
-      for anchor in anchors where !isOver { _ = try? await engine.hasLost(anchor) }
+      await askers.inTurn(user) {
+        for anchor in anchors where !isOver { _ = try? await engine.hasLost(anchor) }
+      }
       isOver = true
       ended.signal()
     }

@@ -42,6 +42,9 @@ package struct VaultState: Sendable {
   package var problem: Refusal?
 
   package init(_ condition: VaultCondition) { self.condition = condition }
+
+  /// Whorl 0.2 recorded no anchors. Its keys are lost if the vault's key, which it sealed to the same TPM, is.
+  var hasLostKeysWithoutAnchor: Bool { problem?.cause == .tpmCleared }
 }
 
 package struct VaultProtection: Sendable {

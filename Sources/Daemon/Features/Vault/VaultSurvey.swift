@@ -34,7 +34,7 @@ import WhorlWire
 
   /// Adds what the TPM has lost. Secrets are looked at only while the vault is open.
   func addLosses(to report: inout VaultReport, of user: String) async throws(Refusal) {
-    var answers: [DeviceAnchor: Bool] = [[]: report.problem?.cause == .tpmCleared]
+    var answers: [DeviceAnchor: Bool] = [[]: vault.state(of: user).hasLostKeysWithoutAnchor]
     var lost: [VaultEntry] = []
     var count = 0
     func note(_ entry: VaultEntry, anchor: DeviceAnchor) async throws(Refusal) {

@@ -25,13 +25,12 @@ import WhorlWire
     let details = [
       key.place == .tpm ? tr("In the TPM") : tr("In your vault"), localTime(key.created, format: "%x"),
       key.program.isEmpty ? nil : tr("only for %1", key.program),
-      Usability(key).note, Usability(key).caution,
     ]
     let deletion = Row.Control.button(tr("Delete")) { [dialogs] in
       dialogs.run(
         .deleteKey(key.name), heading: tr("Delete the key %1", key.name), warning: warning(beforeDeletingKey: key.name))
     }
-    return Row(key.name, details, controls: [deletion])
+    return Row(key.name, details + Usability(key).remarks, controls: [deletion])
   }
 
   private func row(for passkey: PasskeyInfo) -> Row {
@@ -41,9 +40,7 @@ import WhorlWire
         warning: tr("A site may become unreachable if you have no other way in."))
     }
     guard !passkey.isDamaged else { return Row(tr("damaged"), controls: [deletion]) }
-    let details = [
-      passkey.account, localTime(passkey.created, format: "%x"), Usability(passkey).note, Usability(passkey).caution,
-    ]
+    let details = [passkey.account, localTime(passkey.created, format: "%x")] + Usability(passkey).remarks
     return Row(passkey.site, details, controls: [deletion])
   }
 }

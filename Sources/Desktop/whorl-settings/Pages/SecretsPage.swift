@@ -52,10 +52,7 @@ import WhorlWire
   }
 
   private static func details(of secret: ItemInfo) -> [String?] {
-    [
-      secret.name.service == "whorl" ? nil : secret.name.service, secret.rule.title, Usability(secret).note,
-      Usability(secret).caution,
-    ]
+    [secret.name.service == "whorl" ? nil : secret.name.service, secret.rule.title] + Usability(secret).remarks
   }
 
   /// Restoring takes whatever the secret's rule does, so it goes through the sheet like any program's request.
