@@ -21,7 +21,8 @@ extension Switch {
     let warnings = teardown.warnings + (Changes.isDamaged ? Self.damageWarning : [])
     if Changes.isDamaged { plan.append(tr("stop whorld, and give up the bus name")) }
     if !plan.isEmpty || !warnings.isEmpty { try agree(to: plan, warnings: warnings) }
-    try undo(changes ?? Changes(), with: teardown)
+    // Plan again, because the PAM files may have changed while the question waited.
+    try undo(Changes.load() ?? Changes())
     try Files.removeTree(vault.keptPasswords)
     try? vault.eraseMachineKeyIfUnneeded()
     KernelKeyring.removeAllKeys(in: vault)
@@ -46,8 +47,10 @@ extension Switch {
   }
 
   /// Undoes `whorl enable`. The PAM files come first, so that whatever else fails, no stack is left needing the module.
-  func undo(_ changes: Changes, with teardown: PAMTeardown) throws {
-    // The watch may be running `whorl enable` just now, which would start the watch again. This ends both at once.
+  func undo(_ changes: Changes) throws {
+    let teardown = try PAMTeardown(undoing: changes)
+    // pam-config's watch may be running `whorl enable` just now. Stopping the watch stops that too, and the job mode
+    // keeps it from starting the watch again in the meantime.
     if !now.isEmpty {
       _ = Subprocess.run(["systemctl", "stop", "--job-mode=replace-irreversibly", DirectSetup.watchUnit])
     }

@@ -48,6 +48,23 @@ import WhorlSystem
     #expect(try status == 1 && output.contains("/etc/pam.d/sudo, line 1") && sandbox.must(Self.checksums) == before)
   }
 
+  @Test(arguments: [true, false])
+  func `disable keeps an edit that is made while it waits for a yes`(usesProfiles: Bool) throws {
+    if !usesProfiles { try sandbox.must("rm /usr/sbin/pam-auth-update") }
+    try sandbox.must("whorl enable --yes")
+    let files = try sandbox.must("grep -l --exclude='*.pam-old' '^auth.*pam_whorl.so' /etc/pam.d/*").words
+    let disable = try sandbox.start("whorl disable", onTerminal: true).expect("Go ahead?")
+    let rule = "auth optional pam_faildelay.so delay=1"
+    for file in files { try sandbox.must("echo '\(rule)' >>\(file)") }
+    disable.type("y\n")
+    #expect(try disable.finish().status == 0 && !files.isEmpty && sudoTakes("alice-secret"))
+    for file in files {
+      #expect(
+        sandbox.text(file).contains(rule) && !sandbox.text(file).contains("pam_whorl.so"),
+        "\(file)")
+    }
+  }
+
   @Test func `disable leaves pam_fprintd out if a finger alone would then open a stack that required both`() throws {
     try sandbox.must(Self.regenerate + " --enable fprintd; whorl enable --yes")
     try laptop.setSudoStack(["auth required pam_whorl.so mode=finger-only", "@include common-auth"])

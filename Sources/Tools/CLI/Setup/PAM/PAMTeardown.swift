@@ -103,7 +103,7 @@ struct PAMTeardown {
     try selection?.select()
     if Authselect.current?.isWhorls == false, Authselect.editedFile == nil { try Authselect.removeProfile() }
     try Authselect.removeProfile(Authselect.draftProfile)
-    for file in restored { try changes.restore(file) }
+    for file in restored where changes.canRestore(file) { try changes.restore(file) }
     let isUntouched = Profiles.managedFiles.allSatisfy(changes.canRestore)
     if let update { try Profiles.update(update.arguments) }
     if isUntouched, recordSaysSameAsSharedStack { for file in Profiles.managedFiles { try changes.restore(file) } }
