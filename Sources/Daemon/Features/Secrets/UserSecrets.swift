@@ -57,7 +57,7 @@ import WhorlWire
     }
   }
 
-  /// Sets each item's state. Unless `askingTPMAgain`, the TPM's earlier answer will do.
+  /// Sets each item's state. Unless `askingTPMAgain`, an item that the TPM had when last asked counts as not lost.
   func judge(_ items: [StoredItem], of user: String, askingTPMAgain: Bool = false) async throws(Refusal) -> [StoredItem]
   {
     let token = items.allSatisfy(\.enrolment.isEmpty) ? [] : try await prints.enrolmentToken(of: user)

@@ -9,7 +9,7 @@ import WhorlWire
 
   private let vault: any Vault
   private let engine: any KeyEngine
-  /// The questions of each user's listings run one at a time.
+  /// Each user's questions run one at a time.
   private let askers = Limiter()
 
   init(in vault: any Vault, engine: any KeyEngine) {
@@ -29,15 +29,13 @@ import WhorlWire
   /// anchor does not count as lost.
   func anchors(among all: [DeviceAnchor], of user: String, askingAgain: Bool) async -> Set<DeviceAnchor> {
     let anchors = Set(all).subtracting([[]])
-    if askingAgain, !anchors.isEmpty {
-      await askAgain(about: anchors, for: user)
-    } else {
-      for anchor in anchors where engine.isKnownToHaveLost(anchor) == nil { _ = try? await engine.hasLost(anchor) }
-    }
+    // A loss is always asked about again, because a TPM can come back.
+    let doubtful = anchors.filter { askingAgain || engine.isKnownToHaveLost($0) != false }
+    if !doubtful.isEmpty { await ask(about: doubtful, for: user) }
     return anchors.filter { engine.isKnownToHaveLost($0) == true }
   }
 
-  private func askAgain(about anchors: Set<DeviceAnchor>, for user: String) async {
+  private func ask(about anchors: Set<DeviceAnchor>, for user: String) async {
     var isOver = false
     let ended = Condition()
     Loop.spawn {

@@ -1,4 +1,5 @@
 import Whorl
+import WhorlCSystem
 import WhorlClient
 import WhorlCrypto
 import WhorlSystem
@@ -91,12 +92,13 @@ extension Command {
 
   private static func printPublicKey(_ call: Invocation) throws {
     let name = try keyName(in: call)
-    // Only the JSON shows the key's state. git runs the plain command for each signature.
-    let showsState = call.arguments.has("json")
+    // git runs this for each signature, with no terminal, and should not wait for the TPM twice.
+    let showsState = call.arguments.has("json") || isatty(STDERR_FILENO) == 1
     let key = try call.request { (request) throws(Refusal) in try request.key(named: name, askingTPM: showsState) }
     guard key.state != .damaged else { throw Refusal(.keyDamaged, name) }
     let line = try key.authorizedKeysLine()
     call.report(try describe(key), line)
+    if key.isLost { call.explainLosses() }
   }
 
   private static func deleteKey(_ call: Invocation) throws {
@@ -110,11 +112,12 @@ extension Command {
   }
 
   private static func describe(_ key: KeyInfo) throws -> JSON {
-    .object([
-      "name": .string(key.name), "access": .string(key.rule.name), "reuseSeconds": .number(key.reuseSeconds),
-      "place": .string("\(key.place)"), "program": .optional(key.program.isEmpty ? nil : key.program),
-      "state": .string(Usability(key).rawValue),
-      "publicKey": .optional(key.state == .damaged ? nil : try key.authorizedKeysLine()),
+    // Of a damaged key, only the name is known.
+    let readable = key.state == .damaged ? nil : key
+    return .object([
+      "name": .string(key.name), "access": .optional(readable?.rule.name), "reuseSeconds": .number(key.reuseSeconds),
+      "place": .optional(readable.map { "\($0.place)" }), "program": .optional(key.program.isEmpty ? nil : key.program),
+      "state": .string(Usability(key).rawValue), "publicKey": .optional(try readable?.authorizedKeysLine()),
     ])
   }
 }

@@ -10,7 +10,7 @@ package final class TPMAccess: Sendable {
     /// The storage keys that whorl-tpm has saved. Later runs restore them, so only the first has to wait for the TPM to
     /// make one.
     var savedParents: [TPMParent: [UInt8]] = [:]
-    var lostAnchors: [DeviceAnchor: Bool] = [:]
+    var isLostByAnchor: [DeviceAnchor: Bool] = [:]
     /// Set when a call times out. Until this deadline new calls fail at once, because the callers that were queued
     /// behind that call have already waited just as long.
     var isHungUntil = Deadline(in: 0)
@@ -36,7 +36,14 @@ package final class TPMAccess: Sendable {
   /// Starts whorl-tpm for a key or secret that is bound to `anchor`. An empty anchor means the storage key of Whorl 0.1
   /// and 0.2, which recorded no anchors.
   func open(at anchor: DeviceAnchor) throws(Refusal) -> (helper: TPMHelper, anchor: DeviceAnchor) {
-    try open(anchor.isEmpty ? .ownersPrimary : .named(anchor))
+    do {
+      let opened = try open(anchor.isEmpty ? .ownersPrimary : .named(anchor))
+      memory.withLock { $0.isLostByAnchor[anchor] = false }
+      return opened
+    } catch {
+      if error.cause == .tpmCleared { memory.withLock { $0.isLostByAnchor[anchor] = true } }
+      throw error
+    }
   }
 
   func seal(_ key: SecretBytes) throws(Refusal) -> (blob: [UInt8], anchor: DeviceAnchor)? {
@@ -48,20 +55,17 @@ package final class TPMAccess: Sendable {
     try open(at: anchor).helper.result(of: .unseal(blob))
   }
 
-  /// Returns the TPM's latest answer to `hasLost` for this anchor, or nil if it has given none. It does not block.
+  /// Says if the anchor was lost when it was last used. Returns nil if the TPM has never told. It does not block.
   func isKnownToHaveLost(_ anchor: DeviceAnchor) -> Bool? {
-    isPresent ? memory.withLock { $0.lostAnchors[anchor] } : true
+    isPresent ? memory.withLock { $0.isLostByAnchor[anchor] } : true
   }
 
   func hasLost(_ anchor: DeviceAnchor) throws(Refusal) -> Bool {
-    guard isPresent else { return true }
-    var isLost = false
     do { _ = try open(at: anchor) } catch {
       guard error.cause == .tpmCleared else { throw error }
-      isLost = true
+      return true
     }
-    memory.withLock { $0.lostAnchors[anchor] = isLost }
-    return isLost
+    return false
   }
 
   private func open(_ parent: TPMParent) throws(Refusal) -> (helper: TPMHelper, anchor: DeviceAnchor) {

@@ -16,6 +16,12 @@ import WhorlSystem
     laptop = try Laptop(nil, in: sandbox, flags: Sandbox.tpmFlags)
   }
 
+  private func replace(_ running: Program, withState state: String) throws -> Program {
+    try running.signal(SIGTERM, to: "swtpm")
+    try running.finish()
+    return try sandbox.startTPM(state: state)
+  }
+
   @Test func `secrets survive, what is lost is named, and the user makes new ones`() throws {
     try laptop.store("open", "none")
     try sandbox.must("whorl-test-host bind bound", as: "alice")
@@ -74,13 +80,30 @@ import WhorlSystem
     #expect(try marks() == 0)
     var running = tpm
     for (state, expected) in [("/run/another-tpm", 2), ("/run/tpm-state", 0), ("/run/another-tpm", 2)] {
-      try running.signal(SIGTERM, to: "swtpm")
-      try running.finish()
-      running = try sandbox.startTPM(state: state)
+      running = try replace(running, withState: state)
       #expect(try marks() == expected)
     }
     try running.signal(SIGSTOP, to: "swtpm")
     #expect(try marks() == 2)
+  }
+
+  @Test func `a secret that was listed as lost opens as soon as its TPM is back`() throws {
+    try laptop.store("open", "none")
+    try sandbox.must("whorl-test-host bind bound", as: "alice")
+    let another = try replace(tpm, withState: "/run/another-tpm")
+    #expect(try laptop.run("whorl secret list").output.contains("lost with its TPM"))
+    _ = try replace(another, withState: "/run/tpm-state")
+    #expect(try laptop.run("whorl secret get bound").output == "only here")
+  }
+
+  @Test func `after a restart, a hung TPM does not hold up the list of deleted secrets`() throws {
+    try laptop.store("open", "none")
+    try sandbox.must("whorl-test-host bind bound && whorl secret delete bound", as: "alice")
+    try laptop.stop()
+    try tpm.signal(SIGSTOP, to: "swtpm")
+    let restarted = try Laptop(nil, in: sandbox, enrolled: false, flags: Sandbox.tpmFlags)
+    // A call to the TPM times out only after 30 seconds.
+    #expect(try restarted.run("timeout 20 whorl secret list --deleted").output.contains("bound"))
   }
 
   @Test func `a disk in a computer with no TPM gives its secrets to the password, and nothing that was bound`() throws {
@@ -94,6 +117,7 @@ import WhorlSystem
     #expect(try moved.run("whorl secret get open").output == "value of open")
     #expect(try moved.run("whorl secret get bound").status == 1 && moved.vault("lostCount") == "2")
     #expect(try moved.run("whorl key list").output.contains("lost with its TPM"))
+    try moved.terminal("whorl key public laptop").expect("ecdsa-sha2").expect("TPM").finish()
   }
 
   @Test(arguments: [false, true])
