@@ -4,6 +4,7 @@ import WhorlWire
 
 /// Signing keys. No reply holds a private part.
 @Daemon struct Keys {
+  let vault: any Vault
   let keys: UserKeys
   let loader: KeyLoader
   let losses: TPMLosses
@@ -14,6 +15,7 @@ import WhorlWire
   let listers = Limiter()
 
   init(in vault: any Vault, loader: KeyLoader, losses: TPMLosses, core: CoreParts) {
+    self.vault = vault
     keys = UserKeys(vault.keys, prints: core.prints.store, processes: core.adapters.processes)
     self.loader = loader
     self.losses = losses
@@ -31,6 +33,7 @@ import WhorlWire
     -> Reply
   {
     let page = try await listers.inTurn(user) { () throws(Refusal) in try await keys.page(after: cursor, of: user) }
+    if page.entries.isEmpty { try vault.refuseIfDamaged(for: user) }
     let listed = page.entries.filter { program == nil || program == $0.info.program }
     let lostNames = askingTPM ? await losses.names(among: listed, of: user) : []
     let infos = listed.map { key in

@@ -5,6 +5,7 @@ import WhorlWire
 
 /// Passkeys. The daemon builds all that one of them signs, so no caller can have it sign anything else.
 @Daemon struct Passkeys {
+  let vault: any Vault
   let passkeys: UserPasskeys
   let loader: KeyLoader
   let losses: TPMLosses
@@ -16,6 +17,7 @@ import WhorlWire
 
   init(in vault: any Vault, areOn: @escaping @Daemon () -> Bool, loader: KeyLoader, losses: TPMLosses, core: CoreParts)
   {
+    self.vault = vault
     passkeys = UserPasskeys(store: vault.passkeys, areOn: areOn)
     self.loader = loader
     self.losses = losses
@@ -117,6 +119,7 @@ import WhorlWire
 
   func list(after cursor: String, of user: String) async throws(Refusal) -> Reply {
     let page = try await passkeys.page(after: cursor, of: user)
+    if page.entries.isEmpty { try vault.refuseIfDamaged(for: user) }
     let lostNames = await losses.names(among: page.entries, of: user)
     let infos = page.entries.map { key in
       let passkey = Passkey(key)

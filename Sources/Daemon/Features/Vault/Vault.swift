@@ -61,3 +61,10 @@ package struct VaultProtection: Sendable {
     self.stamp = stamp
   }
 }
+
+extension Vault {
+  /// For a listing that has found nothing. A damaged vault may hold much that cannot be found.
+  func refuseIfDamaged(for user: String) throws(Refusal) {
+    if state(of: user).condition == .damaged { throw Refusal(.vaultKeyUnavailable, tr("the vault is damaged")) }
+  }
+}

@@ -116,7 +116,8 @@ extension Refusal {
       tr(
         "There is a key named “%1” already, and a key is never replaced. Choose another name, or delete that one first.",
         detail)
-    case .keyDamaged: tr("The file of the key “%1” is damaged. Restore it from a backup, or make a new key.", detail)
+    case .keyDamaged:
+      tr("The file of the key “%1” is damaged. Restore it from a backup, or delete it and make a new one.", detail)
     case .keyVoided: tr("The key “%1” is void, because a finger was added or removed. Make a new one.", detail)
     case .tooManyKeys: tr("You have reached the limit of %1 keys. Delete some first.", detail)
     case .tpmFailure: tr("The TPM failed: %1.", detail)

@@ -92,11 +92,22 @@ import WhorlSystem
     // Make a key's file unreadable: reading /proc/self/mem from its start gives EIO.
     try laptop.sandbox.must("ln -sf /proc/self/mem /var/lib/whorl/vault/users/alice/*/keys/61")
     #expect(try laptop.sandbox.must("whorl key list", as: "alice") == "a\tdamaged\nb\tuser-presence\tvault\n")
+    #expect(try laptop.sandbox.must("whorl key list --json", as: "alice").contains(#""name": "a", "access": null"#))
     let agent = try laptop.sandbox.startAgent()
     try laptop.sign(with: "b")
     try agent.expect("Sign a file")
     let full = try laptop.sandbox.run("whorl key public b >/dev/full", as: "alice")
     #expect(full.status == 1 && full.output.contains("No space left"))
+  }
+
+  @Test func `a damaged vault is named, and not listed as empty`() throws {
+    let laptop = try Laptop(nil)
+    try laptop.sandbox.createKey("a")
+    try laptop.sandbox.must("truncate -s 20 /var/lib/whorl/vault/users/alice/current")
+    for command in ["key list", "key public a", "key delete a", "passkey list"] {
+      let (status, output) = try laptop.sandbox.run("whorl " + command, as: "alice")
+      #expect(status == 1 && output.contains("the vault is damaged"), "\(command)")
+    }
   }
 
   @Test func `a key follows a renamed account, and one whose file was edited signs nothing`() throws {
