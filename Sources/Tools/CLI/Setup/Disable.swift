@@ -21,8 +21,12 @@ extension Switch {
     let warnings = teardown.warnings + (Changes.isDamaged ? Self.damageWarning : [])
     if Changes.isDamaged { plan.append(tr("stop whorld, and give up the bus name")) }
     if !plan.isEmpty || !warnings.isEmpty { try agree(to: plan, warnings: warnings) }
-    // Plan again, because the PAM files may have changed while the question waited.
-    try undo(Changes.load() ?? Changes())
+
+    // The PAM files may have changed while the question waited. If that changes what was agreed to, ask again.
+    let latestChanges = Changes.load() ?? Changes()
+    let latest = try PAMTeardown(undoing: latestChanges)
+    guard latest.plan == teardown.plan, latest.warnings == teardown.warnings else { return try disable() }
+    try undo(latestChanges, with: latest)
     try Files.removeTree(vault.keptPasswords)
     try? vault.eraseMachineKeyIfUnneeded()
     KernelKeyring.removeAllKeys(in: vault)
@@ -47,8 +51,7 @@ extension Switch {
   }
 
   /// Undoes `whorl enable`. The PAM files come first, so that whatever else fails, no stack is left needing the module.
-  func undo(_ changes: Changes) throws {
-    let teardown = try PAMTeardown(undoing: changes)
+  func undo(_ changes: Changes, with teardown: PAMTeardown) throws {
     // pam-config's watch may be running `whorl enable` just now. Stopping the watch stops that too, and the job mode
     // keeps it from starting the watch again in the meantime.
     if !now.isEmpty {

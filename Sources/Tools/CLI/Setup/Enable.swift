@@ -40,7 +40,7 @@ extension Switch {
       try setup.apply(recordingIn: &changes, wasEnabled: wasEnabled)
       try checkPasswordPath()
     } catch {
-      let isUndone = !wasEnabled && (try? undo(changes)) != nil
+      let isUndone = !wasEnabled && (try? undo(changes, with: PAMTeardown(undoing: changes))) != nil
       printError(isUndone ? tr("Every change has been undone.") : tr("To switch Whorl off, run: sudo whorl disable"))
       throw error
     }

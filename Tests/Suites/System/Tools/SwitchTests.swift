@@ -65,6 +65,17 @@ import WhorlSystem
     }
   }
 
+  @Test func `disable asks again if an edit means that a rule of fprintd's cannot be put back`() throws {
+    try sandbox.must("rm /usr/sbin/pam-auth-update")
+    try laptop.setSudoStack(["auth sufficient pam_fprintd.so", "auth required pam_unix.so"])
+    try sandbox.must("whorl enable --yes")
+    let disable = try sandbox.start("whorl disable", onTerminal: true).expect("Go ahead?")
+    try sandbox.must("echo '# Edited.' >>/etc/pam.d/sudo")
+    disable.type("y\n")
+    try disable.expect("put back:").expect("auth sufficient pam_fprintd.so").expect("Go ahead?").type("y\n")
+    #expect(try disable.finish().status == 0 && sudoTakes("alice-secret"))
+  }
+
   @Test func `disable leaves pam_fprintd out if a finger alone would then open a stack that required both`() throws {
     try sandbox.must(Self.regenerate + " --enable fprintd; whorl enable --yes")
     try laptop.setSudoStack(["auth required pam_whorl.so mode=finger-only", "@include common-auth"])
