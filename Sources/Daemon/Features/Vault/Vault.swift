@@ -63,8 +63,10 @@ package struct VaultProtection: Sendable {
 }
 
 extension Vault {
-  /// For a listing that has found nothing. A damaged vault may hold much that cannot be found.
+  /// Throws if the vault is too damaged to be read, so that an empty listing is not mistaken for having no keys.
   func refuseIfDamaged(for user: String) throws(Refusal) {
-    if state(of: user).condition == .damaged { throw Refusal(.vaultKeyUnavailable, tr("the vault is damaged")) }
+    let state = state(of: user)
+    guard state.condition == .damaged, !state.keyIsOnlyInMemory else { return }
+    throw Refusal(.vaultKeyUnavailable, tr("the vault is damaged"))
   }
 }

@@ -24,12 +24,17 @@ import WhorlWire
       losses.mayIncludeSecrets = !secrets.store.isEmpty(for: user)
       return losses
     }
-    try await secrets.store.forEachItem(of: user) { item throws(Refusal) in
-      guard item.info.rule.fingers == .currentSet, let info = try await secrets.judge([item], of: user).first?.info
-      else { return }
-      note(VaultEntry(.secret, info.name.text), rule: info.rule, state: info.state)
+    try await Page.forEachEntry(of: { cursor throws(Refusal) in try await boundSecrets(after: cursor, of: user) }) {
+      note(VaultEntry(.secret, $0.info.name.text), rule: $0.info.rule, state: $0.info.state)
     }
     return losses
+  }
+
+  /// The secrets that are bound to the present fingers. A whole page is judged at once, since that may ask the TPM.
+  private func boundSecrets(after cursor: String, of user: String) async throws(Refusal) -> Page<StoredItem> {
+    let page = try await secrets.store.page(after: cursor, of: user, holding: .descriptions(named: nil))
+    let bound = page.entries.filter { $0.info.rule.fingers == .currentSet }
+    return Page(try await secrets.judge(bound, of: user), next: page.next)
   }
 
   /// Adds what the TPM has lost. Secrets are looked at only while the vault is open.

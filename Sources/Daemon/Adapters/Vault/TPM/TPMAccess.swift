@@ -55,7 +55,8 @@ package final class TPMAccess: Sendable {
     try open(at: anchor).helper.result(of: .unseal(blob))
   }
 
-  /// Says if the anchor was lost when it was last used. Returns nil if the TPM has never told. It does not block.
+  /// Says if the anchor was lost when it was last used. Returns nil if the TPM has not answered since whorld
+  /// started. It does not block.
   func isKnownToHaveLost(_ anchor: DeviceAnchor) -> Bool? {
     isPresent ? memory.withLock { $0.isLostByAnchor[anchor] } : true
   }
