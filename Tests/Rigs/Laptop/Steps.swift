@@ -45,11 +45,11 @@ extension EmulatedLaptop {
   package func install() throws { try must("dpkg -i /root/whorl.deb", within: 300) }
 
   /// Touches until the sensor has stored the finger.
-  package func giveEnrolmentTouches(with finger: String = "alice") throws {
+  package func giveEnrolmentTouches(with finger: String = "alice", for seconds: Double = 0.2) throws {
     try wait(for: "the enrolment's end", within: 180) {
       // Touch only a sensor that invites it now. Waiting for that could give the touch to the request after the enrolment.
       guard !reader.sensor.storedFingers.contains(finger) else { return true }
-      if reader.isInviting { try touch(finger) }
+      if reader.isInviting { try touch(finger, for: seconds) }
       return false
     }
   }

@@ -79,8 +79,9 @@ import WhorlWire
       "alice-secret\n")
     try console.expect("Go ahead? [y/N]").type("y\n")
     try console.expect("To add a finger", within: 180).expect("Password:").type("alice-secret\n")
-    try laptop.giveEnrolmentTouches()
-    try console.expect("Now try it. Touch")
+    // The last of these touches lasts into the trial that follows, and must not count for it.
+    try laptop.giveEnrolmentTouches(for: 2)
+    try console.expect("Now try it.").expect("Touch")
     try laptop.touch("alice")
     for offer in ["git-signing.conf", "git-passwords.conf"] { try console.expect(offer + " Do that? [Y/n]").type("\n") }
     try console.expect("security key Do that? [y/N]").type("y\n")

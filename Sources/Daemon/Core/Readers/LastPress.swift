@@ -1,4 +1,4 @@
-/// What is known of the finger that gave a reader's latest result.
+/// What is known of the finger that gave a reader's latest result, or the latest touch of an enrolment.
 struct LastPress {
   /// The scan that read it, which is repeated to see whether the finger is still there.
   struct Scan {
@@ -10,10 +10,13 @@ struct LastPress {
     case gone
     /// A finger is being read. Some drivers report its lift before its result.
     case down, liftedBeforeResult
-    case mayBeHeld(Scan, wasAnnounced: Bool)
+    /// An enrolment leaves no scan to repeat.
+    case mayBeHeld(Scan?, wasAnnounced: Bool)
   }
 
   private var state = State.gone
+
+  var mayBeHeld: Bool { if case .mayBeHeld = state { true } else { false } }
 
   /// The scan to repeat, if the finger may still be on the reader.
   var scanToRepeat: Scan? { if case .mayBeHeld(let scan, _) = state { scan } else { nil } }
@@ -25,22 +28,26 @@ struct LastPress {
     return wasAnnounced ? timing.lift : timing.settle
   }
 
-  /// Takes every event of a scan, those that a `LiftCheck` drops included.
-  mutating func note(_ event: ReaderEvent, in scan: Scan) {
+  /// Takes every event of a scan, those that a `LiftCheck` drops included. For an enrolment's, `scan` is nil.
+  mutating func note(_ event: ReaderEvent, in scan: Scan?) {
     switch (event, state) {
     case (.fingerDown, .gone), (.fingerDown, .liftedBeforeResult): state = .down
     case (.fingerLifted, .down): state = .liftedBeforeResult
     case (.fingerLifted, .mayBeHeld): state = .gone
-    case (.matched, .liftedBeforeResult), (.missed, .liftedBeforeResult): state = .gone
-    case (.matched, .down), (.missed, .down): state = .mayBeHeld(scan, wasAnnounced: true)
-    case (.matched, .gone), (.missed, .gone): state = .mayBeHeld(scan, wasAnnounced: false)
+    case (.matched, .liftedBeforeResult), (.missed, .liftedBeforeResult), (.stagePassed, .liftedBeforeResult):
+      state = .gone
+    case (.matched, .down), (.missed, .down), (.stagePassed, .down): state = .mayBeHeld(scan, wasAnnounced: true)
+    case (.matched, .gone), (.missed, .gone), (.stagePassed, .gone): state = .mayBeHeld(scan, wasAnnounced: false)
     default: break
     }
   }
 
   /// Call before each scan. It forgets a finger that gave no result, since that needs no lift check.
-  mutating func beginScan() { if scanToRepeat == nil { state = .gone } }
+  mutating func beginScan() { if !mayBeHeld { state = .gone } }
 
   /// Call when a scan has passed its `LiftCheck`.
-  mutating func noteClearReader() { if scanToRepeat != nil { state = .gone } }
+  mutating func noteClearReader() { if mayBeHeld { state = .gone } }
+
+  /// Call when an enrolment has ended. Its last touch may have had no other result than that.
+  mutating func endEnrolment() { if case .down = state { state = .mayBeHeld(nil, wasAnnounced: true) } }
 }

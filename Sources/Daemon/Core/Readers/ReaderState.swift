@@ -74,7 +74,7 @@ import WhorlWire
       try await reader.scan(against: scan.prints, identifying: scan.identifying, events: events)
     }
     // Pause briefly, or a finger that rests on the reader would keep it scanning without a break.
-    if check.state != .passed, lastPress.scanToRepeat != nil { await pause(for: .milliseconds(100)) }
+    if check.state != .passed, lastPress.mayBeHeld { await pause(for: .milliseconds(100)) }
     return check.state != .sawFinger
   }
 
@@ -90,12 +90,18 @@ import WhorlWire
     }
   }
 
-  /// Runs an operation that waits for fingers, such as an enrolment, and keeps track of them.
-  package func listen<Value>(
+  /// Runs a step of an enrolment, and keeps track of its fingers, so that its last touch approves no request after it.
+  package func listenForEnrolment<Value>(
     events: @escaping @Daemon (ReaderEvent) -> Void,
     during operation: (@escaping @Daemon (ReaderEvent) -> Void) async throws(ReaderError) -> Value
   ) async throws(ReaderError) -> Value {
-    try await listen(through: nil, timeToFinish: .zero, events: events, during: operation)
+    defer { lastPress.endEnrolment() }
+    return try await listen(through: nil, timeToFinish: .zero) { [self] event in
+      lastPress.note(event, in: nil)
+      events(event)
+    } during: { events throws(ReaderError) in
+      try await operation(events)
+    }
   }
 
   private func listen<Value>(

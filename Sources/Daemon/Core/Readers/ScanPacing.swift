@@ -42,7 +42,7 @@ import WhorlWire
     let otherTouch = request.otherRequestsTouch
     let followsOtherTouch = otherTouch.map { $0 != outlastedTouch && started - $0 < .seconds(30) } ?? false
     let quietTime = followsOtherTouch || waitsForLift ? timing.settle : nil
-    let limit = limitTimer(startsWithQuietTime: quietTime != nil || reader.lastPress.scanToRepeat != nil)
+    let limit = limitTimer(startsWithQuietTime: quietTime != nil || reader.lastPress.mayBeHeld)
     defer { withExtendedLifetime(limit) {} }
 
     let wasClear = try await reader.scan(scan, quietTime: quietTime, timeToFinish: timeToFinish) { [self] event in

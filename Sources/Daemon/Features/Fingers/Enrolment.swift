@@ -73,7 +73,9 @@ import WhorlWire
 
     let print: Print
     do throws(ReaderError) {
-      print = try await reader.listen(events: { self.report($0, from: reader) }) { events throws(ReaderError) in
+      print = try await reader.listenForEnrolment { [self] event in
+        report(event, from: reader)
+      } during: { events throws(ReaderError) in
         try await reader.reader.enroll(finger, of: user, events: events)
       }
     } catch {
@@ -123,7 +125,7 @@ import WhorlWire
     guard request.holds(reader) else { return }
     var result: ReaderEvent?
     do throws(ReaderError) {
-      try await reader.listen { [self] event in
+      try await reader.listenForEnrolment { [self] event in
         switch event {
         case .matched, .missed: result = event
         default: report(event, from: reader)
