@@ -14,6 +14,8 @@ import WhorlWire
   /// When true, the reader acts like a driver whose process has stalled: its silence proves nothing.
   package var isStalled = false
   package var onListening: @Daemon () -> Void = {}
+  /// What an enrolment reports, all at once, and the error with which it then ends.
+  package var enrolment: (events: [ReaderEvent], failure: Refusal?) = ([], nil)
   private var operation: (prints: [Print], events: @Daemon (ReaderEvent) -> Void)?
   private var ending: Result<Void, ReaderError>?
   private let ended = Condition()
@@ -42,6 +44,13 @@ import WhorlWire
     ended.signal()
   }
 
+  /// Ends the scan with an error. Does nothing unless the reader is listening.
+  package func fail(with refusal: Refusal) {
+    guard isListening else { return }
+    ending = .failure(.failed(refusal))
+    ended.signal()
+  }
+
   package func scan(against prints: [Print], identifying: Bool, events: @escaping @Daemon (ReaderEvent) -> Void)
     async throws(ReaderError)
   {
@@ -65,8 +74,12 @@ import WhorlWire
   package func open() { isOpen = true }
   package func close() { isOpen = false }
 
-  package func enroll(_ finger: Finger, of user: String, events: @escaping @Daemon (ReaderEvent) -> Void) -> Print {
-    print(named: randomBytes(8).hexadecimal)
+  package func enroll(_ finger: Finger, of user: String, events: @escaping @Daemon (ReaderEvent) -> Void)
+    throws(ReaderError) -> Print
+  {
+    for event in enrolment.events { events(event) }
+    if let failure = enrolment.failure { throw .failed(failure) }
+    return print(named: randomBytes(8).hexadecimal)
   }
 
   package func storedPrints() -> [Print] { [] }

@@ -10,7 +10,7 @@ struct LastPress {
     case gone
     /// A finger is being read. Some drivers report its lift before its result.
     case down, liftedBeforeResult
-    /// An enrolment leaves no scan to repeat.
+    /// There is no scan to repeat after an enrolment, or after a scan that failed.
     case mayBeHeld(Scan?, wasAnnounced: Bool)
   }
 
@@ -34,20 +34,24 @@ struct LastPress {
     case (.fingerDown, .gone), (.fingerDown, .liftedBeforeResult): state = .down
     case (.fingerLifted, .down): state = .liftedBeforeResult
     case (.fingerLifted, .mayBeHeld): state = .gone
-    case (.matched, .liftedBeforeResult), (.missed, .liftedBeforeResult), (.stagePassed, .liftedBeforeResult):
-      state = .gone
-    case (.matched, .down), (.missed, .down), (.stagePassed, .down): state = .mayBeHeld(scan, wasAnnounced: true)
-    case (.matched, .gone), (.missed, .gone), (.stagePassed, .gone): state = .mayBeHeld(scan, wasAnnounced: false)
+    case (.matched, _), (.missed, _), (.stagePassed, _): noteResult(of: scan)
     default: break
     }
   }
 
-  /// Call before each scan. It forgets a finger that gave no result, since that needs no lift check.
-  mutating func beginScan() { if !mayBeHeld { state = .gone } }
+  /// Call when a finger has given a result. `note` does so for a result that comes as an event.
+  mutating func noteResult(of scan: Scan?) {
+    switch state {
+    case .gone: state = .mayBeHeld(scan, wasAnnounced: false)
+    case .down: state = .mayBeHeld(scan, wasAnnounced: true)
+    case .liftedBeforeResult: state = .gone
+    case .mayBeHeld: break
+    }
+  }
+
+  /// Call before each scan or enrolment. It forgets a finger that gave no result, since that needs no lift check.
+  mutating func beginListening() { if !mayBeHeld { state = .gone } }
 
   /// Call when a scan has passed its `LiftCheck`.
   mutating func noteClearReader() { if mayBeHeld { state = .gone } }
-
-  /// Call when an enrolment has ended. Its last touch may have had no other result than that.
-  mutating func endEnrolment() { if case .down = state { state = .mayBeHeld(nil, wasAnnounced: true) } }
 }

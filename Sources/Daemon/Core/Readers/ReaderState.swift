@@ -66,7 +66,6 @@ import WhorlWire
     } restartScan: { [self] in
       interrupt()
     }
-    lastPress.beginScan()
     try await listen(through: check, timeToFinish: timeToFinish) { [self] event in
       check.handle(event)
       lastPress.note(event, in: scan)
@@ -90,28 +89,45 @@ import WhorlWire
     }
   }
 
-  /// Runs a step of an enrolment, and keeps track of its fingers, so that its last touch approves no request after it.
-  package func listenForEnrolment<Value>(
-    events: @escaping @Daemon (ReaderEvent) -> Void,
-    during operation: (@escaping @Daemon (ReaderEvent) -> Void) async throws(ReaderError) -> Value
-  ) async throws(ReaderError) -> Value {
-    defer { lastPress.endEnrolment() }
-    return try await listen(through: nil, timeToFinish: .zero) { [self] event in
+  /// Runs the scan with which an enrolment looks for its finger among the known prints. Its touch approves no request
+  /// after it.
+  package func scanForDuplicate(among prints: [Print], events: @escaping @Daemon (ReaderEvent) -> Void)
+    async throws(ReaderError)
+  {
+    try await listen { [self] event in
       lastPress.note(event, in: nil)
       events(event)
     } during: { events throws(ReaderError) in
-      try await operation(events)
+      try await reader.scan(against: prints, identifying: true, events: events)
     }
   }
 
+  /// Reads a finger until it has a print. The last touch approves no request after it.
+  package func enroll(_ finger: Finger, of user: String, events: @escaping @Daemon (ReaderEvent) -> Void)
+    async throws(ReaderError) -> Print
+  {
+    var stagesPassed = 0
+    let print = try await listen { [self] event in
+      if case .stagePassed(let done) = event { stagesPassed = done }
+      lastPress.note(event, in: nil)
+      events(event)
+    } during: { events throws(ReaderError) in
+      try await reader.enroll(finger, of: user, events: events)
+    }
+    // Some drivers report the last stage only by returning the print.
+    if stagesPassed < info.enrolStages { noteResultWithoutEvent() }
+    return print
+  }
+
   private func listen<Value>(
-    through liftCheck: LiftCheck?, timeToFinish: Duration,
+    through liftCheck: LiftCheck? = nil, timeToFinish: Duration = .zero,
     events: @escaping @Daemon (ReaderEvent) -> Void,
     during operation: (@escaping @Daemon (ReaderEvent) -> Void) async throws(ReaderError) -> Value
   ) async throws(ReaderError) -> Value {
     let wait = FingerWait(on: reader, clock: clock, timing: timing, liftCheck: liftCheck, timeToFinish: timeToFinish)
     let started = clock.timeAwake
     updateHeat()
+    lastPress.beginListening()
     fingerWait = wait
     defer {
       updateHeat()
@@ -120,11 +136,22 @@ import WhorlWire
       manager?.onChange()
       if clock.timeAwake - started > .seconds(10) { health.noteWorking() }
     }
-    return try await operation { [self] event in
-      wait.note(event)
-      announce(event)
-      events(event)
+    do {
+      return try await operation { [self] event in
+        wait.note(event)
+        announce(event)
+        events(event)
+      }
+    } catch {
+      if error.mayAnswerTouch { noteResultWithoutEvent() }
+      throw error
     }
+  }
+
+  /// Counts the end of an operation as a finger's result. A driver that announces no finger gives no other sign of it.
+  private func noteResultWithoutEvent() {
+    lastPress.noteResult(of: nil)
+    noteTouch()
   }
 
   /// How long the next scan may last, and the rest that must follow if it does. Nil if it can last for ever.
@@ -159,5 +186,13 @@ import WhorlWire
     let now = clock.timeAwake
     heat.advance(by: now - heatUpdated, listening: fingerWait != nil)
     heatUpdated = now
+  }
+}
+
+extension ReaderError {
+  /// True for the errors with which a working reader may answer a touch, in place of a match, a miss or a stage.
+  fileprivate var mayAnswerTouch: Bool {
+    guard case .failed(let refusal) = self else { return false }
+    return [.duplicateFinger, .sensorFull, .printLost].contains(refusal.cause)
   }
 }

@@ -73,11 +73,7 @@ import WhorlWire
 
     let print: Print
     do throws(ReaderError) {
-      print = try await reader.listenForEnrolment { [self] event in
-        report(event, from: reader)
-      } during: { events throws(ReaderError) in
-        try await reader.reader.enroll(finger, of: user, events: events)
-      }
+      print = try await reader.enroll(finger, of: user) { [self] event in report(event, from: reader) }
     } catch {
       request.withdrawInvitation()
       guard case .failed(let refusal) = error, refusal.cause == .sensorFull,
@@ -125,13 +121,11 @@ import WhorlWire
     guard request.holds(reader) else { return }
     var result: ReaderEvent?
     do throws(ReaderError) {
-      try await reader.listenForEnrolment { [self] event in
+      try await reader.scanForDuplicate(among: known.compactMap(\.print)) { [self] event in
         switch event {
         case .matched, .missed: result = event
         default: report(event, from: reader)
         }
-      } during: { events throws(ReaderError) in
-        try await reader.reader.scan(against: known.compactMap(\.print), identifying: true, events: events)
       }
     } catch {
       // `.printLost` means that the sensor knows no such print, so the finger is not a duplicate.

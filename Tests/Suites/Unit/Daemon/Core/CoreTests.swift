@@ -8,81 +8,7 @@ import WhorlTesting
 import WhorlWire
 
 /// The whole core, over a reader and a disk in memory.
-@Daemon struct CoreTests {
-  /// One request, as a door would run it.
-  @Daemon private final class Running {
-    var result: Result<Reply, Refusal>?
-    var isInvited = false
-    var misses = 0
-    var hints: [Hint] = []
-    var onQuestion: (Exchange) -> Void = { _ in }
-    private var exchange: Exchange?
-
-    init(_ request: Request, from client: Client, at daemon: MemoryDaemon) {
-      let exchange = daemon.core.requests.makeExchange(for: request, from: client) { [self] event in
-        if case .progress(.miss) = event { misses += 1 }
-        if case .progress(.hint(let hint)) = event { hints.append(hint) }
-        if case .question = event, let exchange = self.exchange { onQuestion(exchange) }
-        isInvited = if case .progress(.ready) = event { true } else { false }
-      }
-      self.exchange = exchange
-      Loop.spawn {
-        result = await daemon.core.requests.run(exchange)
-        isInvited = false
-      }
-    }
-
-    func cancel() { exchange?.cancel(.appCancel) }
-
-    var hasSucceeded: Bool { if case .success? = result { true } else { false } }
-    var cause: Cause? { if case .failure(let refusal)? = result { refusal.cause } else { nil } }
-  }
-
-  private func client(of daemon: MemoryDaemon, service: String = "") async throws -> Client {
-    var origin = Origin()
-    origin.service = service
-    return try await daemon.core.callers.identify(
-      onSocket: Peer(pid: 1, uid: geteuid()), hold: .noPID, invoker: geteuid(), from: origin)
-  }
-
-  private func scan(_ daemon: MemoryDaemon, service: String = "swaylock", waits: Bool = false) async throws -> Running {
-    var options = ScanOptions()
-    options.waits = waits
-    let client = try await client(of: daemon, service: service)
-    return Running(Request(.authenticate(.finger), scan: options), from: client, at: daemon)
-  }
-
-  /// Authenticates with `password`, and returns true if it was accepted.
-  @discardableResult private func type(_ password: String, as client: Client, at daemon: MemoryDaemon) async throws
-    -> Bool
-  {
-    let request = Running(Request(.authenticate(Challenge([.passcode]))), from: client, at: daemon)
-    request.onQuestion = { $0.receive(answer: SecretBytes(password.utf8)) }
-    return try await succeeds(request)
-  }
-
-  private func hasProvenPassword(_ client: Client, at daemon: MemoryDaemon) async throws -> Bool {
-    let challenge = Challenge([.passcode], acceptsEarlierProofs: true)
-    return try await succeeds(Running(Request(.authenticate(challenge), prompt: .none), from: client, at: daemon))
-  }
-
-  private func succeeds(_ request: Running) async throws -> Bool {
-    try await wait { request.result != nil }
-    return request.hasSucceeded
-  }
-
-  private func wait(_ condition: @Daemon () -> Bool) async throws {
-    for _ in 0..<20_000 where !condition() { await pause(for: .milliseconds(1)) }
-    try #require(condition())
-  }
-
-  private func daemon(_ timing: Timing = Timing(), log: @escaping @Daemon (LogEntry) -> Void = { _ in }) -> MemoryDaemon
-  {
-    let daemon = MemoryDaemon(machine: MemoryMachine(password: "right"), store: MemoryStore(), timing: timing, log: log)
-    daemon.addFinger()
-    return daemon
-  }
-
+@Daemon struct CoreTests: CoreSuite {
   @Test(arguments: 0..<rounds(12, long: 600))
   func
     `over any history of touches, cancels, passwords, restarts and clock jumps, the count and the verdicts keep the rules`(
@@ -127,105 +53,6 @@ import WhorlWire
     }
   }
 
-  /// A sensor that never reports a lift, and reads a finger that is still down at the start of each scan.
-  @Daemon private final class RestingFinger {
-    var isRight: Bool?
-    var announces = true
-    private(set) var reads = 0
-    private let daemon: MemoryDaemon
-
-    init(on daemon: MemoryDaemon) {
-      self.daemon = daemon
-      daemon.reader.reportsLift = false
-      daemon.reader.onListening = { self.read() }
-    }
-
-    func press(right: Bool) {
-      isRight = right
-      read()
-    }
-
-    private func read() {
-      guard let isRight, daemon.reader.isListening else { return }
-      reads += 1
-      if announces { daemon.reader.putFingerDown() }
-      daemon.touch(matching: isRight)
-    }
-  }
-
-  private var quickTiming: Timing {
-    var timing = Timing()
-    timing.lift = .milliseconds(30)
-    timing.settle = .milliseconds(60)
-    return timing
-  }
-
-  @Test(arguments: [true, false]) func `a held finger is one miss, and no touch before its lift is a match`(
-    announces: Bool
-  ) async throws {
-    let daemon = daemon(quickTiming)
-    let finger = RestingFinger(on: daemon)
-    finger.announces = announces
-    let request = try await scan(daemon)
-    try await wait { request.isInvited }
-    finger.press(right: false)
-    try await wait { finger.reads >= 4 }
-    finger.isRight = true
-    try await wait { finger.reads >= 7 }
-    #expect(request.misses == 1 && request.result == nil && daemon.store.lockout(of: MemoryMachine.user).misses == 1)
-
-    finger.isRight = nil
-    try await wait { request.isInvited }
-    finger.press(right: true)
-    #expect(try await succeeds(request))
-  }
-
-  @Test func `the silence of a stalled driver is not taken for a lifted finger`() async throws {
-    let daemon = daemon(quickTiming)
-    let finger = RestingFinger(on: daemon)
-    let request = try await scan(daemon)
-    try await wait { request.isInvited }
-    daemon.reader.isStalled = true
-    daemon.reader.onListening = {}
-    finger.press(right: false)
-    try await wait { request.misses == 1 && daemon.reader.isListening }
-    await pause(for: quickTiming.settle * 5)
-
-    // The driver wakes up, and reports the finger that has been there all along.
-    daemon.reader.isStalled = false
-    finger.press(right: false)
-    try await wait { request.isInvited }
-    #expect(finger.reads == 2 && request.misses == 1)
-    request.cancel()
-  }
-
-  @Test(arguments: [true, false]) func `the press that matched approves no later request`(isWatched: Bool) async throws
-  {
-    let daemon = daemon(quickTiming)
-    daemon.reader.info.scanLimits.survivesCancel = isWatched
-    let finger = RestingFinger(on: daemon)
-    let first = try await scan(daemon)
-    try await wait { first.isInvited }
-    finger.press(right: true)
-    try await wait { isWatched ? finger.reads >= 3 : !daemon.reader.isOpen }
-    let second = try await scan(daemon)
-    let reads = finger.reads
-    try await wait { finger.reads >= reads + 3 }
-    #expect(first.hasSucceeded && second.result == nil && !second.isInvited)
-    second.cancel()
-
-    // A finger that is down before the request counts only if the reader has seen the previous finger lift.
-    finger.isRight = nil
-    try await wait { !daemon.reader.isOpen }
-    finger.isRight = true
-    let third = try await scan(daemon)
-    let readsBefore = finger.reads
-    try await wait { third.result != nil || finger.reads >= readsBefore + 3 }
-    #expect(third.hasSucceeded == isWatched)
-    finger.isRight = nil
-    third.cancel()
-  }
-
   @Test func `a reader that is slow to open stays open after a match, but not after an error`() async throws {
     var timing = quickTiming
     timing.linger = .seconds(600)
@@ -242,25 +69,6 @@ import WhorlWire
     try await wait { second.isInvited }
     daemon.reader.touch(.readerError)
     try await wait { !daemon.reader.isOpen }
-  }
-
-  @Test func `a reader that has come back as a new device still has the same finger on it`() async throws {
-    let daemon = daemon(quickTiming)
-    daemon.reader.info.scanLimits.survivesCancel = false
-    let finger = RestingFinger(on: daemon)
-    let first = try await scan(daemon)
-    try await wait { first.isInvited }
-    finger.press(right: true)
-    try await wait { first.hasSucceeded && !daemon.reader.isOpen }
-
-    let successor = MemoryReader()
-    successor.reportsLift = false
-    successor.onListening = { successor.touch(.finger(of: successor.print(named: Finger.leftThumb.name))) }
-    daemon.core.readers.setReaders([successor])
-    let second = try await scan(daemon, waits: true)
-    try await wait { successor.scansStarted > 2 || second.result != nil }
-    #expect(second.result == nil)
-    second.cancel()
   }
 
   @Test func `a locker that waits twice at once has its other scan ended by the match`() async throws {
@@ -289,27 +97,11 @@ import WhorlWire
       daemon.machine.realUID = invoker
       let client = try await daemon.core.callers.identify(
         onBus: Peer(pid: 2, uid: 0), hold: .noPID, as: MemoryMachine.user, polkit: AllowingPolkit())
-      let request = Running(Request(.authenticate(.finger)), from: client, at: daemon)
+      let request = RunningRequest(Request(.authenticate(.finger)), from: client, at: daemon)
       try await wait { request.isInvited || request.result != nil }
       #expect(request.cause == cause)
       request.cancel()
     }
-  }
-
-  @Test func `a touch that the lift check drops is followed by a request to touch again`() async throws {
-    let daemon = daemon()
-    let login = try await scan(daemon, waits: true)
-    try await wait { login.isInvited }
-    let sudo = try await scan(daemon, service: "sudo")
-    try await wait { sudo.isInvited }
-    daemon.touch(matching: true)
-    #expect(try await succeeds(sudo))
-    // Touch again while the resumed scan is still making sure that the finger that opened sudo has lifted.
-    try await wait { daemon.reader.isListening }
-    daemon.touch(matching: true)
-    try await wait { login.hints == [.tryAgain] && login.isInvited }
-    daemon.touch(matching: true)
-    #expect(try await succeeds(login))
   }
 
   @Test func `a forgotten sudo gives the reader up, and a locker does not`() async throws {
@@ -429,7 +221,7 @@ import WhorlWire
     let daemon = daemon()
     let client = try await client(of: daemon)
     for _ in 0..<3 { try await type("guess", as: client, at: daemon) }
-    let request = Running(Request(.authenticate(Challenge([.passcode]))), from: client, at: daemon)
+    let request = RunningRequest(Request(.authenticate(Challenge([.passcode]))), from: client, at: daemon)
     var timer: Loop.Timer?
     request.onQuestion = { exchange in
       exchange.receive(answer: SecretBytes("right".utf8))
