@@ -44,7 +44,14 @@ package struct Console {
   /// Gives getty alice's name, and returns at login's password prompt.
   @discardableResult package func startLogin(expecting prompt: String = "Password:") throws -> Console {
     try laptop.wait(for: "getty") { try text.hasSuffix("login:") }
-    try type("alice\n")
+    // getty throws away what is typed while it is starting, so type the name until it shows.
+    try laptop.wait(for: "the name at getty") {
+      try press("ctrl-u")
+      try type("alice")
+      try laptop.must("sleep 0.1")
+      return try text.hasSuffix("login: alice")
+    }
+    try type("\n")
     return try expect(prompt)
   }
 

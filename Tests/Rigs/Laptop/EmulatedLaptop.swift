@@ -119,7 +119,8 @@ package final class EmulatedLaptop {
       ["-kernel", system + "/vmlinuz", "-initrd", system + "/initrd.img"],
       [
         "-append",
-        "root=/dev/vda rw quiet mitigations=off mem_sleep_default=deep "
+        // Keep the kernel's messages off the console, whose text the tests read. They are still in the journal.
+        "root=/dev/vda rw quiet loglevel=1 mitigations=off mem_sleep_default=deep "
           + (Files.text(system + "/options")?.trimmed ?? ""),
       ],
       ["-drive", "file=\(folder)/disk,format=qcow2,if=virtio,cache=unsafe"],
