@@ -137,6 +137,11 @@ struct WaylandSession {
     let shell = "$(tr '\\0' '\\n' </proc/$(pgrep -u alice -x gnome-shell)/environ | grep ^SSH_AUTH_SOCK=)"
     let variable = try desktop.system.must("echo " + shell).trimmed
     #expect(variable == "SSH_AUTH_SOCK=" + Sandbox.agentSocket)
+    // GNOME's agent starts an ssh-agent at its first request, and on a busy machine fails that request instead of waiting.
+    try desktop.wait(for: "GNOME's agent") {
+      try desktop.system.must("SSH_AUTH_SOCK=/run/user/4001/gcr/ssh ssh-add -l || true", as: "alice")
+        .contains("no identities")
+    }
     let keys = try desktop.system.must(
       "export \(variable); ssh-add -q ~/older; ssh-add -L | cut -d ' ' -f 3", as: "alice")
     let manager = try desktop.system.must(
