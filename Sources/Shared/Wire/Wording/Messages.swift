@@ -83,7 +83,7 @@ extension Refusal {
     case .fingerNotEnrolled: tr("%1 is not enrolled. See: whorl list", detail)
     case .sensorFull: tr("The reader's storage is full. Delete a finger, or see what it holds: sudo whorl reader")
     case .duplicateFinger:
-      tr("The reader holds this finger already. Use another finger, or see whose it is: sudo whorl reader")
+      tr("The reader holds this finger already. Delete it first, or use another. To see whose it is: sudo whorl reader")
     case .unsupported: tr("That is not supported: %1.", detail)
     case .noSimulator: tr("whorld was not started with --simulator.")
     case .nothingWaiting: tr("Nothing is waiting for a finger.")
