@@ -9,13 +9,14 @@ final class RunningCall {
   /// The call's prints in the order given. An entry is nil if this libfprint cannot read that print.
   private(set) var prints: [OpaquePointer?] = []
   private let send: (ReaderReply) -> Void
-  private let waitsForFinger: Bool
+  private let request: ReaderCall
   private var hasListened = false
   private var hasEnded = false
+  private var hasUnconfirmedLift = false
 
-  init(number: Int, waitsForFinger: Bool, send: @escaping (ReaderReply) -> Void) {
+  init(_ request: ReaderCall, number: Int, send: @escaping (ReaderReply) -> Void) {
+    self.request = request
     self.number = number
-    self.waitsForFinger = waitsForFinger
     self.send = send
   }
 
@@ -35,8 +36,24 @@ final class RunningCall {
     return false
   }
 
-  /// synaptics reports a finger during any command, but whorld accepts events only from a call that waits for one.
-  func report(_ event: DriverEvent) { if waitsForFinger, !hasEnded { send(.event(call: number, event)) } }
+  func report(_ event: DriverEvent) {
+    switch event {
+    case .fingerDown, .hint, .matched, .missed, .stagePassed: confirmLift()
+    case .listening, .fingerUp, .fingerLifted, .fingerNeeded: break
+    }
+    // synaptics reports a finger during any command, but whorld accepts events only from a call that waits for one.
+    if request.waitsForFinger, !hasEnded { send(.event(call: number, event)) }
+  }
+
+  /// Call when "finger present" has been cleared. libfprint also clears it as it ends a call, wherever the finger is.
+  /// So the lift is reported only if the call goes on, or ends as a scan does, which waits for the lift.
+  func noteLift() { hasUnconfirmedLift = true }
+
+  private func confirmLift() {
+    guard hasUnconfirmedLift else { return }
+    hasUnconfirmedLift = false
+    report(.fingerLifted)
+  }
 
   func reportListening() {
     guard !hasListened else { return }
@@ -48,6 +65,10 @@ final class RunningCall {
   func deliver(_ print: OpaquePointer?) { send(.print(call: number, PrintBytes(print) ?? PrintBytes([UInt8]()))) }
 
   func end(_ ending: CallEnding) {
+    switch (request, ending) {
+    case (.scan, .done), (.scan, .cancelled): confirmLift()
+    default: break
+    }
     hasEnded = true
     send(.ended(call: number, ending))
   }

@@ -95,7 +95,7 @@ final class Server {
         g_cancellable_cancel(call.cancellable)
       }
     case .start(let number, let reader, let request):
-      let call = RunningCall(number: number, waitsForFinger: request.waitsForFinger, send: send)
+      let call = RunningCall(request, number: number, send: send)
       guard let device = devices[reader] else { return call.end(.failed(Refusal(.noReader))) }
       guard device.running == nil else { return call.end(.failed(Refusal(.readerBusy))) }
       device.start(request, as: call)

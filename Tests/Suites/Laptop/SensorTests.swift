@@ -79,6 +79,24 @@ import Testing
   }
 
   @Test(arguments: Daemon.allCases, SensorModel.allCases)
+  func `the held last touch of an enrolment matches the next request only with fprintd`(
+    daemon: Daemon, sensor: SensorModel
+  ) throws {
+    let laptop = try Self.laptop(daemon, sensor)
+    let reader = laptop.reader
+    try laptop.startJob("fprintd-enroll -f left-thumb alice; timeout 5 fprintd-verify -f left-thumb alice")
+    while !reader.sensor.storedFingers.contains("thumb") {
+      reader.lift()
+      try reader.waitUntilListening()
+      reader.press("thumb")
+      try laptop.must("sleep 1")
+    }
+    let output = try laptop.finishJob()
+    try #require(output.contains("enroll-completed") && output.contains("Verify started"), "\(output)")
+    #expect(output.contains("verify-match") == (daemon == .fprintd), "\(output)")
+  }
+
+  @Test(arguments: Daemon.allCases, SensorModel.allCases)
   func `a touch between two requests approves neither`(daemon: Daemon, sensor: SensorModel) throws {
     let laptop = try Self.laptop(daemon, sensor)
     let reader = laptop.reader

@@ -10,11 +10,14 @@ struct LastPress {
     case gone
     /// A finger is being read. Some drivers report its lift before its result.
     case down, liftedBeforeResult
-    /// There is no scan to repeat after an enrolment, or after a scan that failed.
+    /// The scan is nil if the result came from an enrolment, or as an error. Neither can be repeated.
     case mayBeHeld(Scan?, wasAnnounced: Bool)
   }
 
   private var state = State.gone
+
+  /// True if the driver has announced a finger, and has reported neither its result nor its lift.
+  var isDown: Bool { if case .down = state { true } else { false } }
 
   var mayBeHeld: Bool { if case .mayBeHeld = state { true } else { false } }
 
@@ -50,7 +53,7 @@ struct LastPress {
   }
 
   /// Call before each scan or enrolment. It forgets a finger that gave no result, since that needs no lift check.
-  mutating func beginListening() { if !mayBeHeld { state = .gone } }
+  mutating func beginOperation() { if !mayBeHeld { state = .gone } }
 
   /// Call when a scan has passed its `LiftCheck`.
   mutating func noteClearReader() { if mayBeHeld { state = .gone } }

@@ -4,6 +4,9 @@ import WhorlWire
 
 /// A reader, and what the daemon remembers of it between requests: its failures, its heat, and the last finger on it.
 @Daemon package final class ReaderState {
+  private typealias FingerOperation<Value> = (@escaping @Daemon (ReaderEvent) -> Void) async throws(ReaderError) ->
+    Value
+
   let id = newIdentifier()
   package let reader: any Reader
   package let health: ReaderHealth
@@ -94,10 +97,7 @@ import WhorlWire
   package func scanForDuplicate(among prints: [Print], events: @escaping @Daemon (ReaderEvent) -> Void)
     async throws(ReaderError)
   {
-    try await listen { [self] event in
-      lastPress.note(event, in: nil)
-      events(event)
-    } during: { events throws(ReaderError) in
+    try await listenForEnrolment(events: events) { events throws(ReaderError) in
       try await reader.scan(against: prints, identifying: true, events: events)
     }
   }
@@ -107,9 +107,8 @@ import WhorlWire
     async throws(ReaderError) -> Print
   {
     var stagesPassed = 0
-    let print = try await listen { [self] event in
+    let print = try await listenForEnrolment { event in
       if case .stagePassed(let done) = event { stagesPassed = done }
-      lastPress.note(event, in: nil)
       events(event)
     } during: { events throws(ReaderError) in
       try await reader.enroll(finger, of: user, events: events)
@@ -119,15 +118,26 @@ import WhorlWire
     return print
   }
 
+  private func listenForEnrolment<Value>(
+    events: @escaping @Daemon (ReaderEvent) -> Void, during operation: FingerOperation<Value>
+  ) async throws(ReaderError) -> Value {
+    // A finger that is down was meant for the enrolment, even if that is cancelled or fails before it has a result.
+    defer { if lastPress.isDown { lastPress.noteResult(of: nil) } }
+    let noteAndPassOn: @Daemon (ReaderEvent) -> Void = { [self] event in
+      lastPress.note(event, in: nil)
+      events(event)
+    }
+    return try await listen(events: noteAndPassOn, during: operation)
+  }
+
   private func listen<Value>(
     through liftCheck: LiftCheck? = nil, timeToFinish: Duration = .zero,
-    events: @escaping @Daemon (ReaderEvent) -> Void,
-    during operation: (@escaping @Daemon (ReaderEvent) -> Void) async throws(ReaderError) -> Value
+    events: @escaping @Daemon (ReaderEvent) -> Void, during operation: FingerOperation<Value>
   ) async throws(ReaderError) -> Value {
     let wait = FingerWait(on: reader, clock: clock, timing: timing, liftCheck: liftCheck, timeToFinish: timeToFinish)
     let started = clock.timeAwake
     updateHeat()
-    lastPress.beginListening()
+    lastPress.beginOperation()
     fingerWait = wait
     defer {
       updateHeat()
@@ -148,8 +158,10 @@ import WhorlWire
     }
   }
 
-  /// Counts the end of an operation as a finger's result. A driver that announces no finger gives no other sign of it.
+  /// Counts the way in which an operation ended as a finger's result, so that no other request takes the same touch.
+  /// Does nothing if the driver would have announced a finger, and has not.
   private func noteResultWithoutEvent() {
+    guard lastPress.isDown || !info.announcesFingers else { return }
     lastPress.noteResult(of: nil)
     noteTouch()
   }
@@ -191,6 +203,7 @@ import WhorlWire
 
 extension ReaderError {
   /// True for the errors with which a working reader may answer a touch, in place of a match, a miss or a stage.
+  /// Any other error is the reader's fault, and the same touch may be read again.
   fileprivate var mayAnswerTouch: Bool {
     guard case .failed(let refusal) = self else { return false }
     return [.duplicateFinger, .sensorFull, .printLost].contains(refusal.cause)

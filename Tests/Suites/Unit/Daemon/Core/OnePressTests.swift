@@ -137,15 +137,16 @@ import WhorlWire
   /// The ways in which drivers end an enrolment while its last finger is still down.
   nonisolated static let lastTouches: [(events: [ReaderEvent], failure: Cause?)] = [
     ([.fingerDown, .stagePassed(stages)], nil), ([.stagePassed(stages)], nil), ([.fingerDown], nil), ([], nil),
-    ([.stagePassed(stages - 1), .fingerLifted], nil), ([.fingerDown], .duplicateFinger), ([], .duplicateFinger),
-    ([], .sensorFull),
+    ([.fingerDown], .duplicateFinger), ([], .duplicateFinger), ([], .sensorFull), ([.fingerDown], .readerError),
+    // This lift belongs to the touch before the last.
+    ([.stagePassed(stages - 1), .fingerLifted], nil),
   ]
 
   private nonisolated static let stages = 5
 
   private func enrol(at daemon: MemoryDaemon, events: [ReaderEvent], failure: Cause?) async throws {
     daemon.reader.info.enrolStages = Self.stages
-    daemon.reader.enrolment = (events, failure.map { Refusal($0) })
+    daemon.reader.enrolment = (events, failure.map { .failed(Refusal($0)) })
     let request = RunningRequest(Request(.enroll(.rightLittle)), from: try await client(of: daemon), at: daemon)
     request.onQuestion = { $0.receive(answer: SecretBytes("right".utf8)) }
     try await wait { request.result != nil }
@@ -190,8 +191,15 @@ import WhorlWire
   @Test func `after an enrolment whose driver has reported the lift, the next touch counts at once`() async throws {
     let daemon = daemon(quickTiming)
     try await enrol(at: daemon, events: [.fingerDown, .stagePassed(Self.stages), .fingerLifted], failure: nil)
-    let finger = RestingFinger(on: daemon)
-    finger.isRight = true
+    RestingFinger(on: daemon).isRight = true
+    #expect(try await succeeds(scan(daemon)))
+  }
+
+  @Test func `a full sensor that would have announced a finger, and did not, delays no request`() async throws {
+    let daemon = daemon(quickTiming)
+    daemon.reader.info.announcesFingers = true
+    try await enrol(at: daemon, events: [], failure: .sensorFull)
+    RestingFinger(on: daemon).isRight = true
     #expect(try await succeeds(scan(daemon)))
   }
 
