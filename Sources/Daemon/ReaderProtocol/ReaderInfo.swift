@@ -37,8 +37,6 @@ package struct ReaderInfo: Equatable, Sendable {
   package var canList = false
   package var canClear = false
   package var heatsUp = false
-  /// The driver is known to report every finger as it lands. With others, a result may be the first sign of a finger.
-  package var announcesFingers = false
   /// Nil for a reader that is not on USB. Opening a USB reader resets it, which takes long enough for a user to feel.
   package var usb: USBAttachment?
   package var scanLimits = ScanLimits()
@@ -65,7 +63,6 @@ extension ReaderInfo: WireValue {
     canList = try reader.next()
     canClear = try reader.next()
     heatsUp = try reader.next()
-    announcesFingers = try reader.next()
     usb = try reader.next()
     scanLimits.longestScan = try Int?(from: &reader).map { .milliseconds(max($0, 1000)) }
     scanLimits.pulse = try reader.next()
@@ -75,7 +72,7 @@ extension ReaderInfo: WireValue {
 
   package func write(to writer: WireWriter) {
     writer.put(id).put(name).put(enrolStages).put(isSwipe).put(canIdentify).put(hasStorage).put(canList).put(canClear)
-    writer.put(heatsUp).put(announcesFingers).put(usb)
+    writer.put(heatsUp).put(usb)
     writer.put(scanLimits.longestScan?.milliseconds).put(scanLimits.pulse).put(scanLimits.survivesCancel)
     writer.put(scanLimits.staysArmed)
   }

@@ -60,7 +60,6 @@ final class Device {
     info.canList = has(FP_DEVICE_FEATURE_STORAGE_LIST)
     info.canClear = has(FP_DEVICE_FEATURE_STORAGE_CLEAR)
     info.heatsUp = !has(FP_DEVICE_FEATURE_ALWAYS_ON)
-    info.announcesFingers = quirks.tracksFinger
     info.usb = attachment
     info.scanLimits = quirks.scanLimits
     return info
@@ -113,7 +112,7 @@ final class Device {
     if changed & present != 0 {
       let isPresent = status & present != 0
       running.report(isPresent ? .fingerDown : .fingerUp)
-      if !isPresent, quirks.tracksFinger { running.noteLift() }
+      if !isPresent, quirks.reportsLift { running.noteLift() }
     }
     if changed & needed != 0 { running.report(.fingerNeeded(status & needed != 0)) }
   }

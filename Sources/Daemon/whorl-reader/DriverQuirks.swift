@@ -9,9 +9,9 @@ typealias LibfprintVersion = [Int]
 /// Each quirk was found in the source of 1.94.9. It is applied to every version unless it names the one that ended it,
 /// since none does harm to a driver that has been mended.
 struct DriverQuirks: Sendable {
-  /// The driver sets "finger present" for every finger, and clears it only when the finger has really left. Most never
-  /// look, and some clear it as soon as they have an image.
-  var tracksFinger = false
+  /// The driver clears "finger present" only when the finger has really left. Most never look, and some clear it as
+  /// soon as they have an image.
+  var reportsLift = false
   /// An identification reports a poor scan as a miss; a verification does not.
   var verifiesSinglePrint = false
   /// Deleting a print also deletes any other with the same user and finger, such as the one that replaces it.
@@ -28,7 +28,7 @@ struct DriverQuirks: Sendable {
   init(driver: String, matchesOnChip: Bool, in version: LibfprintVersion?) {
     func isBefore(_ later: LibfprintVersion) -> Bool { version?.lexicographicallyPrecedes(later) ?? true }
     switch driver {
-    case "synaptics", "elanspi", "virtual_device", "virtual_device_storage", "virtual_image": tracksFinger = true
+    case "synaptics", "elanspi", "virtual_device", "virtual_device_storage", "virtual_image": reportsLift = true
     case "focaltech_moc":
       // From 1.94.100 on, a verification runs the driver's identification.
       verifiesSinglePrint = isBefore([1, 94, 100])

@@ -46,7 +46,7 @@ final class RunningCall {
   }
 
   /// Call when "finger present" has been cleared. libfprint also clears it as it ends a call, wherever the finger is.
-  /// So the lift is reported only if the call goes on, or ends as a scan does, which waits for the lift.
+  /// So the lift is held back until the call goes on, or a scan ends without failing.
   func noteLift() { hasUnconfirmedLift = true }
 
   private func confirmLift() {
@@ -65,6 +65,7 @@ final class RunningCall {
   func deliver(_ print: OpaquePointer?) { send(.print(call: number, PrintBytes(print) ?? PrintBytes([UInt8]()))) }
 
   func end(_ ending: CallEnding) {
+    // Drivers that report lifts wait for the lift before they end a scan. A poor scan ends as `.cancelled`.
     switch (request, ending) {
     case (.scan, .done), (.scan, .cancelled): confirmLift()
     default: break

@@ -15,7 +15,7 @@ import WhorlWire
   package var isStalled = false
   package var onListening: @Daemon () -> Void = {}
   /// What an enrolment reports, all at once, and the error with which it then ends.
-  package var enrolment: (events: [ReaderEvent], failure: ReaderError?) = ([], nil)
+  package var enrolment: (events: [ReaderEvent], failure: Refusal?) = ([], nil)
   private var operation: (prints: [Print], events: @Daemon (ReaderEvent) -> Void)?
   private var ending: Result<Void, ReaderError>?
   private let ended = Condition()
@@ -78,7 +78,7 @@ import WhorlWire
     throws(ReaderError) -> Print
   {
     for event in enrolment.events { events(event) }
-    if let failure = enrolment.failure { throw failure }
+    if let failure = enrolment.failure { throw .failed(failure) }
     return print(named: randomBytes(8).hexadecimal)
   }
 

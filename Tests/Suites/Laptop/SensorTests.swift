@@ -94,6 +94,10 @@ import Testing
     let output = try laptop.finishJob()
     try #require(output.contains("enroll-completed") && output.contains("Verify started"), "\(output)")
     #expect(output.contains("verify-match") == (daemon == .fprintd), "\(output)")
+
+    try laptop.liftFinger()
+    try laptop.startJob("fprintd-verify -f left-thumb alice")
+    #expect(try laptop.finishJob(touchingWith: "thumb").contains("verify-match"))
   }
 
   @Test(arguments: Daemon.allCases, SensorModel.allCases)

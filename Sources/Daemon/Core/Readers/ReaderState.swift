@@ -80,9 +80,11 @@ import WhorlWire
     return check.state != .sawFinger
   }
 
-  /// Returns when the finger that gave the latest result has gone, or the request has lost the reader.
-  package func waitForLift(in request: ReaderRequest) async throws(ReaderError) {
-    while let repeated = lastPress.scanToRepeat, request.holds(self) {
+  /// Returns when the finger that gave the latest result has gone, or the request has lost the reader. It takes a scan to
+  /// see that. If the result left no scan to repeat, `anyPrint` is scanned against, and without one this cannot wait.
+  package func waitForLift(in request: ReaderRequest, anyPrint: Print? = nil) async throws(ReaderError) {
+    let substitute = anyPrint.map { LastPress.Scan(prints: [$0], identifying: false) }
+    while lastPress.mayBeHeld, let repeated = lastPress.scanToRepeat ?? substitute, request.holds(self) {
       do {
         try await scan(repeated) { [self] event in if case .listening = event { interrupt() } }
       } catch .failed(let refusal) where !refusal.cause.isReaderTrouble {
@@ -121,7 +123,7 @@ import WhorlWire
   private func listenForEnrolment<Value>(
     events: @escaping @Daemon (ReaderEvent) -> Void, during operation: FingerOperation<Value>
   ) async throws(ReaderError) -> Value {
-    // A finger that is down was meant for the enrolment, even if that is cancelled or fails before it has a result.
+    // A finger that is down was meant for the enrolment, even if that is cancelled before it has a result.
     defer { if lastPress.isDown { lastPress.noteResult(of: nil) } }
     let noteAndPassOn: @Daemon (ReaderEvent) -> Void = { [self] event in
       lastPress.note(event, in: nil)
@@ -153,15 +155,16 @@ import WhorlWire
         events(event)
       }
     } catch {
-      if error.mayAnswerTouch { noteResultWithoutEvent() }
+      // The error answers a touch if a finger is down. A duplicate always does, though the driver may not have said so.
+      if case .failed(let refusal) = error, lastPress.isDown || refusal.cause == .duplicateFinger {
+        noteResultWithoutEvent()
+      }
       throw error
     }
   }
 
   /// Counts the way in which an operation ended as a finger's result, so that no other request takes the same touch.
-  /// Does nothing if the driver would have announced a finger, and has not.
   private func noteResultWithoutEvent() {
-    guard lastPress.isDown || !info.announcesFingers else { return }
     lastPress.noteResult(of: nil)
     noteTouch()
   }
@@ -198,14 +201,5 @@ import WhorlWire
     let now = clock.timeAwake
     heat.advance(by: now - heatUpdated, listening: fingerWait != nil)
     heatUpdated = now
-  }
-}
-
-extension ReaderError {
-  /// True for the errors with which a working reader may answer a touch, in place of a match, a miss or a stage.
-  /// Any other error is the reader's fault, and the same touch may be read again.
-  fileprivate var mayAnswerTouch: Bool {
-    guard case .failed(let refusal) = self else { return false }
-    return [.duplicateFinger, .sensorFull, .printLost].contains(refusal.cause)
   }
 }

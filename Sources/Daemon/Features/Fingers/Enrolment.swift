@@ -61,10 +61,10 @@ import WhorlWire
     // End the enrolment if another request has had a touch meanwhile. That finger may still be on the reader, and must
     // not become part of the print.
     guard request.otherRequestsTouch == nil else { return request.end(Refusal(.superseded)) }
-    try await reader.waitForLift(in: request)
-    guard request.holds(reader) else { return }
     let storage = SensorStorage(of: reader, in: sensors)
     if case .starting = stage {
+      try await reader.waitForLift(in: request, anyPrint: storage.enrolled().compactMap(\.print).first)
+      guard request.holds(reader) else { return }
       try await storage.reclaimBeforeFirstEnrolment()
       stage = caller.door == .bus && reader.info.canIdentify ? .lookingForDuplicate : .scanning
     }

@@ -137,18 +137,24 @@ import WhorlWire
   /// The ways in which drivers end an enrolment while its last finger is still down.
   nonisolated static let lastTouches: [(events: [ReaderEvent], failure: Cause?)] = [
     ([.fingerDown, .stagePassed(stages)], nil), ([.stagePassed(stages)], nil), ([.fingerDown], nil), ([], nil),
-    ([.fingerDown], .duplicateFinger), ([], .duplicateFinger), ([], .sensorFull), ([.fingerDown], .readerError),
-    // This lift belongs to the touch before the last.
-    ([.stagePassed(stages - 1), .fingerLifted], nil),
+    ([.fingerDown], .duplicateFinger), ([], .duplicateFinger), ([.fingerDown], .sensorFull),
+    ([.fingerDown], .readerError),
   ]
 
   private nonisolated static let stages = 5
 
-  private func enrol(at daemon: MemoryDaemon, events: [ReaderEvent], failure: Cause?) async throws {
+  private func startEnrolment(at daemon: MemoryDaemon, events: [ReaderEvent], failure: Cause?) async throws
+    -> RunningRequest
+  {
     daemon.reader.info.enrolStages = Self.stages
-    daemon.reader.enrolment = (events, failure.map { .failed(Refusal($0)) })
+    daemon.reader.enrolment = (events, failure.map { Refusal($0) })
     let request = RunningRequest(Request(.enroll(.rightLittle)), from: try await client(of: daemon), at: daemon)
     request.onQuestion = { $0.receive(answer: SecretBytes("right".utf8)) }
+    return request
+  }
+
+  private func enrol(at daemon: MemoryDaemon, events: [ReaderEvent], failure: Cause?) async throws {
+    let request = try await startEnrolment(at: daemon, events: events, failure: failure)
     try await wait { request.result != nil }
     try #require(request.cause == failure)
   }
@@ -190,28 +196,43 @@ import WhorlWire
 
   @Test func `after an enrolment whose driver has reported the lift, the next touch counts at once`() async throws {
     let daemon = daemon(quickTiming)
-    try await enrol(at: daemon, events: [.fingerDown, .stagePassed(Self.stages), .fingerLifted], failure: nil)
+    try await enrol(at: daemon, events: [.fingerDown, .fingerLifted, .stagePassed(Self.stages)], failure: nil)
     RestingFinger(on: daemon).isRight = true
     #expect(try await succeeds(scan(daemon)))
   }
 
-  @Test func `a full sensor that would have announced a finger, and did not, delays no request`() async throws {
+  @Test func `a sensor that is full before any touch delays no request`() async throws {
     let daemon = daemon(quickTiming)
-    daemon.reader.info.announcesFingers = true
     try await enrol(at: daemon, events: [], failure: .sensorFull)
     RestingFinger(on: daemon).isRight = true
     #expect(try await succeeds(scan(daemon)))
   }
 
-  @Test func `a touch that finds a print lost approves no later request`() async throws {
+  @Test(arguments: lastTouches) func `the last touch of an enrolment is no part of the next one`(
+    events: [ReaderEvent], failure: Cause?
+  ) async throws {
     let daemon = daemon(quickTiming)
     let finger = RestingFinger(on: daemon)
     finger.announces = false
+    finger.isRight = true
+    try await enrol(at: daemon, events: events, failure: failure)
+    let next = try await startEnrolment(at: daemon, events: [], failure: nil)
+    try await wait { finger.reads >= 3 || next.result != nil }
+    try #require(next.result == nil)
+    finger.isRight = nil
+    #expect(try await succeeds(next))
+  }
+
+  @Test(arguments: [Cause.printLost, .readerProtocol])
+  func `a touch that ends in an error approves no later request`(cause: Cause) async throws {
+    let daemon = daemon(quickTiming)
+    let finger = RestingFinger(on: daemon)
     let first = try await scan(daemon)
     try await wait { first.isInvited }
     finger.isRight = true
-    daemon.reader.fail(with: Refusal(.printLost))
-    try await wait { first.cause == .printLost }
+    daemon.reader.putFingerDown()
+    daemon.reader.fail(with: Refusal(cause))
+    try await wait { first.cause == cause }
     try await expectNewPress(of: finger, toApprove: scan(daemon))
   }
 }
