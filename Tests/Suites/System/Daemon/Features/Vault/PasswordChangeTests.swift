@@ -27,6 +27,8 @@ import WhorlSystem
     if isClosed { try laptop.reboot() }
     #expect(try laptop.run("passwd", typing: "alice-secret", "second", "typo").status != 0)
     #expect(try laptop.run("passwd", typing: "alice-secret", "second", "second").status == 0)
+    // A closed vault has to be opened first, which on a busy machine can take longer than passwd waits.
+    if isClosed { try laptop.daemon.expect("carry vault over: success") }
     try expectToOpen(with: "second")
 
     // No copy of the key is left under the old password.
