@@ -16,8 +16,8 @@ package struct ScanLimits: Equatable, Sendable {
   /// The driver fails if it waits longer than this, so a longer wait is made of several scans.
   package var longestScan: Duration?
   package var pulse = Pulse.short
-  /// False for a driver that can corrupt its memory on a cancel. Such a driver is never started only to see whether a
-  /// finger has gone.
+  /// False for a driver that can corrupt its memory on a cancel. Such a driver is started only to see whether a finger
+  /// has gone in one case: before an enrolment, when a prompt has had a touch that may be another person's.
   package var survivesCancel = true
   /// True if the sensor may go on waiting after a cancel, and give the result of a later touch to the next scan. It is
   /// reset before that scan.

@@ -65,7 +65,7 @@ final class RunningCall {
   func deliver(_ print: OpaquePointer?) { send(.print(call: number, PrintBytes(print) ?? PrintBytes([UInt8]()))) }
 
   func end(_ ending: CallEnding) {
-    // Drivers that report lifts wait for the lift before they end a scan. A poor scan ends as `.cancelled`.
+    // Drivers that report lifts wait for the lift before they end a scan, unless it fails. A poor scan ends as `.cancelled`.
     switch (request, ending) {
     case (.scan, .done), (.scan, .cancelled): confirmLift()
     default: break

@@ -10,7 +10,7 @@ struct LastPress {
     case gone
     /// A finger is being read. Some drivers report its lift before its result.
     case down, liftedBeforeResult
-    /// The scan is nil if the result came from an enrolment, or as an error. Neither can be repeated.
+    /// The scan is nil if the result came from an enrolment, or as an error.
     case mayBeHeld(Scan?, wasAnnounced: Bool)
   }
 

@@ -42,6 +42,7 @@ import WhorlWire
 
   package var info: ReaderInfo { reader.info }
   package var fingerIsDown: Bool { fingerWait?.fingerIsDown ?? false }
+  package var mayHaveHeldFinger: Bool { lastPress.mayBeHeld }
   package var needsFinger: Bool { fingerWait?.needsFinger ?? false }
 
   /// A finger has been read or is being read, and its result is still to come.
@@ -80,17 +81,36 @@ import WhorlWire
     return check.state != .sawFinger
   }
 
-  /// Returns when the finger that gave the latest result has gone, or the request has lost the reader. It takes a scan to
-  /// see that. If the result left no scan to repeat, `anyPrint` is scanned against, and without one this cannot wait.
-  package func waitForLift(in request: ReaderRequest, anyPrint: Print? = nil) async throws(ReaderError) {
-    let substitute = anyPrint.map { LastPress.Scan(prints: [$0], identifying: false) }
-    while lastPress.mayBeHeld, let repeated = lastPress.scanToRepeat ?? substitute, request.holds(self) {
-      do {
-        try await scan(repeated) { [self] event in if case .listening = event { interrupt() } }
-      } catch .failed(let refusal) where !refusal.cause.isReaderTrouble {
-        // Those prints have been deleted since, and there is nothing else to scan against.
-        return
-      }
+  /// Returns when the finger that gave the latest result has gone, or the request has lost the reader. Returns at once if
+  /// that result left no scan to repeat.
+  package func waitForLift(in request: ReaderRequest) async throws(ReaderError) {
+    guard let repeated = lastPress.scanToRepeat else { return }
+    do {
+      try await scanUntilLift(repeated, in: request)
+    } catch .failed(let refusal) where !refusal.cause.isReaderTrouble {
+      // Those prints have been deleted since.
+      return
+    }
+  }
+
+  /// Like `waitForLift(in:)`, for a result that left no scan to repeat. Any print will do.
+  package func waitForLift(in request: ReaderRequest, scanningAgainst print: Print) async throws(ReaderError) {
+    guard info.scanLimits.survivesCancel else { return }
+    do {
+      try await scanUntilLift(LastPress.Scan(prints: [print], identifying: false), in: request)
+    } catch .failed {
+      // The sensor may have lost that print, which must not keep anyone from enrolling another.
+      return
+    }
+  }
+
+  private func scanUntilLift(_ repeated: LastPress.Scan, in request: ReaderRequest) async throws(ReaderError) {
+    var hasAskedToLift = false
+    while lastPress.mayBeHeld, request.holds(self) {
+      let wasClear = try await scan(repeated) { [self] event in if case .listening = event { interrupt() } }
+      guard !wasClear, !hasAskedToLift else { continue }
+      hasAskedToLift = true
+      request.report(.hint(.liftFinger))
     }
   }
 

@@ -63,7 +63,7 @@ import WhorlWire
     guard request.otherRequestsTouch == nil else { return request.end(Refusal(.superseded)) }
     let storage = SensorStorage(of: reader, in: sensors)
     if case .starting = stage {
-      try await reader.waitForLift(in: request, anyPrint: storage.enrolled().compactMap(\.print).first)
+      try await waitForPreviousFinger(on: reader, storage)
       guard request.holds(reader) else { return }
       try await storage.reclaimBeforeFirstEnrolment()
       stage = caller.door == .bus && reader.info.canIdentify ? .lookingForDuplicate : .scanning
@@ -84,6 +84,16 @@ import WhorlWire
     stage = .saving(reader)
     await sensors.core.ports.recordEnrolment(of: print, on: reader.info, by: caller.uid)
     await save(print, storage)
+  }
+
+  /// Waits until the finger that gave the reader's latest result has lifted, so that it is no part of this print. Only a
+  /// scan can show that, so with no print to scan against, this does not wait.
+  private func waitForPreviousFinger(on reader: ReaderState, _ storage: SensorStorage) async throws(ReaderError) {
+    try await reader.waitForLift(in: request)
+    guard reader.mayHaveHeldFinger, let known = try? await storage.enrolled() else { return }
+    // The newest print is the one that the sensor is most likely to have.
+    guard let newest = known.compactMap(\.print).max(by: { $0.day < $1.day }) else { return }
+    try await reader.waitForLift(in: request, scanningAgainst: newest)
   }
 
   private func save(_ print: Print, _ storage: SensorStorage) async {

@@ -218,9 +218,19 @@ import WhorlWire
     try await enrol(at: daemon, events: events, failure: failure)
     let next = try await startEnrolment(at: daemon, events: [], failure: nil)
     try await wait { finger.reads >= 3 || next.result != nil }
-    try #require(next.result == nil)
+    try #require(next.result == nil && next.hints == [.liftFinger])
     finger.isRight = nil
     #expect(try await succeeds(next))
+  }
+
+  @Test(arguments: [true, false]) func `a reader that cannot scan for the lift still enrols a second finger`(
+    survivesCancel: Bool
+  ) async throws {
+    let daemon = daemon(quickTiming)
+    daemon.reader.info.scanLimits.survivesCancel = survivesCancel
+    daemon.reader.onListening = { daemon.reader.fail(with: Refusal(.readerProtocol)) }
+    for _ in 1...2 { try await enrol(at: daemon, events: [], failure: nil) }
+    #expect(daemon.reader.scansStarted == (survivesCancel ? 1 : 0))
   }
 
   @Test(arguments: [Cause.printLost, .readerProtocol])
