@@ -140,7 +140,8 @@ extension Refusal {
 
   /// The message for a refusal that came with `Reply.deleted`.
   package var leftOnSensorMessage: String {
-    tr("The finger no longer works, but its print is still on the sensor. %1", message)
+    if cause == .printLost { return tr("The reader had already lost that print.") }
+    return tr("The finger no longer works, but its print is still on the sensor. %1", message)
   }
 
   /// The message for `accountChanged`, whose detail is `STORED-NAME/PRESENT-NAME`. No user name holds a slash.

@@ -220,6 +220,15 @@ import WhorlWire
     #expect(try laptop.obstacle() == "noPrints")
   }
 
+  @Test func `a deleted print that the sensor had lost is not said to be still there`() throws {
+    let laptop = try Laptop()
+    let holder = try laptop.startVerify()
+    try laptop.reader.send("SET_KEEP_ALIVE 1", "REMOVE alice")
+    try holder.signal(SIGKILL, to: "whorl")
+    #expect(try laptop.sandbox.must("whorl delete right-index-finger --user alice").contains("had already lost"))
+    #expect(try laptop.obstacle() == "noPrints")
+  }
+
   @Test func `one finger can serve two accounts where the reader allows it`() throws {
     let laptop = try Laptop(.verifying)
     try laptop.enroll("bob", as: "alice")
