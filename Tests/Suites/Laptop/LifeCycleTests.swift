@@ -81,7 +81,7 @@ import WhorlWire
     try console.expect("To add a finger", within: 180).expect("Password:").type("alice-secret\n")
     // The last of these touches lasts into the trial that follows, and must not count for it.
     try laptop.giveEnrolmentTouches(for: 2)
-    try console.expect("Now try it.").expect("Touch")
+    try console.expect("Now try it.").expect("Touch the fingerprint reader.")
     try laptop.touch("alice")
     for offer in ["git-signing.conf", "git-passwords.conf"] { try console.expect(offer + " Do that? [Y/n]").type("\n") }
     try console.expect("security key Do that? [y/N]").type("y\n")
