@@ -73,7 +73,7 @@ import Testing
     try plugIn(dock, at: .removable, of: laptop)
     try laptop.startJob("whorl enroll --user alice")
     try laptop.finishJob(touchingWith: "alice")
-    try console.startLogin()
+    try console.startLogin().expect(invitation)
     try laptop.touch("alice")
     try console.waitForShell()
 
