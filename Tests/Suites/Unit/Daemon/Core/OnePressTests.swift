@@ -10,12 +10,13 @@ import WhorlWire
   /// A sensor that never reports a lift, and reads a finger that is still down at the start of each scan.
   @Daemon private final class RestingFinger {
     var isRight: Bool?
-    var announces = true
+    private let announces: Bool
     private(set) var reads = 0
     private let daemon: MemoryDaemon
 
-    init(on daemon: MemoryDaemon) {
+    init(on daemon: MemoryDaemon, announces: Bool = true) {
       self.daemon = daemon
+      self.announces = announces
       daemon.reader.reportsLift = false
       daemon.reader.onListening = { self.read() }
     }
@@ -37,8 +38,7 @@ import WhorlWire
     announces: Bool
   ) async throws {
     let daemon = daemon(quickTiming)
-    let finger = RestingFinger(on: daemon)
-    finger.announces = announces
+    let finger = RestingFinger(on: daemon, announces: announces)
     let request = try await scan(daemon)
     try await wait { request.isInvited }
     finger.press(right: false)
@@ -174,8 +174,7 @@ import WhorlWire
     events: [ReaderEvent], failure: Cause?
   ) async throws {
     let daemon = daemon(quickTiming)
-    let finger = RestingFinger(on: daemon)
-    finger.announces = false
+    let finger = RestingFinger(on: daemon, announces: false)
     finger.isRight = true
     try await enrol(at: daemon, events: events, failure: failure)
     try await expectNewPress(of: finger, toApprove: scan(daemon))
@@ -185,8 +184,7 @@ import WhorlWire
     events: [ReaderEvent], failure: Cause?
   ) async throws {
     let daemon = daemon(quickTiming)
-    let finger = RestingFinger(on: daemon)
-    finger.announces = false
+    let finger = RestingFinger(on: daemon, announces: false)
     let displaced = try await scan(daemon, service: "sudo", waits: true)
     try await wait { displaced.isInvited }
     finger.isRight = true
@@ -212,8 +210,7 @@ import WhorlWire
     events: [ReaderEvent], failure: Cause?
   ) async throws {
     let daemon = daemon(quickTiming)
-    let finger = RestingFinger(on: daemon)
-    finger.announces = false
+    let finger = RestingFinger(on: daemon, announces: false)
     finger.isRight = true
     try await enrol(at: daemon, events: events, failure: failure)
     let next = try await startEnrolment(at: daemon, events: [], failure: nil)
